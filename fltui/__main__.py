@@ -1,0 +1,3 @@
+from fltui.cli.app import main
+
+main()

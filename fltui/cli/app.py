@@ -1,0 +1,23 @@
+"""The `fltui` command: gathers the commands and turns errors into messages and exit statuses."""
+
+import sys
+
+import typer
+
+from fltui.cli.output import say
+from fltui_core.errors import FltuiError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+
+
+@app.callback()
+def fltui() -> None:
+    """Federated learning on real edge devices. Start with `fltui demo`."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="fltui")
+    except FltuiError as error:
+        say(f"Error: {error}", "red")
+        sys.exit(error.exit_status)

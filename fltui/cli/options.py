@@ -1,0 +1,19 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+RunArgument = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix, its folder, or 'latest'.")
+]
+DevicesOption = Annotated[
+    str | None,
+    typer.Option("--devices", metavar="SELECTOR", help="Names, globs, types, tags or all, with counts: pi4:8,nano:2."),
+]
+InventoryOption = Annotated[
+    Path | None, typer.Option("--inventory", metavar="FILE", help="The inventory, by default ./inventory.toml.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON, one object per line.")]
+AcceptNewOption = Annotated[bool, typer.Option("--accept-new", help="Trust host keys that are not known yet.")]

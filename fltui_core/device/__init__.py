@@ -1,0 +1,5 @@
+"""All that ships to a board.
+
+It runs on Python 3.8 with torch 1.13, imports only the standard library, torch, numpy and psutil, and uses relative
+imports because it is installed there as a package of its own.
+"""

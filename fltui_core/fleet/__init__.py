@@ -1,0 +1,1 @@
+"""Where to run: the inventory, device types, selectors, SSH, deploy and doctor."""

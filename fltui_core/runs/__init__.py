@@ -1,0 +1,1 @@
+"""A run: its process, store and checkpoints, and the sweep queue."""

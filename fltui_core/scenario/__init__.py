@@ -1,0 +1,1 @@
+"""What to run: the scenario schema, overrides and sweeps."""

@@ -1,0 +1,70 @@
+"""A scenario, as docs/scenario.md describes it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, SerializeAsAny, model_validator
+
+from fltui_core.documents import Document, Duration, Rate, Table, key_error
+from fltui_core.scenario.data import DataSettings
+from fltui_core.scenario.learning import AlgorithmSettings, ModelSettings, TrainSettings
+
+MAX_CLIENTS = 100_000
+
+
+class ClientSettings(Table):
+    count: int | None = Field(None, ge=1, le=MAX_CLIENTS)
+    fraction: float = Field(1.0, gt=0, le=1)
+    devices: str | None = None
+    profiles: Literal["default", "iot-edge-paper"] = "default"
+
+
+class NetworkSettings(Table):
+    bandwidth: Rate | None = None
+    up: Rate | None = None
+    down: Rate | None = None
+    latency: Annotated[Duration, Field(le=5)] | None = None
+    server_bandwidth: Rate | None = None
+
+
+class RoundSettings(Table):
+    deadline: Annotated[Duration, Field(gt=0)] | None = None
+    min_clients: int = Field(1, ge=1)
+
+
+class EvaluateSettings(Table):
+    every: int = Field(1, ge=1)
+    devices_every: int | None = Field(None, ge=1)
+
+
+class SensorSettings(Table):
+    interval: Annotated[Duration, Field(ge=0.05, le=3600)] = 1.0
+
+
+class Scenario(Table):
+    name: str = Field("scenario", min_length=1, max_length=200)
+    description: str = ""
+    seed: int = Field(0, ge=0, lt=2**63)
+    rounds: int = Field(20, ge=1, le=1_000_000)
+    engine: Literal["sim", "fleet"] = "sim"
+    data: DataSettings
+    clients: ClientSettings = ClientSettings()
+    model: ModelSettings = ModelSettings()
+    algorithm: SerializeAsAny[AlgorithmSettings] = AlgorithmSettings()
+    train: TrainSettings = TrainSettings()
+    network: NetworkSettings = NetworkSettings()
+    round: RoundSettings = RoundSettings()
+    evaluate: EvaluateSettings = EvaluateSettings()
+    sensors: SensorSettings = SensorSettings()
+
+    @model_validator(mode="after")
+    def _check_partitions(self) -> Self:
+        if self.data.partitions and (self.clients.count or 0) > self.data.partitions:
+            reason = (
+                f"{self.clients.count} clients need a partition each, but data.partitions is {self.data.partitions}"
+            )
+            raise key_error("clients.count", reason)
+        return self
+
+    def to_document(self) -> Document:
+        """Every setting, as a scenario file would hold it."""
+        return self.model_dump(mode="json", exclude_none=True)

@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    """No test sees the user's runs, datasets or inventory."""
+    monkeypatch.setenv("FLTUI_HOME", str(tmp_path / "fltui-home"))
+    monkeypatch.setenv("FLTUI_DATA", str(tmp_path / "fltui-data"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def fltui():
+    """Runs the real command and checks its exit status."""
+
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "fltui", *map(str, arguments)]
+        options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every system program that a test needs, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("FLTUI_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
