@@ -1,0 +1,1 @@
+"""Datasets: what there is, how it gets here, and how it is dealt to clients."""

@@ -1,0 +1,36 @@
+"""A dataset in memory, before it is dealt to clients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Inputs and targets, in the forms that docs/data.md lists for each kind of dataset."""
+
+    x: np.ndarray
+    y: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: np.ndarray) -> "Samples":
+        return Samples(self.x[rows], self.y[rows])
+
+
+@dataclass(frozen=True)
+class Users:
+    """Whose sample each row is."""
+
+    train: np.ndarray
+    held_out: dict[int, Samples]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    train: Samples
+    test: Samples
+    class_names: list[str]
+    vocabulary: int | None = None
+    users: Users | None = None

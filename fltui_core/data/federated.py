@@ -1,0 +1,103 @@
+"""A dataset dealt to clients, as a run and its plan see it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fltui_core.data import partitions
+from fltui_core.data.catalog import DATASETS, DatasetInfo
+from fltui_core.data.corpus import Corpus, Samples
+from fltui_core.data.readers import images
+from fltui_core.errors import InputError
+from fltui_core.scenario.data import DataSettings
+
+__all__ = ["FederatedData", "Samples", "load_federated"]
+
+_READERS: dict[str, Callable[[DatasetInfo], Corpus]] = {
+    "digits": images.read_digits,
+    "mnist": images.read_mnist,
+    "fashion-mnist": images.read_mnist,
+    "cifar10": images.read_cifar,
+    "cifar100": images.read_cifar,
+}
+
+
+class FederatedData:
+    """Client i holds partition i. The server holds `test`, and `public`: inputs without labels that no client has."""
+
+    def __init__(self, corpus: Corpus, settings: DataSettings, clients: int, seed: int) -> None:
+        info = DATASETS[settings.dataset]
+        self._corpus, self._partition = corpus, settings.partition
+        self.test, self.class_names = corpus.test, corpus.class_names
+        mean, std = _channel_statistics(corpus.train.x) if info.kind in ("image", "signal") else ([], [])
+        self.spec: dict[str, Any] = {
+            "name": info.name,
+            "kind": info.kind,
+            "shape": list(info.shape),
+            "classes": len(corpus.class_names),
+            "vocabulary": corpus.vocabulary,
+            "mean": mean,
+            "std": std,
+        }
+        random = np.random.default_rng([seed, *b"partitions"])
+        public, dealt = _set_aside(len(corpus.train), settings.public, random)
+        self.public: np.ndarray | None = corpus.train.x[public] if len(public) else None
+        count = settings.partitions or clients
+        if corpus.users and settings.partition == "natural":
+            parts = partitions.by_user(settings.dataset, corpus.users.train[dealt], count, random)
+        else:
+            parts = partitions.deal(settings, corpus.train.y[dealt], info.classes, count, random)
+        self._rows = [dealt[part] for part in parts[:clients]]
+
+    def shard(self, client: int) -> Samples:
+        return self._corpus.train.take(self._rows[client])
+
+    def size(self, client: int) -> int:
+        return len(self._rows[client])
+
+    def label_counts(self, client: int) -> np.ndarray:
+        """Samples per class or, for next-word prediction, uses of each word as a target."""
+        counts = np.bincount(self._corpus.train.y[self._rows[client]].ravel(), minlength=len(self.class_names))
+        if self.spec["kind"] == "next-word":
+            counts[0] = 0
+        return counts
+
+    def held_out(self, client: int) -> Samples | None:
+        """The test data that is this client's own: its user's, or that of its few classes."""
+        if self._corpus.users and self._partition == "natural":
+            own = self._corpus.users.held_out[int(self._corpus.users.train[self._rows[client][0]])]
+        elif self._partition == "few-classes":
+            own = self.test.take(self.label_counts(client)[self.test.y] > 0)
+        else:
+            return None
+        return own if len(own) else None
+
+
+def load_federated(
+    settings: DataSettings, clients: int, seed: int, progress: Callable[[str, int, int | None], None] | None = None
+) -> FederatedData:
+    """Reads the dataset, fetching it when absent, and deals it. The same arguments give the same partitions."""
+    if clients > (settings.partitions or clients):
+        raise InputError(f"{clients:,} clients need a partition each, but data.partitions is {settings.partitions:,}.")
+    info = DATASETS[settings.dataset]
+    return FederatedData(_READERS[info.name](info), settings, clients, seed)
+
+
+def _set_aside(samples: int, share: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The public rows, and the rest."""
+    public, rest = np.split(random.permutation(samples), [max(1, round(samples * share)) if share else 0])
+    return np.sort(public), np.sort(rest)
+
+
+def _channel_statistics(x: np.ndarray) -> tuple[list[float], list[float]]:
+    """Mean and standard deviation, a few samples at a time so that the data is never all held as floats."""
+    channels = x.reshape(*x.shape[:2], -1)
+    sums = np.zeros((2, x.shape[1]))
+    for start in range(0, len(x), 64):
+        block = channels[start : start + 64].astype(np.float64)
+        sums += np.einsum("ncv->c", block), np.einsum("ncv,ncv->c", block, block)
+    mean, mean_square = sums / channels[:, 0].size
+    std = np.sqrt(np.maximum(mean_square - mean**2, 0))
+    # Single precision, so that the order in which this processor sums does not show.
+    return mean.astype(np.float32).tolist(), np.where(std > 1e-6, std, 1).astype(np.float32).tolist()

@@ -1,0 +1,56 @@
+"""Finds a dataset's files in its folder, wherever unpacking left them, and names those that are damaged."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+
+from fltui_core.data.catalog import DatasetInfo
+from fltui_core.errors import InputError
+from fltui_core.paths import data_home
+
+
+def folder_of(info: DatasetInfo) -> Path:
+    return data_home() / info.name
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Shallowest first. Hidden entries, which are work in progress or a Mac's leavings, do not count."""
+    found, visited = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [name for name in folders if _shown(name) and os.path.realpath(Path(parent, name)) not in visited]
+        found += [Path(parent, name) for name in names if _shown(name)]
+    return sorted(found, key=lambda path: (len(path.parts), path))
+
+
+def _shown(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def locate(info: DatasetInfo) -> dict[str, Path]:
+    """The file for each of the dataset's patterns that has one, in the catalog's order."""
+    present = files_under(folder_of(info))
+    matches = {pattern: next((p for p in present if fnmatch(p.name, pattern)), None) for pattern in info.files}
+    return {pattern: path for pattern, path in matches.items() if path}
+
+
+def missing_files(info: DatasetInfo) -> list[str]:
+    found = locate(info)
+    return [pattern for pattern in info.files if pattern not in found]
+
+
+@contextmanager
+def reading(path: Path, *also: type[Exception]) -> Iterator[None]:
+    """Blames `path` for what goes wrong inside. `also` lists the errors peculiar to its format."""
+    try:
+        yield
+    except PermissionError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (OSError, EOFError, ValueError, zlib.error, *also) as error:
+        raise InputError(
+            f"{path}: damaged, or not the publisher's file: {str(error):.300}",
+            "Replace it, or delete it and run `fltui data fetch` for its dataset.",
+        ) from None
