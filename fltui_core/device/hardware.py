@@ -1,0 +1,127 @@
+"""What a board is and how it is set up. Needs only the standard library, so it runs before anything is installed."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+from typing import Any
+
+THROTTLE_FLAGS = ("under-voltage", "frequency-capped", "throttled", "temperature-limit")
+
+# Matched against the model and the `compatible` list, which names the module even on another maker's carrier board.
+# An Orin NX in an Orin Nano kit takes the kit's model name, so module numbers come first.
+_TYPES = (
+    ("orin-nano", r"p3767-000[345]"),
+    ("orin-nx", r"p3767-000[01]"),
+    ("tx2-nx", r"p3636|lanai|tx2.nx"),
+    ("orin-nano", r"orin.nano"),
+    ("orin-nx", r"orin.nx"),
+    ("tx2", r"quill|p3310|p3489|jetson.tx2"),
+    ("nano", r"jetson.nano|p3448"),
+    ("pi5", r"raspberry pi (compute module )?5"),
+    ("pi4", r"raspberry pi (compute module )?4"),
+    ("pi3", r"raspberry pi (compute module )?3"),
+)
+
+
+def describe(root: Path = Path("/")) -> dict[str, Any]:
+    """Facts that cannot be found are None."""
+    memory = _find(r"^MemTotal:\s*(\d+)", read_text(root / "proc/meminfo"))
+    release = re.search(r"R(\d+) .*?REVISION: ([\d.]+)", read_text(root / "etc/nv_tegra_release"))
+    throttled = throttle_bits(_output("vcgencmd", "get_throttled")) if is_raspberry_pi(root) else None
+    identity, jetson = _identity(root), is_jetson(root)
+    return {
+        "board": _model(root) or None,
+        "type": next((name for name, pattern in _TYPES if re.search(pattern, identity)), None),
+        "jetson": jetson,
+        "machine": platform.machine(),
+        "word_bits": 8 * struct.calcsize("P"),
+        "cores": os.cpu_count(),
+        "memory_bytes": int(memory) * 1024 if memory else None,
+        **_storage(root),
+        "power_mode": _find(r"NV Power Mode:[ \t]*(\S.*)", _output("nvpmodel", "-q")) if jetson else None,
+        "governor": read_text(root / "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor") or None,
+        "os": _find(r'^PRETTY_NAME="?([^"\n]+)', read_text(root / "etc/os-release")) or platform.system(),
+        "kernel": platform.release(),
+        "l4t": ".".join(release.groups()) if release else None,
+        "python": platform.python_version(),
+        "flags_since_boot": None if throttled is None else flag_names(throttled >> 16),
+    }
+
+
+def is_jetson(root: Path) -> bool:
+    named = re.search(r"nvidia,tegra|jetson|quill|nvidia orin", _identity(root))
+    return bool(named or read_text(root / "etc/nv_tegra_release"))
+
+
+def is_raspberry_pi(root: Path) -> bool:
+    return "raspberry" in _identity(root)
+
+
+def throttle_bits(text: str) -> int | None:
+    """From `vcgencmd get_throttled`: the lowest four are active now, and those from 16 have been since boot."""
+    digits = _find(r"throttled=0x([0-9a-fA-F]{1,8})\b", text)
+    return int(digits, 16) if digits else None
+
+
+def flag_names(bits: int) -> str:
+    return ",".join(name for bit, name in enumerate(THROTTLE_FLAGS) if bits >> bit & 1)
+
+
+def read_text(path: Path) -> str:
+    """A small system file, or nothing if it cannot be read. The device tree ends its strings with NUL."""
+    try:
+        return path.read_bytes().decode(errors="replace").replace("\0", "\n").strip()
+    except (OSError, TypeError):  # Python raises TypeError for a sensor that answers "try again".
+        return ""
+
+
+def _device_tree(root: Path, name: str) -> str:
+    return read_text(root / "proc/device-tree" / name) or read_text(root / "sys/firmware/devicetree/base" / name)
+
+
+def _model(root: Path) -> str:
+    """Containers hide the device tree, but a Pi also names itself in cpuinfo."""
+    return (
+        _device_tree(root, "model")
+        or _find(r"^Model\s*: (.+)", read_text(root / "proc/cpuinfo"))
+        or read_text(root / "sys/class/dmi/id/product_name")
+    )
+
+
+def _identity(root: Path) -> str:
+    return f"{_model(root)}\n{_device_tree(root, 'compatible')}".lower()
+
+
+def _storage(root: Path) -> dict[str, Any]:
+    """The root file system's size and medium."""
+    usage, number = shutil.disk_usage(root), root.stat().st_dev
+    device = Path(os.path.realpath(root / f"sys/dev/block/{os.major(number)}:{os.minor(number)}"))
+    disk = device.parent if (device / "partition").exists() else device
+    if disk.name.startswith("mmcblk"):
+        medium = {"SD": "SD card", "MMC": "eMMC"}.get(read_text(disk / "device/type"))
+    elif disk.name.startswith("nvme"):
+        medium = "NVMe"
+    elif any(re.fullmatch(r"usb\d+", part) for part in disk.parts):
+        medium = "USB"
+    else:
+        medium = {"0": "SSD", "1": "disk"}.get(read_text(disk / "queue/rotational"))
+    return {"storage": medium, "storage_bytes": usage.total, "storage_free_bytes": usage.free}
+
+
+def _output(*command: str) -> str:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return done.stdout.decode(errors="replace")
+
+
+def _find(pattern: str, text: str) -> str | None:
+    match = re.search(pattern, text, re.MULTILINE)
+    return match[1].strip() if match else None
