@@ -1,0 +1,28 @@
+"""The private parts of Flower that a Grid of our own needs. They are why flwr's minor version is pinned."""
+
+import logging
+
+from flwr.app import Context, Message, RecordDict
+from flwr.supercore.run import Run
+from flwr.supercore.task_identity import TaskIdentity
+
+_RUN_ID = 1
+_SERVER_NODE_ID = 2**32  # Clients are nodes 0, 1, 2 and so on.
+
+
+def claim_identity() -> None:
+    """Let this process create Messages, and keep Flower's own chatter out of the run's log."""
+    TaskIdentity.run_id, TaskIdentity.task_id, TaskIdentity.node_id = _RUN_ID, 1, _SERVER_NODE_ID
+    logging.getLogger("flwr").setLevel(logging.WARNING)
+
+
+def empty_run() -> Run:
+    return Run.create_empty(_RUN_ID)
+
+
+def server_context() -> Context:
+    return Context(run_id=_RUN_ID, node_id=_SERVER_NODE_ID, node_config={}, state=RecordDict(), run_config={})
+
+
+def set_message_id(message: Message, message_id: str) -> None:
+    message.metadata.__dict__["_message_id"] = message_id

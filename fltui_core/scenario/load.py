@@ -1,0 +1,136 @@
+"""From a scenario's path or name, with overrides, to the checked scenarios that it stands for."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from fltui_core.documents import Document, read_toml, validate
+from fltui_core.errors import InputError
+from fltui_core.scenario.learning import with_defaults
+from fltui_core.scenario.schema import Scenario
+from fltui_core.scenario.shipped import find_scenario, shipped_scenarios
+
+MAX_SWEEP_RUNS = 10_000
+MAX_EXTENDS = 20
+
+_TEXT_KEYS = ("name", "description", "clients.devices")
+
+
+@dataclass(frozen=True)
+class Point:
+    """One run's scenario, and the values that the sweep gave it."""
+
+    scenario: Scenario
+    values: dict[str, Any]
+
+
+def load_points(source: str | Path, overrides: Sequence[str] = ()) -> list[Point]:
+    """One point for each run of the sweep; without a sweep, one point with no values."""
+    path = find_scenario(str(source))
+    settings, sources, grids = _read_with_parents(path, [])
+    for override in overrides:
+        key, value = _parse_override(override)
+        if key == "sweep" or key.startswith("sweep."):
+            axes = _flatten({key: value})
+            grids = [grid | {axis.removeprefix("sweep."): values for axis, values in axes.items()} for grid in grids]
+            continue
+        for setting, given in _flatten({key: value}).items():
+            settings[setting], sources[setting] = given, f"--set {override:.80}"
+            grids = [{axis: values for axis, values in grid.items() if axis != setting} for grid in grids]
+
+    points: dict[str, Point] = {}
+    for values in _expand(grids, path):
+        swept = sources | dict.fromkeys(values, f"{path} [sweep]")
+        scenario = _check(settings | values, swept, path)
+        points.setdefault(scenario.model_dump_json(), Point(scenario, values))
+    return list(points.values())
+
+
+def load_scenario(source: str | Path, overrides: Sequence[str] = ()) -> Scenario:
+    """The scenario at a path or with a shipped name, changed by `KEY=VALUE` overrides."""
+    points = load_points(source, overrides)
+    if len(points) > 1:
+        raise InputError(f"{source} is a sweep of {len(points)} runs.", "Set each swept key to one value.")
+    return points[0].scenario
+
+
+def _read_with_parents(path: Path, children: list[Path]) -> tuple[Document, dict[str, str], list[Document]]:
+    """Settings by dotted key, the file that gave each, and the sweep's grids. A name or sweep is not inherited."""
+    if path.resolve() in children or len(children) > MAX_EXTENDS:
+        raise InputError(f"{path}: extends: the files extend each other in a circle, or over {MAX_EXTENDS} deep")
+    document = read_toml(path)
+    settings: Document = {}
+    sources: dict[str, str] = {}
+    if (parent := document.pop("extends", None)) is not None:
+        settings, sources, _ = _read_with_parents(_find_parent(path, parent), [*children, path.resolve()])
+    grids = document.pop("sweep", {})
+    grids = grids if isinstance(grids, list) and grids else [grids]
+    if not all(isinstance(grid, dict) for grid in grids):
+        raise InputError(f"{path}: sweep: should be a table of lists, such as seed = [0, 1, 2]")
+    shipped = {file.resolve(): name for name, file in shipped_scenarios().items()}
+    own = {"name": shipped.get(path.resolve(), path.stem), "description": ""} | _flatten(document)
+    return settings | own, sources | dict.fromkeys(own, str(path)), [_flatten(grid) for grid in grids]
+
+
+def _find_parent(path: Path, parent: object) -> Path:
+    if not isinstance(parent, str):
+        raise InputError(f"{path}: extends: should be one scenario's path or name, in quotes")
+    try:
+        return find_scenario(parent.replace("\\", "/"), beside=path)
+    except InputError as error:
+        raise InputError(f"{path}: extends: {error.message}", error.fix) from None
+
+
+def _parse_override(override: str) -> tuple[str, Any]:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not (key and equals):
+        raise InputError(f"--set {override}: write KEY=VALUE, such as train.lr=0.05")
+    key = key.replace('"', "")
+    try:
+        [value] = tomli.loads(f"value = {'0' * text.startswith('.')}{text}").values()
+    except (ValueError, RecursionError):
+        return key, {"true": True, "false": False}.get(text.lower(), text)  # Shells eat the quotes around text.
+    return key, text if key in _TEXT_KEYS and not isinstance(value, str) else value
+
+
+def _flatten(table: Document, prefix: str = "") -> Document:
+    flat: Document = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict) and prefix.count(".") < 4
+        flat |= _flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat
+
+
+def _expand(grids: list[Document], path: Path) -> Iterator[Document]:
+    for axis, values in (item for grid in grids for item in grid.items()):
+        if not isinstance(values, list) or not values:
+            raise InputError(f"{path}: sweep.{axis}: should be a list of one or more values, not {values!r:.80}")
+    if (runs := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_SWEEP_RUNS:
+        raise InputError(f"{path}: sweep: {min(runs, 10**15):,} runs are more than the limit of {MAX_SWEEP_RUNS:,}")
+    for grid in grids:
+        for combination in itertools.product(*grid.values()):
+            yield _flatten(dict(zip(grid, combination, strict=True)))
+
+
+def _check(settings: Document, sources: dict[str, str], path: Path) -> Scenario:
+    def source_of(key: str) -> str:
+        given = (source for own, source in sources.items() if f"{own}.".startswith(f"{key.split('[')[0]}."))
+        return next(given, str(path))
+
+    document: Document = {"data": {}}
+    for key, value in settings.items():
+        *parents, last = key.split(".")
+        table = document
+        for parent in parents:
+            table = table.setdefault(parent, {})
+            if not isinstance(table, dict):
+                raise InputError(f"{source_of(key)}: {key}: '{parent}' is not a table")
+        if isinstance(table.get(last), dict):
+            raise InputError(f"{sources[key]}: {key}: should be a table, as in {key}.{next(iter(table[last]), 'KEY')}")
+        table[last] = value
+    return validate(Scenario, with_defaults(document), source_of)
