@@ -1,0 +1,1 @@
+"""Metrics, comparisons and reports, all read from runs' stores."""
