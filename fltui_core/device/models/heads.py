@@ -1,0 +1,72 @@
+"""What turns a block's output into class scores."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .axis import Axis, Dim
+from .layers import BatchNorm, Context, Conv, Dense, conv_norm
+from .structure import Block, Tokens
+
+
+class Head(nn.Module):
+    """Gives one row per sample, or per position in next-word prediction."""
+
+    def __init__(self, context: Context, neck: Block) -> None:
+        super().__init__()
+        spec = context.spec
+        self.per_position = spec.kind == "next-word"
+        self.neck = neck.module
+        self.project: nn.Module = nn.Identity()
+        inputs: Dim = neck.outputs
+        if spec.features and spec.features != neck.outputs.size(spec.width):
+            self.project = nn.Sequential(Dense(context, inputs, spec.features), nn.ReLU())
+            inputs = spec.features
+        self.classifier = Dense(context, inputs, spec.classes)
+
+    def features(self, x: Tensor | Tokens) -> Tensor:
+        return self.project(self._pool(self.neck(x)))
+
+    def forward(self, x: Tensor | Tokens) -> Tensor:
+        return self.classifier(self.features(x))
+
+    def _pool(self, x: Tensor | Tokens) -> Tensor:
+        if not isinstance(x, Tokens):
+            return x.mean(tuple(range(2, x.dim()))) if x.dim() > 2 else x
+        if self.per_position:
+            return x.values.flatten(0, 1)
+        present = x.present.unsqueeze(2)
+        return (x.values * present).sum(1) / present.sum(1).clamp(min=1)
+
+
+class _AttentionGate(nn.Module):
+    def __init__(self, context: Context, axis: Axis) -> None:
+        super().__init__()
+        self.body = nn.Sequential(_separable(context, axis, axis), BatchNorm(context, axis), nn.ReLU())
+
+    def forward(self, x: Tensor) -> Tensor:
+        mode = "bilinear" if x.dim() == 4 else "linear"
+        return x * torch.sigmoid(functional.interpolate(self.body(x), x.shape[2:], mode=mode, align_corners=False))
+
+
+def _separable(context: Context, inputs: Axis, outputs: Axis) -> nn.Module:
+    """Two depthwise-separable convolutions that halve the size."""
+    return nn.Sequential(
+        Conv(context, inputs, inputs, 3, stride=2, depthwise=True),
+        conv_norm(context, inputs, inputs, 1),
+        nn.ReLU(),
+        Conv(context, inputs, inputs, 3, depthwise=True),
+        conv_norm(context, inputs, outputs, 1),
+        nn.ReLU(),
+    )
+
+
+def exit_neck(context: Context, inputs: Axis, later: Sequence[Block]) -> Block:
+    """DepthFL's early exit: a gate, then one step for each stage that it skips, ending at the final width."""
+    widths = [*[block.outputs for block in later if block.stride > 1][:-1], later[-1].outputs]
+    steps = [_separable(context, before, after) for before, after in zip([inputs, *widths], widths)]
+    return Block(nn.Sequential(_AttentionGate(context, inputs), *steps), widths[-1])

@@ -1,0 +1,172 @@
+"""The layers that hold tensors. Each declares its tensors' axes, which is all that width methods need to know."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .axis import Axis, Dim, size_at
+from .spec import ModelSpec
+
+_NORM_MOMENTUM = 0.1
+_EPSILON = 1e-5
+
+
+class Context:
+    """Shared by a model's layers. Lowering `width` runs the narrower model nested inside this one."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self.spec = spec
+        self.width = spec.width
+
+
+class Declared(NamedTuple):
+    """A tensor's dimensions, and its initial values: uniform within `centre` +- `spread`."""
+
+    dims: tuple[Dim, ...]
+    centre: float
+    spread: float
+
+
+class Layer(nn.Module):
+    """Its tensors take no memory until the network loads values into them."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context = context
+        self.declared: dict[str, Declared] = {}
+
+    def declare(
+        self, name: str, dims: tuple[Dim, ...], centre: float = 0.0, spread: float = 0.0, trained: bool = True
+    ) -> None:
+        self.declared[name] = Declared(dims, centre, spread)
+        empty = torch.empty([size_at(dim, self.context.spec.width) for dim in dims], device="meta")
+        if trained:
+            self.register_parameter(name, nn.Parameter(empty))
+        else:
+            self.register_buffer(name, empty)
+
+    def running(self, name: str) -> Tensor:
+        """The part of a tensor that the running width uses."""
+        tensor = getattr(self, name)
+        if self.context.width != self.context.spec.width:
+            for position, dim in enumerate(self.declared[name].dims):
+                if isinstance(dim, Axis):
+                    tensor = dim.narrow(tensor, position, self.context.width)
+        return tensor
+
+
+class _Affine(Layer):
+    """Starts from PyTorch's default initialisation, and applies HeteroFL's scaler to hidden outputs."""
+
+    def __init__(self, context: Context, dims: tuple[Dim, ...], bias: bool, scaled: bool) -> None:
+        super().__init__(context)
+        spread = math.prod(size_at(dim, context.spec.width) for dim in dims[1:]) ** -0.5
+        self.declare("weight", dims, spread=spread)
+        if bias:
+            self.declare("bias", dims[:1], spread=spread)
+        self.scaler = context.spec.scaler if scaled and isinstance(dims[0], Axis) else None
+
+    def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.transform(x, self.running("weight"), self.running("bias") if "bias" in self.declared else None)
+        return x if self.scaler in (None, self.context.width) else x * (self.scaler / self.context.width)
+
+
+class Dense(_Affine):
+    def __init__(self, context: Context, inputs: Dim, outputs: Dim) -> None:
+        super().__init__(context, (outputs, inputs), bias=True, scaled=True)
+
+    def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return functional.linear(x, weight, bias)
+
+
+class Conv(_Affine):
+    """Two-dimensional on images and one-dimensional on signals. Pads to keep the size unless told otherwise."""
+
+    def __init__(
+        self,
+        context: Context,
+        inputs: Dim,
+        outputs: Dim,
+        kernel: int,
+        stride: int = 1,
+        padding: int | None = None,
+        bias: bool = False,
+        depthwise: bool = False,
+        scaled: bool = True,
+    ) -> None:
+        window = (kernel,) * (len(context.spec.shape) - 1)
+        super().__init__(context, (outputs, 1 if depthwise else inputs, *window), bias, scaled)
+        self.stride = stride
+        self.padding = kernel // 2 if padding is None else padding
+        self.depthwise = depthwise
+
+    def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        convolve = torch.conv2d if x.dim() == 4 else torch.conv1d
+        return convolve(x, weight, bias, self.stride, self.padding, 1, len(weight) if self.depthwise else 1)
+
+
+class BatchNorm(Layer):
+    """Keeps running statistics once, per width, or (static) not at all until it is calibrated."""
+
+    def __init__(self, context: Context, axis: Axis) -> None:
+        super().__init__(context)
+        spec = context.spec
+        self.declare("weight", (axis,), centre=1.0)
+        self.declare("bias", (axis,))
+        self.suffixes = {width: f"_{index}" for index, width in enumerate(spec.norm_widths)} or {spec.width: ""}
+        for width, suffix in () if spec.static_norm else self.suffixes.items():
+            self.declare(f"mean{suffix}", (axis.size(width),), trained=False)
+            self.declare(f"variance{suffix}", (axis.size(width),), centre=1.0, trained=False)
+        self.calibrated: tuple[Tensor, Tensor] | None = None
+        self.calibration_share = 0.0  # while calibrating: this batch's share of the samples seen so far
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean: Tensor | None = None
+        variance: Tensor | None = None
+        from_batch, momentum = True, _NORM_MOMENTUM
+        if not self.context.spec.static_norm:
+            suffix = self.suffixes[self.context.width]
+            mean, variance = getattr(self, f"mean{suffix}"), getattr(self, f"variance{suffix}")
+            from_batch = self.training
+        elif self.calibration_share or self.calibrated:
+            mean, variance = self.calibrated = self.calibrated or (x.new_zeros(x.shape[1]), x.new_ones(x.shape[1]))
+            from_batch, momentum = self.calibration_share > 0, self.calibration_share
+        if mean is not None and x.numel() == x.shape[1]:
+            from_batch = False  # One value per channel has no variance.
+        weight, bias = self.running("weight"), self.running("bias")
+        return torch.batch_norm(x, weight, bias, mean, variance, from_batch, momentum, _EPSILON, x.is_cuda)
+
+
+class LayerNorm(Layer):
+    def __init__(self, context: Context, dim: Dim) -> None:
+        super().__init__(context)
+        self.declare("weight", (dim,), centre=1.0)
+        self.declare("bias", (dim,))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, x.shape[-1:], self.running("weight"), self.running("bias"), _EPSILON)
+
+
+class Embedding(Layer):
+    def __init__(self, context: Context, entries: int, dim: Dim) -> None:
+        super().__init__(context)
+        self.declare("weight", (entries, dim), spread=0.02 * 3**0.5)  # BERT's standard deviation of 0.02
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return functional.embedding(ids, self.running("weight"))
+
+
+def conv_norm(
+    context: Context, inputs: Dim, outputs: Axis, kernel: int, stride: int = 1, depthwise: bool = False
+) -> nn.Sequential:
+    return nn.Sequential(
+        Conv(context, inputs, outputs, kernel, stride, depthwise=depthwise), BatchNorm(context, outputs)
+    )

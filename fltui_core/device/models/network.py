@@ -1,0 +1,116 @@
+"""An architecture at the width and depth that a spec asks for, and the way its values get in and out."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .axis import Axis
+from .heads import Head, exit_neck
+from .layers import Context, Declared, Layer
+from .structure import Block, Structure, Tokens
+
+
+def memory_format(processor: str) -> torch.memory_format:
+    """oneDNN's convolutions and pooling are much faster on channels-last images."""
+    fast = processor == "cpu" and torch.backends.mkldnn.is_available()
+    return torch.channels_last if fast else torch.contiguous_format
+
+
+class Network(nn.Module):
+    """Tensors are named stem.*, blocks.N.*, exits.N.* and head.*, alike at every width and depth."""
+
+    def __init__(self, context: Context, structure: Structure) -> None:
+        super().__init__()
+        spec = context.spec
+        self.context = context
+        self.all_blocks = structure.blocks
+        kept = structure.blocks[: spec.blocks]
+        self.stem = structure.stem
+        self.blocks = nn.ModuleList(block.module for block in kept)
+
+        def plain_neck(inputs: Axis) -> Block:
+            return structure.neck(inputs) if structure.neck else Block(nn.Identity(), inputs)
+
+        self.exits = nn.ModuleDict()
+        for depth in spec.exits:
+            inputs, later = kept[depth - 1].outputs, structure.blocks[depth:]
+            convolutional = later and spec.kind in ("image", "signal")
+            neck = exit_neck(context, inputs, later) if convolutional else plain_neck(inputs)
+            self.exits[str(depth)] = Head(context, neck)
+        if not spec.exits:
+            self.head = Head(context, plain_neck((structure.blocks if spec.full_head else kept)[-1].outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Class scores; with several exits, their mean."""
+        if self.exits:
+            return torch.stack(self.exit_logits(x)).mean(0)
+        return self.head.classifier(self.features(x))
+
+    def features(self, x: Tensor) -> Tensor:
+        """The classifier's input."""
+        depth = len(self.blocks)
+        hidden = self.through(x, 0, depth)
+        return self.head.features(self.skip_to_head(hidden, depth) if self.context.spec.full_head else hidden)
+
+    def through(self, x: Any, start: int, stop: int) -> Any:
+        """Run blocks `start` to `stop` - 1. The stem goes with block 0."""
+        for index, block in enumerate(self.blocks):
+            if start <= index < stop:
+                x = block(self.stem(x) if index == 0 else x)
+        return x
+
+    def exit_logits(self, x: Tensor) -> list[Tensor]:
+        logits, start = [], 0
+        for depth in self.context.spec.exits:
+            x, start = self.through(x, start, depth), depth
+            logits.append(self.exits[str(depth)](x))
+        return logits
+
+    def skip_to_head(self, x: Tensor | Tokens, depth: int) -> Tensor | Tokens:
+        """Stand in for the blocks from `depth` on, without parameters: subsample, and pad channels with zeros."""
+        if isinstance(x, Tokens) or depth == len(self.all_blocks):
+            return x
+        stride = math.prod(block.stride for block in self.all_blocks[depth:])
+        x = x[(slice(None), slice(None), *[slice(None, None, stride)] * (x.dim() - 2))]
+        missing = self.all_blocks[-1].outputs.size(self.context.width) - x.shape[1]
+        return functional.pad(x, [0, 0] * (x.dim() - 2) + [missing // 2, missing - missing // 2])
+
+    def _slots(self) -> Iterator[tuple[str, Layer, str]]:
+        for path, layer in self.named_modules():
+            if isinstance(layer, Layer):
+                yield from ((f"{path}.{name}", layer, name) for name in layer.declared)
+
+    def declared(self) -> dict[str, Declared]:
+        return {path: layer.declared[name] for path, layer, name in self._slots()}
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Parameters and statistics. A repeated layer appears once, under its first block."""
+        return {path: getattr(layer, name) for path, layer, name in self._slots()}
+
+    def initial_arrays(self, seed: int) -> dict[str, np.ndarray]:
+        generator = torch.Generator().manual_seed(seed)
+        tensors = self.tensors()
+        return {
+            path: torch.empty(tensors[path].shape)
+            .uniform_(centre - spread, centre + spread, generator=generator)
+            .numpy()
+            for path, (_, centre, spread) in self.declared().items()
+        }
+
+    def load(self, arrays: Mapping[str, np.ndarray], processor: str) -> Network:
+        """Give the network its own copy of the values that it needs from `arrays`."""
+        for path, layer, name in self._slots():
+            tensor = torch.tensor(arrays[path], device=processor)
+            if tensor.dim() == 4:
+                tensor = tensor.contiguous(memory_format=memory_format(processor))
+            setattr(layer, name, nn.Parameter(tensor) if isinstance(getattr(layer, name), nn.Parameter) else tensor)
+        return self
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {path: tensor.detach().cpu().contiguous().numpy() for path, tensor in self.tensors().items()}

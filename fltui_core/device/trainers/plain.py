@@ -1,0 +1,86 @@
+"""Local training with cross-entropy. Other trainers change its loss, its step or what it returns."""
+
+from __future__ import annotations
+
+import math
+from typing import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..batches import Inputs
+from ..models import build
+from ..models.spec import ModelSpec
+from ..optimisers import OPTIMISERS
+from .job import Job, Update
+
+PADDING = 0
+
+
+class Trainer:
+    def __init__(self, job: Job) -> None:
+        self.job, self.config = job, job.config
+        torch.manual_seed(job.seed)
+        # Batches have their own generator, so that every algorithm sees the same ones.
+        self.generator = torch.Generator().manual_seed(job.seed ^ 0x5EED)
+        self.spec = ModelSpec.loads(self.config["model"])
+        self.model = build(self.spec)
+        self.model.load(self.starting_arrays(), job.processor)
+        self.inputs = Inputs(job.x, self.config["mean"], self.config["std"], job.processor, self.config["augment"])
+        self.labels = torch.tensor(job.y, dtype=torch.int64, device=job.processor)
+        self.loss_sum = torch.zeros((), device=job.processor)
+        self.steps = 0
+        self.epoch = 0
+        self.total_steps = self.config["epochs"] * math.ceil(len(job.x) / self.config["batch_size"])
+
+    def starting_arrays(self) -> dict[str, np.ndarray]:
+        return self.job.arrays
+
+    def fit(self) -> None:
+        self.run_epochs(self.model.parameters(), lambda rows: self.backward(*self.batch(rows)))
+
+    def backward(self, x: Tensor, y: Tensor) -> Tensor:
+        """Leave one step's gradients on the parameters, and return the loss."""
+        loss = self.loss(x, y)
+        loss.backward()
+        return loss
+
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        return self.cross_entropy(self.model(x), y)
+
+    def result(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """The arrays to send, and the client's new state."""
+        return self.model.arrays(), {}
+
+    def update(self) -> Update:
+        arrays, state = self.result()
+        metrics = {"num-examples": len(self.inputs), "train_loss": self.loss_sum.item() / max(self.steps, 1)}
+        return Update({name: arrays[name] for name in self.job.arrays}, metrics, state)
+
+    def run_epochs(self, parameters: Iterable[Tensor], backward: Callable[[Tensor], Tensor]) -> None:
+        """Train `parameters` with a new optimiser. `backward` is given each batch's row numbers."""
+        settings = {key: self.config[key] for key in ("lr", "momentum", "weight_decay", "clip_norm")}
+        optimiser = OPTIMISERS[self.config["optimizer"]](parameters, **settings)
+        for self.epoch in range(self.config["epochs"]):  # noqa: B020
+            for rows in torch.randperm(len(self.inputs), generator=self.generator).split(self.config["batch_size"]):
+                self.loss_sum += backward(rows).detach()
+                optimiser.step()
+                self.steps += 1
+                self.job.progress(self.steps / self.total_steps)
+
+    def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Inputs, and one label for each row that the model will give."""
+        return self.inputs.take(rows, self.generator), self.labels[rows].flatten()
+
+    def cross_entropy(self, logits: Tensor, y: Tensor) -> Tensor:
+        if self.spec.kind == "next-word":
+            return self.average(functional.cross_entropy(logits, y, reduction="none"), y)
+        return functional.cross_entropy(logits, y)
+
+    def average(self, losses: Tensor, y: Tensor) -> Tensor:
+        """The mean of one loss per row, leaving out padding."""
+        if self.spec.kind == "next-word":
+            return (losses * (y != PADDING)).sum() / (y != PADDING).sum().clamp(min=1)
+        return losses.mean()

@@ -1,0 +1,233 @@
+"""What every algorithm's server half shares: dealing out sizes, building messages, costs and evaluation."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord, RecordDict
+from flwr.serverapp import Grid
+from flwr.serverapp.strategy import Strategy
+
+from fltui_core.data.federated import FederatedData
+from fltui_core.device.models import build
+from fltui_core.device.models.spec import ModelSpec
+from fltui_core.scenario.schema import Scenario
+from fltui_core.strategies import costs
+from fltui_core.strategies.costs import Variant
+from fltui_core.strategies.evaluation import ClientScore, Evaluator, Predictor, Score
+from fltui_core.strategies.records import Arrays, from_record, to_record
+
+Size = TypeVar("Size", float, str)  # a level, or an architecture's name
+States = Mapping[int, Arrays]
+
+
+class Reply(NamedTuple):
+    client: int
+    samples: int
+    arrays: Arrays
+
+
+class Algorithm(Strategy, Generic[Size]):
+    """A subclass says which model each size is (`spec`) and how replies merge (`merge`).
+
+    `arrays` is everything the server trains. By default it is the global model, and a client is sent the tensors
+    of it that its own model has.
+    """
+
+    trainer = "plain"
+
+    def __init__(self, scenario: Scenario, data: FederatedData, clients: int) -> None:
+        self.scenario, self.data, self.clients = scenario, data, clients
+        self.settings: Any = scenario.algorithm
+        self.sizes: Sequence[Size] = self.settings.sizes
+        self.evaluator = Evaluator(data, clients, scenario.seed, scenario.train.device, self.calibration_samples())
+        self._variants: dict[Size, Variant] = {}
+        self._sent: Arrays = {}
+
+    # What an algorithm states.
+
+    @abstractmethod
+    def spec(self, size: Size) -> ModelSpec:
+        """The model that clients of this size train."""
+
+    @abstractmethod
+    def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
+        """The server's next arrays. Replies come once, in client order, and are not to be kept."""
+
+    def global_spec(self) -> ModelSpec:
+        """By default the largest model that any client holds, since the rest would never be trained."""
+        return self.spec(max(self.held))
+
+    def start_arrays(self) -> Arrays:
+        return build(self.global_spec()).initial_arrays(self.scenario.seed)
+
+    def payload(self, size: Size, arrays: Arrays, server_round: int) -> Arrays:
+        return {name: arrays[name] for name in build(self.spec(size)).declared()}
+
+    def payload_layout(self, size: Size) -> Arrays:
+        return costs.placeholders(self.spec(size))
+
+    def state_layout(self, size: Size) -> Arrays:
+        return {}
+
+    def trainer_settings(self, size: Size, server_round: int) -> dict[str, Any]:
+        """What this algorithm's trainer needs beyond the [train] table."""
+        return {}
+
+    def label(self, size: Size) -> str:
+        return self.describe(self.spec(size))
+
+    def global_model(self, arrays: Arrays) -> Predictor:
+        return self.evaluator.network(self.global_spec(), arrays)
+
+    def device_model(self, size: Size, arrays: Arrays) -> Predictor:
+        return self.evaluator.network(self.spec(size), self.payload(size, arrays, 1))
+
+    def calibration_samples(self) -> int:
+        return getattr(self.settings, "calibration_samples", 0)
+
+    def save_state(self) -> Arrays:
+        """All that the server keeps beside its arrays."""
+        return {}
+
+    def load_state(self, state: Mapping[str, np.ndarray]) -> None:
+        pass
+
+    # Models and their costs.
+
+    def model(self, name: str | None = None, **changes: Any) -> ModelSpec:
+        """The scenario's model, at the scenario's width and depth, with `changes`."""
+        data, model = self.data.spec, self.scenario.model
+        shape, vocabulary = tuple(data["shape"]), data["vocabulary"] or 0
+        spec = ModelSpec(name or model.name or "", data["kind"], shape, data["classes"], vocabulary, model.width)
+        return replace(spec, **{"blocks": blocks_at(spec, model.depth), **changes})
+
+    @staticmethod
+    def describe(spec: ModelSpec) -> str:
+        total = len(build(spec).all_blocks)
+        width = f" x{spec.width:.4g}" if spec.width != 1 else ""
+        return spec.name + width + (f" {spec.blocks}/{total} blocks" if spec.blocks not in (None, total) else "")
+
+    def size_of(self, client: int) -> Size:
+        return self.sizes[client % len(self.sizes)]
+
+    @cached_property
+    def held(self) -> list[Size]:
+        """The sizes that at least one client has."""
+        return sorted({self.size_of(client) for client in range(self.clients)})
+
+    def variant(self, client: int) -> Variant:
+        return self.variant_of(self.size_of(client))
+
+    def variant_of(self, size: Size) -> Variant:
+        if size not in self._variants:
+            self._variants[size] = Variant(
+                label=self.label(size),
+                parameters=costs.parameter_count(self.spec(size)),
+                bytes=costs.byte_count(self.payload_layout(size)),
+                state_bytes=costs.byte_count(self.state_layout(size)),
+                flops_per_sample=self.training_flops(size),
+            )
+        return self._variants[size]
+
+    def training_flops(self, size: Size, **changes: Any) -> float:
+        config = self.train_config(size, 1) | changes
+        return costs.training_flops(config, self.payload_layout(size), self.state_layout(size))
+
+    def evaluation_flops(self) -> float:
+        return costs.forward_flops(self.global_spec()) * len(self.data.test.y)
+
+    # Flower's hooks.
+
+    def initial_arrays(self) -> ArrayRecord:
+        return to_record(self.start_arrays())
+
+    def train_config(self, size: Size, server_round: int) -> dict[str, Any]:
+        train = self.scenario.train
+        return {
+            "trainer": self.trainer,
+            "round": server_round,
+            "model": self.spec(size).dumps(),
+            "mean": list(self.data.spec["mean"]),
+            "std": list(self.data.spec["std"]),
+            "augment": self.scenario.data.augment,
+            "lr": train.lr_at(server_round, self.scenario.rounds),
+            **train.model_dump(include={"epochs", "batch_size", "optimizer", "momentum", "weight_decay", "clip_norm"}),
+            **self.trainer_settings(size, server_round),
+        }
+
+    def configure_train(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterator[Message]:
+        self._sent = from_record(arrays)
+        return self._messages(server_round, self._sent, config, grid.get_node_ids())
+
+    def _messages(
+        self, server_round: int, arrays: Arrays, config: ConfigRecord, clients: Iterable[int]
+    ) -> Iterator[Message]:
+        contents: dict[Size, dict[str, Any]] = {}
+        for client in clients:
+            size = self.size_of(client)
+            if size not in contents:
+                contents[size] = {
+                    "arrays": to_record(self.payload(size, arrays, server_round)),
+                    "config": ConfigRecord({**config, **self.train_config(size, server_round)}),
+                }
+            yield Message(RecordDict(contents[size]), dst_node_id=client, message_type=MessageType.TRAIN)
+
+    def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[ArrayRecord, MetricRecord]:
+        losses, weights = [], []
+
+        def read() -> Iterator[Reply]:
+            for message in replies:
+                client = message.metadata.src_node_id
+                # A client's weight is the size of the shard it was dealt, whatever its device claims.
+                weights.append(self.data.size(client))
+                losses.append(message.content.metric_records["metrics"]["train_loss"])
+                yield Reply(client, weights[-1], from_record(message.content.array_records["arrays"]))
+
+        merged = self.merge(server_round, self._sent, read())
+        return to_record(merged), MetricRecord({"train_loss": float(np.average(losses, weights=weights))})
+
+    def configure_evaluate(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        """The server holds the test set, so devices are asked nothing."""
+        return []
+
+    def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
+        return None
+
+    def summary(self) -> None:
+        logging.getLogger("flwr").info("%s", self.settings)
+
+    # Evaluation.
+
+    def evaluate(self, arrays: ArrayRecord, states: States) -> Score:
+        return self.evaluator.test(self.global_model(from_record(arrays)))
+
+    def evaluate_clients(self, arrays: ArrayRecord, states: States) -> list[ClientScore]:
+        """Each client's own model, in client order."""
+        scores = []
+        for model, clients in self.distinct_models(from_record(arrays), states):
+            accuracy = self.evaluator.test(model).accuracy
+            scores += [ClientScore(client, accuracy, self.evaluator.own_accuracy(model, client)) for client in clients]
+        return sorted(scores, key=lambda score: score.client)
+
+    def distinct_models(self, arrays: Arrays, states: States) -> Iterator[tuple[Predictor, list[int]]]:
+        """Each model that devices hold, with the clients that hold it."""
+        holders: dict[ModelSpec, list[int]] = {}
+        specs = {size: self.spec(size) for size in self.held}
+        for client in range(self.clients):
+            holders.setdefault(specs[self.size_of(client)], []).append(client)
+        for clients in holders.values():
+            yield self.device_model(self.size_of(clients[0]), arrays), clients
+
+
+def blocks_at(spec: ModelSpec, depth: float) -> int:
+    """The nearest whole number of blocks to this share of the model's, and at least one."""
+    return max(1, int(depth * len(build(spec).blocks) + 0.5))

@@ -1,0 +1,76 @@
+"""What a model costs, counted on tensors that hold no values, so that any size is quick and takes no memory."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from fltui_core.device.models import build
+from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.trainers import TRAINERS, Job
+from fltui_core.strategies.records import Arrays
+
+_SAMPLES = 2
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One size or architecture, as one algorithm trains it."""
+
+    label: str
+    parameters: int
+    bytes: int  # each way
+    state_bytes: int
+    flops_per_sample: float  # per epoch, with every pass and phase
+
+
+def placeholders(spec: ModelSpec) -> Arrays:
+    """Arrays with the model's names and shapes that take no memory."""
+    return {name: np.broadcast_to(np.float32(0), tensor.shape) for name, tensor in build(spec).tensors().items()}
+
+
+def parameter_count(spec: ModelSpec) -> int:
+    return sum(parameter.numel() for parameter in build(spec).parameters())
+
+
+def byte_count(arrays: Mapping[str, np.ndarray]) -> int:
+    return sum(values.nbytes for values in arrays.values())
+
+
+def blank_inputs(spec: ModelSpec, count: int) -> torch.Tensor:
+    return torch.zeros(count, *spec.shape, dtype=torch.int64 if spec.vocabulary else torch.float32, device="meta")
+
+
+def forward_flops(spec: ModelSpec) -> float:
+    return _flops_per_sample(lambda: build(spec).eval()(blank_inputs(spec, _SAMPLES)))
+
+
+def training_flops(config: dict[str, Any], arrays: Arrays, state: Arrays) -> float:
+    """Runs the algorithm's own trainer for one batch."""
+    spec = ModelSpec.loads(config["model"])
+    x = np.zeros((_SAMPLES, *spec.shape), np.uint8)
+    y = x if spec.kind == "next-word" else np.zeros(_SAMPLES)
+    one_batch = {**config, "epochs": 1, "batch_size": _SAMPLES, "augment": False}
+    # The optimiser's arithmetic is not counted, so the simplest will do.
+    one_batch |= {"optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.0, "clip_norm": 0.0}
+    job = Job(one_batch, arrays, state, x, y, seed=0, processor="meta", progress=lambda share: None)
+    return _flops_per_sample(lambda: TRAINERS[config["trainer"]](job).fit())
+
+
+def _flops_per_sample(work: Callable[[], object]) -> float:
+    mapping = {torch.ops.aten.convolution_backward: _convolution_backward_flops}
+    with torch.random.fork_rng(devices=[]), FlopCounterMode(display=False, custom_mapping=mapping) as counter:
+        work()
+    return counter.get_total_flops() / _SAMPLES
+
+
+def _convolution_backward_flops(
+    output: Sequence[int], _input: Sequence[int], weight: Sequence[int], *rest: Any, **_: Any
+) -> int:
+    """One forward pass for each gradient. Torch's own formula takes a depthwise convolution for a full one."""
+    input_wanted, weight_wanted, _bias_wanted = rest[-1]
+    return 2 * math.prod(output) * math.prod(weight[1:]) * (input_wanted + weight_wanted)

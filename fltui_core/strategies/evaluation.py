@@ -1,0 +1,109 @@
+"""Scores models on the server, on a GPU where the scenario allows one and there is one."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fltui_core.data.federated import FederatedData, Samples
+from fltui_core.device.batches import Inputs
+from fltui_core.device.models import build
+from fltui_core.device.models.layers import BatchNorm
+from fltui_core.device.models.network import Network
+from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.trainers.plain import PADDING
+from fltui_core.strategies.records import Arrays
+
+_UNKNOWN_WORD = 1
+_CPU_BATCH = 64  # small enough for a batch's activations to stay in the cache
+_GPU_BATCH = 512
+
+Predictor = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Score:
+    accuracy: float
+    loss: float | None
+
+
+@dataclass(frozen=True)
+class ClientScore:
+    client: int
+    accuracy: float  # on the global test set
+    own_accuracy: float | None  # on the client's own test data, where it has any
+
+
+class Evaluator:
+    def __init__(self, data: FederatedData, clients: int, seed: int, device: str, calibration_samples: int) -> None:
+        self._data, self._clients, self._seed = data, clients, seed
+        self._use_cuda = device != "cpu"
+        self.calibration_samples = calibration_samples
+
+    @cached_property
+    def processor(self) -> str:
+        return "cuda" if self._use_cuda and torch.cuda.is_available() else "cpu"
+
+    def inputs(self, x: np.ndarray) -> Inputs:
+        return Inputs(x, self._data.spec["mean"], self._data.spec["std"], self.processor)
+
+    def batches(self, count: int) -> Iterator[slice]:
+        size = _CPU_BATCH if self.processor == "cpu" else _GPU_BATCH
+        return (slice(start, start + size) for start in range(0, count, size))
+
+    def network(self, spec: ModelSpec, arrays: Arrays) -> Network:
+        """A model ready to be scored."""
+        model = build(spec).load(arrays, self.processor).eval()
+        if spec.static_norm:
+            self.calibrate(model)
+        return model
+
+    @torch.no_grad()
+    def calibrate(self, model: Network) -> None:
+        """Give static BatchNorm layers their cumulative statistics over the training data."""
+        norms = [layer for layer in model.modules() if isinstance(layer, BatchNorm)]
+        seen = 0
+        for rows in self.batches(len(self._calibration)) if norms else ():
+            x = self._calibration.take(rows)
+            seen += len(x)
+            for norm in norms:
+                norm.calibration_share = len(x) / seen
+            model(x)
+        for norm in norms:
+            norm.calibration_share = 0.0
+
+    @cached_property
+    def _calibration(self) -> Inputs:
+        """A random sample of the clients' data, shuffled so that no batch is one client's."""
+        random = np.random.default_rng([self._seed, *b"calibration"])
+        sizes = np.array([self._data.size(client) for client in range(self._clients)])
+        counts = random.multivariate_hypergeometric(sizes, min(self.calibration_samples, sizes.sum()))
+        parts = [random.permutation(self._data.shard(client).x)[:count] for client, count in enumerate(counts) if count]
+        return self.inputs(random.permutation(np.concatenate(parts)))
+
+    @torch.no_grad()
+    def score(self, predict: Predictor, samples: Samples) -> Score | None:
+        """None when nothing can be scored: next-word targets that are padding or unknown words do not count."""
+        correct, loss, count = 0, 0.0, 0
+        for rows in self.batches(len(samples.y)):
+            logits = predict(self.inputs(samples.x[rows]).take(slice(None)))
+            y = torch.tensor(samples.y[rows], dtype=torch.int64, device=self.processor).flatten()
+            if self._data.spec["kind"] == "next-word":
+                counted = (y != PADDING) & (y != _UNKNOWN_WORD)
+                logits, y = logits[counted], y[counted]
+            correct += int((logits.argmax(1) == y).sum())
+            loss += functional.cross_entropy(logits, y, reduction="sum").item()
+            count += len(y)
+        return Score(correct / count, loss / count if np.isfinite(loss) else None) if count else None
+
+    def test(self, predict: Predictor) -> Score:
+        return self.score(predict, self._data.test) or Score(0.0, None)
+
+    def own_accuracy(self, predict: Predictor, client: int) -> float | None:
+        own = self._data.held_out(client)
+        score = self.score(predict, own) if own else None
+        return score.accuracy if score else None

@@ -1,0 +1,19 @@
+"""FedAvg (McMahan et al., 2017): every client trains the whole model, and the mean is weighted by samples."""
+
+from collections.abc import Iterator
+
+from fltui_core.device.models.spec import ModelSpec
+from fltui_core.strategies.averaging import MaskedMean
+from fltui_core.strategies.base import Algorithm, Reply
+from fltui_core.strategies.records import Arrays
+
+
+class FedAvg(Algorithm[float]):
+    def spec(self, size: float) -> ModelSpec:
+        return self.model()
+
+    def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
+        mean = MaskedMean(arrays)
+        for reply in replies:
+            mean.add(reply.arrays, reply.samples)
+        return mean.result()

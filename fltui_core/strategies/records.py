@@ -1,0 +1,32 @@
+"""Between Flower's ArrayRecord and plain dictionaries of arrays."""
+
+import io
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from flwr.app import Array, ArrayRecord
+
+Arrays = dict[str, np.ndarray]
+
+
+def to_record(arrays: Mapping[str, np.ndarray]) -> ArrayRecord:
+    return ArrayRecord({name: _to_array(values) for name, values in arrays.items()})
+
+
+def from_record(record: ArrayRecord) -> Arrays:
+    """Read-only views of the record's own bytes."""
+    return {name: _view(array) for name, array in record.items()}
+
+
+def _to_array(values: np.ndarray) -> Array:
+    """Flower's own encoding, which is NumPy's file format, made with one copy instead of three."""
+    values = np.asarray(values, order="C")
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(values))
+    return Array(str(values.dtype), values.shape, "numpy.ndarray", b"".join([header.getvalue(), values.data]))
+
+
+def _view(array: Array) -> np.ndarray:
+    dtype, count = np.dtype(array.dtype), math.prod(array.shape)
+    return np.frombuffer(array.data, dtype, count, len(array.data) - count * dtype.itemsize).reshape(array.shape)
