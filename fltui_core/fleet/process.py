@@ -1,0 +1,96 @@
+"""A link to a child process, and what every link needs to say why its command ended."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+
+OUT_OF_MEMORY = "fltui: the kernel reported a kill for memory"
+
+_TAIL_BYTES = 4096
+_GRACE_S = 1.0
+
+
+class StderrTail:
+    """Drains a stream, so that its writer never blocks, and keeps the end of it."""
+
+    def __init__(self, read: Callable[[int], bytes]) -> None:
+        self._kept = b""
+        self._thread = threading.Thread(target=self._drain, args=(read,), daemon=True)
+        self._thread.start()
+
+    def _drain(self, read: Callable[[int], bytes]) -> None:
+        with contextlib.suppress(OSError):
+            while chunk := read(65536):
+                self._kept = (self._kept + chunk)[-_TAIL_BYTES:]
+
+    def text(self) -> str:
+        self._thread.join(_GRACE_S)
+        return self._kept.decode(errors="replace").strip()
+
+
+def describe_ending(status: int | None, stderr: str) -> str:
+    """`status` is as a shell or subprocess reports it, or None when the connection went first."""
+    if OUT_OF_MEMORY in stderr:
+        return "The process was killed because the device ran out of memory."
+    if status is None:
+        ending = "The connection was lost"
+    elif (number := -status if status < 0 else status - 128) in signal.valid_signals() and number < 32:
+        ending = f"The process was killed by {signal.Signals(number).name}"
+        if number == signal.SIGKILL:
+            ending += ", which often means that memory ran out"
+        elif number == signal.SIGILL:
+            ending += ", an illegal instruction"
+    else:
+        ending = f"The process exited with status {status}"
+    last_lines = [line.strip() for line in stderr.splitlines() if line.strip()][-3:]
+    return f"{ending}: {' / '.join(last_lines)[-500:]}" if last_lines else f"{ending}."
+
+
+class ProcessLink:
+    """Talks through a socket, because shutting one down wakes its reader and writer, and closing a pipe does not."""
+
+    def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
+        self.socket, theirs = socket.socketpair()
+        with theirs:
+            # In a session of its own it gets no Ctrl-C, and cannot prompt on the terminal.
+            self._process = subprocess.Popen(
+                command,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=subprocess.PIPE,
+                env=os.environ | dict(env or {}),
+                start_new_session=True,
+                bufsize=0,
+            )
+        assert self._process.stderr
+        self.stderr = StderrTail(self._process.stderr.read)
+
+    def read(self, limit: int) -> bytes:
+        try:
+            return self.socket.recv(limit)
+        except OSError:
+            return b""
+
+    def write(self, data: bytes | memoryview) -> None:
+        self.socket.sendall(data)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+        if self.exit_status() is None:
+            with contextlib.suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self.exit_status()
+        self.socket.close()
+
+    def exit_status(self) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_GRACE_S)
+        return self._process.returncode
+
+    def obituary(self) -> str:
+        return describe_ending(self.exit_status(), self.stderr.text())
