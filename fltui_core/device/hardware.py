@@ -33,11 +33,11 @@ def describe(root: Path = Path("/")) -> dict[str, Any]:
     """Facts that cannot be found are None."""
     memory = _find(r"^MemTotal:\s*(\d+)", read_text(root / "proc/meminfo"))
     release = re.search(r"R(\d+) .*?REVISION: ([\d.]+)", read_text(root / "etc/nv_tegra_release"))
-    throttled = throttle_bits(_output("vcgencmd", "get_throttled")) if is_raspberry_pi(root) else None
-    identity, jetson = _identity(root), is_jetson(root)
+    throttled = throttle_bits(_output("vcgencmd", "get_throttled"))
+    jetson = is_jetson(root)
     return {
         "board": _model(root) or None,
-        "type": next((name for name, pattern in _TYPES if re.search(pattern, identity)), None),
+        "type": board_type(root),
         "jetson": jetson,
         "machine": platform.machine(),
         "word_bits": 8 * struct.calcsize("P"),
@@ -52,6 +52,11 @@ def describe(root: Path = Path("/")) -> dict[str, Any]:
         "python": platform.python_version(),
         "flags_since_boot": None if throttled is None else flag_names(throttled >> 16),
     }
+
+
+def board_type(root: Path) -> str | None:
+    identity = _identity(root)
+    return next((name for name, pattern in _TYPES if re.search(pattern, identity)), None)
 
 
 def is_jetson(root: Path) -> bool:
@@ -76,9 +81,11 @@ def flag_names(bits: int) -> str:
 def read_text(path: Path) -> str:
     """A small system file, or nothing if it cannot be read. The device tree ends its strings with NUL."""
     try:
-        return path.read_bytes().decode(errors="replace").replace("\0", "\n").strip()
-    except (OSError, TypeError):  # Python raises TypeError for a sensor that answers "try again".
+        with open(path, "rb", buffering=0) as file:
+            content = file.read() or b""  # None from a sensor that is powered down.
+    except OSError:
         return ""
+    return content.decode(errors="replace").replace("\0", "\n").strip()
 
 
 def _device_tree(root: Path, name: str) -> str:

@@ -1,14 +1,28 @@
-"""A device's readings. What cannot be measured is None."""
+"""A device's readings, as docs/sensors.md describes them. What is not measured is None."""
 
 from __future__ import annotations
 
+import contextlib
+import shutil
+import threading
+import time
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from .problems import board_sensors, explain
+from .sysfs import Sysfs
+from .tools import Stream, Vcgencmd, power_meter, tegrastats
+from .usage import MachineUsage, ProcessUsage
+
+FIELDS = ("cpu_pct", "gpu_pct", "mem_pct", "temp_c", "clock_mhz", "power_w", "net_rx_bytes", "net_tx_bytes", "flags")
+FIRST_ANSWER_S = 5.0
+
 
 class Sensors:
+    """With `process_memory`, in bytes, it reports this process against that size, and nothing of the machine's."""
+
     def __init__(
         self,
         interval: float = 1.0,
@@ -16,24 +30,55 @@ class Sensors:
         process_memory: float | None = None,
         root: Path = Path("/"),
     ) -> None:
-        self._process_memory = process_memory
-        self._process = psutil.Process()
-        self._process.cpu_percent()
-        psutil.cpu_percent()
+        self._lock = threading.Lock()
+        self._usage = ProcessUsage(process_memory) if process_memory else MachineUsage(root)
+        self._sysfs = None if process_memory else Sysfs(root)
+        self._expected = {"mem_pct": "psutil", **(board_sensors(root) if self._sysfs else {})}
+        self._tools: dict[str, Stream | Vcgencmd] = {}
+        if self._sysfs and shutil.which("tegrastats"):
+            self._tools["tegrastats"] = tegrastats(interval)
+        if self._sysfs and shutil.which("vcgencmd"):
+            # A container may hide which Pi this is; then there is no harm in asking.
+            may_have_pmic = "power_w" in self._expected or "flags" not in self._expected
+            self._tools["vcgencmd"] = Vcgencmd(interval, set(self._sysfs.read({})), may_have_pmic and not power_command)
+        if power_command:
+            self._tools["power_command"] = power_meter(power_command, interval)
+            self._expected["power_w"] = "power_command"
 
     def read(self) -> dict[str, Any]:
-        reading: dict[str, Any] = dict.fromkeys(
-            ("cpu_pct", "gpu_pct", "mem_pct", "temp_c", "clock_mhz", "power_w", "net_rx_bytes", "net_tx_bytes", "flags")
-        )
-        if self._process_memory:
-            reading["cpu_pct"] = self._process.cpu_percent() / (psutil.cpu_count() or 1)
-            reading["mem_pct"] = 100 * self._process.memory_info().rss / self._process_memory
-        else:
-            reading.update(cpu_pct=psutil.cpu_percent(), mem_pct=psutil.virtual_memory().percent)
-        return reading
+        """Never raises, and waits on each tool for at most a quarter of the interval or of a second."""
+        with self._lock:
+            reading = self._read_board()
+            with contextlib.suppress(OSError, psutil.Error):
+                reading.update(self._usage.read())
+        values = {field: reading.get(field) for field in FIELDS}
+        return {field: round(value, 3) if isinstance(value, float) else value for field, value in values.items()}
 
     def problems(self) -> list[dict[str, str]]:
-        return []
+        """Each sensor that this board should have and that cannot be read. Waits a few seconds for a slow tool."""
+        deadline = time.monotonic() + FIRST_ANSWER_S
+        missing = dict(self._expected)
+        while True:
+            reading = self.read()
+            missing = {sensor: tool for sensor, tool in missing.items() if reading[sensor] is None}
+            commands = {name: tool.command for name, tool in self._tools.items() if name in missing.values()}
+            if time.monotonic() > deadline or not any(command.running for command in commands.values()):
+                break
+            for command in commands.values():
+                command.wait(0.5)
+        return [explain(s, tool, commands[tool].complaint if tool in commands else None) for s, tool in missing.items()]
 
     def close(self) -> None:
-        pass
+        with self._lock:
+            for tool in self._tools.values():
+                tool.command.close()
+            self._tools = {}
+
+    def _read_board(self) -> dict[str, Any]:
+        reading: dict[str, Any] = {}
+        for name, tool in self._tools.items():
+            if name == "power_command":
+                # A meter that fails leaves a gap: the board's own monitor measures something else.
+                reading["power_w"] = None
+            reading.update(tool.read())
+        return {**self._sysfs.read(reading), **reading} if self._sysfs else reading

@@ -1,0 +1,102 @@
+"""An outside tool as a source of readings, whether it prints once or for ever, hangs or fails."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+
+from .shell import Shell
+
+# Output is repeated for this long when nothing newer comes, since a tool keeps its own pace.
+HOLD_S = 3.0
+# A tool that is silent for this long is killed and started again.
+HUNG_S = 15.0
+_MOST_LINES = 4000
+
+
+class Command:
+    """With `streams`, lines count as they come. Otherwise they count together, once the script has ended."""
+
+    def __init__(self, script: str, interval: float, streams: bool) -> None:
+        self._script, self._streams = script, streams
+        self._wait_s = min(interval / 4, 0.25)
+        self._changed = threading.Condition()
+        self._shell: Shell | None = None
+        self.running = False
+        self._printed: deque[str] = deque(maxlen=_MOST_LINES)
+        self._lines: deque[str] = deque(maxlen=_MOST_LINES)
+        self._taken = False
+        self._lines_at = self._active_at = 0.0
+        self.complaint = "has printed nothing"
+
+    def lines(self, request: str = "") -> list[str]:
+        """What it printed since the last call. If it is not running it is started, and given a moment to finish."""
+        with self._changed:
+            self._stop_if_lost()
+            if not self.running:
+                self._start(request)
+                self.wait(self._wait_s)
+            if self._taken and time.monotonic() - self._lines_at > HOLD_S:
+                self._lines.clear()
+                self.complaint = "has stopped printing" if self.running and self._printed else self.complaint
+            self._taken = True
+            return list(self._lines)
+
+    def wait(self, seconds: float) -> None:
+        """Until it has finished, at most."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self.running, seconds)
+
+    def close(self) -> None:
+        if self._shell:
+            self._shell.stop()
+
+    def _stop_if_lost(self) -> None:
+        if self._shell and not self._shell.alive:
+            self._fail("was killed")
+        elif self.running and time.monotonic() - self._active_at > HUNG_S:
+            self.close()
+            self._fail(f"printed nothing for {HUNG_S:g} s")
+
+    def _start(self, request: str) -> None:
+        try:
+            if not (self._shell and self._shell.alive):
+                self._shell = Shell(self._script, self._on_line, self._on_exit)
+        except (OSError, ValueError) as error:
+            self._shell = None
+            self._fail(f"cannot be started: {error}")
+            return
+        self._printed.clear()
+        self.running, self._active_at = True, time.monotonic()
+        self._shell.run(request)
+
+    def _on_line(self, line: str) -> None:
+        with self._changed:
+            self._active_at = time.monotonic()
+            if self._streams and (self._taken or not self._printed):
+                self._lines.clear()
+            self._printed.append(line)
+            if self._streams:
+                self._publish([line], line)
+
+    def _on_exit(self, status: int) -> None:
+        with self._changed:
+            said = (self._shell and self._shell.last_error) or (self._printed[-1] if self._printed else "")
+            if status or not self._printed:
+                outcome = f"ended with status {status}" if status else "printed nothing"
+                self._fail(f"{outcome}: {said[:200]}" if said else outcome)
+            elif not self._streams:
+                self._lines.clear()
+                self._publish(list(self._printed), said)
+            self.running = False
+            self._changed.notify_all()
+
+    def _publish(self, lines: list[str], said: str) -> None:
+        self._lines.extend(lines)
+        self._taken, self._lines_at = False, time.monotonic()
+        self.complaint = f"printed {said[:200]!r}"
+
+    def _fail(self, complaint: str) -> None:
+        self._lines.clear()
+        self.running, self.complaint = False, complaint

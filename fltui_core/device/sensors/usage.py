@@ -1,0 +1,49 @@
+"""CPU, memory and network use, from psutil: the whole machine's, or this process's alone."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+import psutil
+
+
+class MachineUsage:
+    def __init__(self, root: Path) -> None:
+        self._busy, self._total = _cpu_seconds()
+        # Bridges and tunnels repeat a real interface's bytes. A container has no real one, and counts what it has.
+        self._interfaces = {path.parent.name for path in root.glob("sys/class/net/*/device")}
+
+    def read(self) -> dict[str, float]:
+        reading = {"mem_pct": psutil.virtual_memory().percent}
+        busy, total = _cpu_seconds()
+        if total > self._total:
+            reading["cpu_pct"] = min(max(100 * (busy - self._busy) / (total - self._total), 0), 100)
+            self._busy, self._total = busy, total
+        counters = psutil.net_io_counters(pernic=True)
+        names = self._interfaces & counters.keys() or counters.keys() - {"lo", "lo0"}
+        if names:
+            reading["net_rx_bytes"] = sum(counters[name].bytes_recv for name in names)
+            reading["net_tx_bytes"] = sum(counters[name].bytes_sent for name in names)
+        return reading
+
+
+class ProcessUsage:
+    def __init__(self, memory: float) -> None:
+        self._memory, self._process, self._cores = memory, psutil.Process(), psutil.cpu_count() or 1
+        self._busy, self._at = time.process_time(), time.monotonic()
+
+    def read(self) -> dict[str, float]:
+        reading = {"mem_pct": 100 * self._process.memory_info().rss / self._memory}
+        busy, now = time.process_time(), time.monotonic()
+        if now > self._at:
+            reading["cpu_pct"] = min(100 * (busy - self._busy) / (now - self._at) / self._cores, 100)
+            self._busy, self._at = busy, now
+        return reading
+
+
+def _cpu_seconds() -> tuple[float, float]:
+    """Busy and total. psutil's own percentage keeps its state per thread and calls a first reading 0."""
+    times = psutil.cpu_times()._asdict()
+    total = sum(seconds for name, seconds in times.items() if not name.startswith("guest"))  # Counted in user already.
+    return total - times["idle"] - times.get("iowait", 0), total
