@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from fltui.cli import reports
 from fltui.cli.output import say
 from fltui_core.errors import FltuiError
 
@@ -13,6 +14,10 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_comp
 @app.callback()
 def fltui() -> None:
     """Federated learning on real edge devices. Start with `fltui demo`."""
+
+
+app.command()(reports.compare)
+app.command()(reports.report)
 
 
 def main() -> None:

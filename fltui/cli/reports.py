@@ -1,0 +1,93 @@
+"""`fltui compare` and `fltui report`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.cells import cell_len
+
+from fltui.cli.options import JsonOption
+from fltui.cli.output import out, print_json, print_table, say
+from fltui_core.errors import InputError
+
+if TYPE_CHECKING:
+    from fltui_core.analysis.comparison import Comparison
+
+RunsArgument = Annotated[
+    list[str], typer.Argument(metavar="RUN...", help="Runs or sweeps: ids, unique prefixes, run folders or 'latest'.")
+]
+TargetOption = Annotated[
+    str | None,
+    typer.Option("--target", metavar="ACCURACY", help="Also give the cost of reaching this accuracy: 0.6 or 60%."),
+]
+_MAX_COLUMN_WIDTH = 32
+
+
+class FigureFormat(StrEnum):
+    SVG = "svg"
+    PDF = "pdf"
+
+
+def compare(runs: RunsArgument, target: TargetOption = None, as_json: JsonOption = False) -> None:
+    """Print runs side by side, averaged over seeds, with the settings that differ."""
+    from fltui_core.analysis.tables import side_by_side
+
+    comparison = _read(runs, target)
+    if as_json:
+        for sentence in comparison.missing:
+            say(sentence, "yellow")
+        for row in comparison.to_json():
+            print_json(row)
+        return
+    titles, *columns = zip(*side_by_side.lines(comparison), strict=True)
+    for block in _blocks(columns, out.width - max(map(cell_len, titles))):
+        headers, *rows = zip(titles, *block, strict=True)
+        print_table(headers, [[cell or None for cell in row] for row in rows if any(row[1:])], right=headers[1:])
+        out.print()
+    for note in side_by_side.notes(comparison):
+        out.print(note, soft_wrap=True)
+
+
+def report(
+    runs: RunsArgument,
+    folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write into.")] = Path("report"),
+    target: TargetOption = None,
+    figures: Annotated[
+        FigureFormat, typer.Option("--figures", case_sensitive=False, help="The format of the figures' own files.")
+    ] = FigureFormat.SVG,
+) -> None:
+    """Write one self-contained HTML page, with its tables as CSV, Markdown and LaTeX and its figures as files."""
+    if folder.suffix.lower() in (".html", ".htm") and not folder.is_dir():
+        raise InputError(
+            f"--out {folder}: expected a folder.", f"--out {folder.with_suffix('')} puts report.html there."
+        )
+    comparison = _read(runs, target)
+    from fltui_core.analysis.report import write_report
+
+    page = write_report(comparison, folder.expanduser(), figures.value)
+    for sentence in comparison.missing:
+        say(sentence, "yellow")
+    if flawed := sum(bool(each.caveats) for each in comparison.experiments):
+        say(f"Experiments with caveats, which head the report: {flawed} of {len(comparison.experiments)}.", "yellow")
+    print(page)
+
+
+def _read(runs: list[str], target: str | None) -> "Comparison":
+    from fltui_core.analysis import comparison, convergence
+
+    return comparison.compare(runs, None if target is None else convergence.parse_target(target))
+
+
+def _blocks(columns: list[tuple[str, ...]], room: int) -> list[list[tuple[str, ...]]]:
+    """As many columns to a block as fit. Headings may wrap at their spaces."""
+    blocks: list[list[tuple[str, ...]]] = []
+    left = 0
+    for column in columns:
+        width = 2 + min(_MAX_COLUMN_WIDTH, max(map(cell_len, column)))
+        if width > left:
+            blocks.append([])
+            left = room
+        blocks[-1].append(column)
+        left -= width
+    return blocks

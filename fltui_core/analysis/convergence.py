@@ -1,0 +1,40 @@
+"""When a run's accuracy stopped improving, and when it first reached a target."""
+
+from collections.abc import Mapping
+from statistics import fmean
+
+from fltui_core.errors import InputError
+
+WINDOW = 10
+MARGIN = 0.005
+_ROUNDING = 1e-9
+
+
+def rounds_to_converge(accuracy: Mapping[int, float], rounds: int) -> int | None:
+    """The first round whose trailing 10-round mean is within half a point of the best such mean.
+
+    None if that falls in the last tenth of `rounds`. `accuracy` is by round and lacks those not evaluated.
+    """
+    means = {
+        last: fmean(accuracy[round_] for round_ in range(last - WINDOW + 1, last + 1) if round_ in accuracy)
+        for last in accuracy
+        if last >= WINDOW
+    }
+    first = first_to_reach(means, max(means.values(), default=0) - MARGIN)
+    return first if first and first * 10 <= rounds * 9 else None
+
+
+def first_to_reach(accuracy: Mapping[int, float], target: float) -> int | None:
+    return min((round_ for round_, value in accuracy.items() if value >= target - _ROUNDING), default=None)
+
+
+def parse_target(text: str) -> float:
+    """An accuracy written as 0.6 or 60%."""
+    written = text.strip()
+    try:
+        target = float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
+        if 0 < target <= 1:
+            return target
+    except ValueError:
+        pass
+    raise InputError(f"--target {text:.40}: expected an accuracy above 0 and up to 1.", "Write it as 0.6 or 60%.")

@@ -1,0 +1,122 @@
+"""What all figures share: their style, their footer, and how they become files."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fltui_core.analysis.experiments import Experiment
+from fltui_core.analysis.tables.model import CAVEAT_MARK, marked
+from fltui_core.analysis.text import one_line, timing_sentence
+
+WIDTH = 6.4  # inches
+# Okabe and Ito's palette, which stays distinct with colour blindness, less its yellow.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
+MAX_BARS = 24
+_LINE_HEIGHT = 0.17
+_STYLE = {
+    "text.parse_math": False,  # Users' dollar signs are not formulas.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fltui",
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-6, 8),
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+}
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Drawing:
+    figure: Figure
+    caption: str
+
+    @property
+    def title(self) -> str:
+        return self.figure.texts[0].get_text()
+
+    def render(self, file_format: str) -> bytes:
+        file = io.BytesIO()
+        self.figure.savefig(
+            file, format=file_format, metadata={"Date" if file_format == "svg" else "CreationDate": None}
+        )
+        return file.getvalue()
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw and render within this, so that no matplotlibrc changes a report."""
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def canvas(
+    title: str, experiments: Iterable[Experiment], height: float = 3.2, panels: int = 1, note: str = ""
+) -> tuple[Figure, list[Axes]]:
+    """A figure whose subtitle says how its times were come by, so that it still does on its own."""
+    shown = list(experiments)
+    caveats = f"{CAVEAT_MARK} has caveats in the report." if any(each.caveats for each in shown) else ""
+    heading = textwrap.fill(shorten(title, 160), 76)
+    subtitle = textwrap.fill(f"{timing_sentence(each.timing for each in shown)} {note} {caveats}", 104)
+    top = 0.12 + _LINE_HEIGHT * (heading.count("\n") + 1)
+    margin = top + 0.13 * (subtitle.count("\n") + 1) + 0.03
+    height += margin
+    figure = Figure((WIDTH, height))
+    figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - margin / height))
+    figure.text(0.01, 1 - 0.07 / height, heading, va="top", fontsize=10, fontweight="bold")
+    figure.text(0.01, 1 - top / height, subtitle, va="top", fontsize=7.5, color="#555555")
+    return figure, list(figure.subplots(1, panels, sharey=True, squeeze=False)[0])
+
+
+def add_legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
+    """Below the axes, in as many columns as fit, with the figure grown to hold it."""
+    texts = [textwrap.fill(text, 90) for _, text in entries]
+    columns = max(1, min(len(texts), 100 // (max(map(len, texts)) + 10)))
+    lines = -(-sum(text.count("\n") + 1 for text in texts) // columns)
+    figure.set_figheight(figure.get_figheight() + _LINE_HEIGHT * lines)
+    figure.legend([handle for handle, _ in entries], texts, loc="outside lower center", ncols=columns)
+
+
+def name_of(label: str, experiment: Experiment, among: Iterable[Experiment]) -> str:
+    """`label` with its caveat mark, and with its timing where the figure mixes several."""
+    mixed = any(other.timing != experiment.timing for other in among) and experiment.timing not in label
+    return marked(f"{shorten(label)}, {experiment.timing}" if mixed else shorten(label), experiment)
+
+
+def shorten(text: str, limit: int = 100) -> str:
+    """Keeps both ends, since names often differ only at the end."""
+    line = one_line(text)
+    return line if len(line) <= limit else f"{line[: limit // 2]}…{line[-(limit // 2) + 1 :]}"
+
+
+def label_rows(axes: Axes, names: Sequence[str]) -> None:
+    """One name for each horizontal bar, the first on top."""
+    axes.set_yticks(range(len(names)), [textwrap.fill(name, 38) for name in names], fontsize=8)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+
+
+def rows_height(names: Sequence[str]) -> float:
+    return 0.7 + len(names) * (0.12 + 0.13 * max(len(textwrap.wrap(name, 38)) for name in names))
+
+
+def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    """As few and as even as can be."""
+    count = -(-len(items) // size)
+    return [items[len(items) * part // count : len(items) * (part + 1) // count] for part in range(count)]

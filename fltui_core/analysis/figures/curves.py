@@ -1,0 +1,90 @@
+"""Accuracy and loss as training goes on."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from fltui_core.analysis.comparison import Comparison
+from fltui_core.analysis.experiments import Experiment, differing, labels
+from fltui_core.analysis.figures.canvas import COLOURS, Drawing, add_legend, canvas, chunks, name_of
+from fltui_core.analysis.metrics import grouped
+
+_SPLIT_BY = ("name", "data.partition", "algorithm.name", "model.name")
+_DASHES = ("-", (0, (5, 1.5)), (0, (1.5, 1.2)), (0, (5, 1.5, 1.5, 1.5)))  # Curves that coincide stay visible.
+_CAPTION = "A line is the mean over seeds, and its band one standard deviation."
+
+
+def accuracy(comparison: Comparison) -> Iterator[Drawing]:
+    return _curves(comparison, "accuracy", "Test accuracy", by_time=False)
+
+
+def loss(comparison: Comparison) -> Iterator[Drawing]:
+    return _curves(comparison, "loss", "Test loss", by_time=False)
+
+
+def accuracy_over_time(comparison: Comparison) -> Iterator[Drawing]:
+    return _curves(comparison, "accuracy", "Test accuracy", by_time=True)
+
+
+def time_unit(longest_s: float) -> tuple[str, int]:
+    return ("h", 3600) if longest_s > 3 * 3600 else ("min", 60) if longest_s > 600 else ("s", 1)
+
+
+def _curves(comparison: Comparison, metric: str, title: str, by_time: bool) -> Iterator[Drawing]:
+    drawable = [each for each in comparison.experiments if each.overall[metric]]
+    for on_dataset in grouped(drawable, lambda each: each.settings["data.dataset"]).values():
+        for facet in _facets(on_dataset, _SPLIT_BY):
+            heading = f"{title} {'over time' if by_time else 'by round'}: {_shared(facet, drawable)}"
+            figure, [axes] = canvas(heading, facet)
+            unit, seconds = time_unit(max(run.overall["time_s"] or 0 for each in facet for run in each.runs))
+            entries = [
+                (_draw(axes, each, metric, seconds if by_time else None, index), name_of(label, each, facet))
+                for index, (each, label) in enumerate(zip(facet, labels(facet), strict=True))
+            ]
+            if metric == "accuracy" and comparison.target is not None:
+                entries.append((axes.axhline(comparison.target, color="#555555", linewidth=0.7), "target"))
+            axes.set(xlabel=f"Time ({unit})" if by_time else "Round", ylabel=title)
+            axes.set_xlim(left=0)
+            axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=not by_time))
+            axes.grid()
+            add_legend(figure, entries)
+            yield Drawing(figure, _CAPTION if any(len(each.runs) > 1 for each in facet) else "")
+
+
+def _facets(experiments: Sequence[Experiment], keys: Sequence[str]) -> list[Sequence[Experiment]]:
+    """Groups few enough to tell apart by colour."""
+    if len(experiments) <= len(COLOURS) or not keys:
+        return chunks(experiments, len(COLOURS))
+    parts = grouped(experiments, lambda each: each.settings.get(keys[0])).values()
+    if len(parts) * 2 > len(experiments):  # Too fine to compare anything.
+        return _facets(experiments, keys[1:])
+    return [facet for part in parts for facet in _facets(part, keys[1:])]
+
+
+def _shared(facet: Sequence[Experiment], everyone: Sequence[Experiment]) -> str:
+    """What the legend leaves out: the settings that this figure's curves share and others' do not."""
+    within = differing([each.traits for each in facet])
+    overall = differing([each.traits for each in everyone])
+    keys = ["data.dataset", *(key for key in (*_SPLIT_BY, "devices") if key in overall and key not in within)]
+    return ", ".join(str(facet[0].traits[key]) for key in keys if key in facet[0].traits)
+
+
+def _draw(axes: Axes, experiment: Experiment, metric: str, seconds: int | None, index: int) -> Line2D:
+    """A seed's missing value, as when its loss diverges, leaves a gap: the other seeds do not stand in for it."""
+    values, times = (
+        np.array([[row[column] for row in run.rounds] for run in experiment.runs], dtype=float)
+        for column in (metric, "ended_at")
+    )
+    known = np.isfinite(values).any(axis=0)
+    values = np.where(np.isfinite(values), values, np.nan)[:, known]
+    x = times[:, known].mean(axis=0) / seconds if seconds else np.flatnonzero(known) + 1
+    mean, colour = values.mean(axis=0), COLOURS[index]
+    if len(values) > 1:
+        std = values.std(axis=0, ddof=1)
+        axes.fill_between(x, mean - std, mean + std, color=colour, alpha=0.18, linewidth=0)
+    marker = "o" if len(x) <= 12 else ""
+    [line] = axes.plot(x, mean, color=colour, linestyle=_DASHES[index % 4], linewidth=1.4, marker=marker, markersize=3)
+    return line

@@ -1,0 +1,46 @@
+"""Who holds which labels."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+from fltui_core.analysis.comparison import Comparison
+from fltui_core.analysis.experiments import Experiment
+from fltui_core.analysis.figures.canvas import Drawing, canvas, shorten
+from fltui_core.analysis.metrics import grouped
+
+MAX_CLIENTS = 64
+_MAX_NAMED_CLASSES = 20
+
+
+def distributions(comparison: Comparison) -> Iterator[Drawing]:
+    """Once for each way of dealing the data, from the experiment with the most clients."""
+    for alike in grouped(comparison.experiments, _dealing).values():
+        experiment = max(alike, key=lambda each: each.first.clients)
+        run = experiment.first
+        rows = run.run.query("SELECT labels FROM assignments ORDER BY client LIMIT ?", [MAX_CLIENTS])
+        counts = np.array([json.loads(row["labels"]) for row in rows]).T
+        if not counts.size:
+            continue
+        classes, clients = counts.shape
+        data = f"{experiment.settings['data.dataset']}, {experiment.settings['data.partition']}"
+        if experiment.settings["data.partition"] == "dirichlet":
+            data += f" {experiment.settings['data.alpha']:g}"
+        note = f"Seed {experiment.seeds[0]}; {'the first' if clients < run.clients else 'all'} {clients} clients."
+        figure, [axes] = canvas(f"Labels by client: {data}", [experiment], 2.9, note=note)
+        # Cells are filled shapes: viewers would blur so small an image.
+        edges = np.arange(clients + 1) - 0.5, np.arange(classes + 1) - 0.5
+        cells = axes.pcolormesh(*edges, counts, cmap="Blues", vmin=0, rasterized=counts.size > 700)
+        figure.colorbar(cells, label="Samples").outline.set_visible(False)
+        axes.set(xlabel="Client", ylabel="Class", ylim=(classes - 0.5, -0.5))
+        axes.locator_params(integer=True)
+        names = run.meta.get("class_names") or []
+        if len(names) == classes <= _MAX_NAMED_CLASSES:
+            axes.set_yticks(range(classes), [shorten(name, 24) for name in names], fontsize=8)
+        yield Drawing(figure, f"From {experiment.label}.")
+
+
+def _dealing(experiment: Experiment) -> str:
+    data = {"partitions": experiment.first.clients} | experiment.first.meta["scenario"]["data"] | {"augment": None}
+    return json.dumps(data, sort_keys=True)

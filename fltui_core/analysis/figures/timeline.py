@@ -1,0 +1,95 @@
+"""One round, device by device: who works and who waits."""
+
+from collections.abc import Iterator
+
+from matplotlib.collections import PolyCollection
+from matplotlib.patches import Patch
+
+from fltui_core.analysis.comparison import Comparison
+from fltui_core.analysis.experiments import Experiment
+from fltui_core.analysis.figures.canvas import Drawing, add_legend, canvas, name_of, shorten
+from fltui_core.analysis.metrics import grouped
+from fltui_core.runs.reader import Row
+
+MAX_DEVICES = 64
+_PHASES = {
+    "wait": "#e4e4e4",
+    "download": "#56B4E9",
+    "train": "#0072B2",
+    "upload": "#E69F00",
+    "not merged": "#D55E00",
+    "aggregate": "#009E73",
+    "evaluate": "#CC79A7",
+}
+
+Span = tuple[str, float, float]  # phase, start and length
+
+
+def timelines(comparison: Comparison) -> Iterator[Drawing]:
+    """Once for each fleet, network and model, the most mixed fleets first."""
+    distinct = [alike[0] for alike in grouped((e for e in comparison.experiments if e.first.rounds), _pace).values()]
+    for experiment in sorted(distinct, key=lambda each: -len(each.first.mix)):
+        yield _draw(experiment)
+
+
+def typical_round(rounds: list[Row]) -> Row:
+    return sorted(rounds, key=lambda row: row["ended_at"] - row["started_at"])[(len(rounds) - 1) // 2]
+
+
+def spans_of(task: Row, ended_at: float) -> list[Span]:
+    """A phase that was not timed is left out."""
+    spans = [("download", task["started_at"], task["download_s"]), ("upload", task["upload_at"], task["upload_s"])]
+    if task["started_at"] is not None and task["download_s"] is not None:
+        spans.append(("train", task["started_at"] + task["download_s"], task["train_s"]))
+    timed = [span for span in spans if None not in span]
+    done_at = max((start + length for _, start, length in timed), default=task["started_at"])
+    if done_at is None:
+        return []
+    return [*timed, ("wait" if task["status"] == "ok" else "not merged", done_at, max(0, ended_at - done_at))]
+
+
+def _pace(experiment: Experiment) -> str:
+    telling = ("devices", "timing", "clients.", "network.", "model.", "algorithm.", "train.", "round.", "constraints.")
+    return repr([item for item in sorted(experiment.traits.items()) if item[0].startswith(telling)])
+
+
+def _draw(experiment: Experiment) -> Drawing:
+    run = experiment.first
+    [round_] = run.run.query("SELECT * FROM rounds WHERE round = ?", [typical_round(run.rounds)["round"]])
+    sql = "SELECT tasks.*, device FROM tasks JOIN assignments USING (client) WHERE round = ? ORDER BY client"
+    tasks = grouped(run.run.query(sql, [round_["round"]]), lambda task: task["device"])
+    step = max(1, -(-len(tasks) // MAX_DEVICES))
+    rows = [
+        (device, [span for task in own for span in spans_of(task, round_["ended_at"])])
+        for device, own in list(tasks.items())[::step]
+    ]
+    evaluating_at = round_["ended_at"] - (round_["evaluate_s"] or 0)
+    aggregating = ("aggregate", evaluating_at - round_["aggregate_s"], round_["aggregate_s"])
+    rows.append(("server", [aggregating, ("evaluate", evaluating_at, round_["evaluate_s"] or 0)]))
+
+    title = f"Round {round_['round']} of {name_of(experiment.label, experiment, [])}"
+    note = f"One in {step} of its {len(tasks)} devices is shown." if step > 1 else ""
+    figure, [axes] = canvas(title, [experiment], 0.6 + min(0.2 * len(rows), 3.6), note=note)
+    entries = []
+    for phase, colour in _PHASES.items():
+        boxes = [
+            _box(start - round_["started_at"], length, row)
+            for row, (_, spans) in enumerate(rows)
+            for name, start, length in spans
+            if name == phase and length
+        ]
+        if boxes:
+            axes.add_collection(PolyCollection(boxes, facecolor=colour, linewidth=0))
+            entries.append((Patch(color=colour), phase))
+    named = range(len(rows) - 1, -1, -((len(rows) + 23) // 24))
+    axes.set_yticks(named, [shorten(rows[row][0], 24) for row in named], fontsize=7.5)
+    axes.tick_params(axis="y", length=0)
+    axes.set(xlabel="Seconds into the round", ylim=(len(rows) - 0.4, -0.6))
+    axes.set_xlim(0, round_["ended_at"] - round_["started_at"] or 1)
+    if entries:
+        add_legend(figure, entries)
+    return Drawing(figure, f"The round of median length in {run.run.id}.")
+
+
+def _box(start: float, length: float, row: int) -> list[tuple[float, float]]:
+    return [(start, row - 0.38), (start + length, row - 0.38), (start + length, row + 0.38), (start, row + 0.38)]

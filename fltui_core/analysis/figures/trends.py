@@ -1,0 +1,104 @@
+"""A metric against the number of clients or the bandwidth, across experiments that are otherwise alike."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from fltui_core.analysis.comparison import Comparison
+from fltui_core.analysis.experiments import Experiment, Spread, short_names
+from fltui_core.analysis.figures.canvas import COLOURS, Drawing, add_legend, canvas, chunks, name_of
+from fltui_core.analysis.metrics import grouped
+from fltui_core.analysis.tables.model import METRICS
+from fltui_core.runs.reader import Row
+from fltui_core.units import parse_rate
+
+_BANDWIDTH_KEYS = ("network.bandwidth", "network.up", "network.down")
+_MARKERS = "os^vDP<>"
+
+
+@dataclass(frozen=True)
+class _Axis:
+    title: str
+    keys: Sequence[str]  # the settings that change along it
+    value: Callable[[Experiment], float | None]
+
+
+def _mbps(experiment: Experiment) -> float | None:
+    limits = [experiment.settings[key] for key in _BANDWIDTH_KEYS if key in experiment.settings]
+    return min(map(parse_rate, limits)) / 1e6 if limits else None
+
+
+_CLIENTS = _Axis("Clients", ("clients.count", "clients.devices", "data.partitions"), lambda each: each.first.clients)
+_BANDWIDTH = _Axis("Bandwidth per device (Mbps)", _BANDWIDTH_KEYS, _mbps)
+
+
+def exchange_by_clients(comparison: Comparison) -> Iterator[Drawing]:
+    return _trends(comparison, "Exchange time against clients", _CLIENTS, "exchange_s")
+
+
+def exchange_by_bandwidth(comparison: Comparison) -> Iterator[Drawing]:
+    return _trends(comparison, "Exchange time against bandwidth", _BANDWIDTH, "exchange_s")
+
+
+def accuracy_by_clients(comparison: Comparison) -> Iterator[Drawing]:
+    return _trends(comparison, "Final accuracy against clients", _CLIENTS, "accuracy")
+
+
+def _trends(comparison: Comparison, title: str, axis: _Axis, metric: str) -> Iterator[Drawing]:
+    usable = [each for each in comparison.experiments if each.finished and each.overall[metric] and axis.value(each)]
+    alike = grouped(usable, lambda each: json.dumps(_otherwise(each, axis), sort_keys=True)).values()
+    lines = [line for line in alike if len(set(map(axis.value, line))) > 1]
+    names = short_names([_otherwise(line[0], axis) for line in lines])
+    for part in chunks(list(zip(lines, names, strict=True)), len(COLOURS)):
+        shown = [each for line, _ in part for each in line]
+        turns = metric == "exchange_s" and any(each.first.meta["takes_turns"] for each in shown)
+        note = "Where clients take turns on devices (×), exchange times are not comparable." if turns else ""
+        figure, [axes] = canvas(title, shown, note=note)
+        entries = []
+        for index, (line, name) in enumerate(part):
+            worst = max(line, key=lambda each: len(each.caveats))
+            label = name_of(name or _otherwise(worst, axis)["devices"], worst, shown)
+            entries.append((_draw(axes, line, axis, metric, index), label))
+        ticks = sorted({axis.value(each) or 0 for each in shown})
+        if ticks[-1] > 10 * ticks[0]:
+            axes.set_xscale("log")
+            axes.minorticks_off()
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set(xlabel=axis.title, ylabel=METRICS[metric].title)
+        if metric == "exchange_s":
+            axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
+        axes.grid()
+        add_legend(figure, entries)
+        yield Drawing(
+            figure, "A line joins finished experiments that are otherwise alike, and is of all their clients."
+        )
+
+
+def _otherwise(experiment: Experiment, axis: _Axis) -> Row:
+    """All else that describes an experiment, with its devices as shares so that a mix can grow."""
+    run = experiment.first
+    shares = (f"{count / len(run.devices):.0%} {name}" for name, count in run.mix.items())
+    devices = next(iter(run.mix)) if len(run.mix) == 1 else " + ".join(shares)
+    return {key: value for key, value in experiment.traits.items() if key not in ("name", *axis.keys)} | {
+        "devices": devices
+    }
+
+
+def _draw(axes: Axes, line: Sequence[Experiment], axis: _Axis, metric: str, index: int) -> Line2D:
+    points: list[tuple[float, Spread, bool]] = [
+        (x, value, each.first.meta["takes_turns"])
+        for each in line
+        if (x := axis.value(each)) and (value := each.overall[metric])
+    ]
+    points.sort(key=lambda point: point[0])
+    xs, ys = [x for x, _, _ in points], [value.mean for _, value, _ in points]
+    [drawn] = axes.plot(xs, ys, color=COLOURS[index], marker=_MARKERS[index], markersize=4, linewidth=1.3)
+    for x, value, takes_turns in points:
+        if value.std:
+            axes.vlines(x, value.mean - value.std, value.mean + value.std, color=COLOURS[index], linewidth=1)
+        if takes_turns and metric == "exchange_s":
+            axes.plot(x, value.mean, marker="x", markersize=9, color="black")
+    return drawn

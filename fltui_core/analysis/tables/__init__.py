@@ -1,0 +1,1 @@
+"""A report's tables: what they hold, and how each format writes them."""

@@ -1,0 +1,96 @@
+"""Writes a table as CSV, Markdown or LaTeX. In each, users' text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+
+from fltui_core.analysis.csv_text import cell
+from fltui_core.analysis.tables.model import CAVEAT_MARK, Column, Table
+
+_LATEX_PAGE_ROWS = 35
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "{}$&#_%"}
+    | {character: f"{{{character}}}" for character in "[]*-`'"}  # They would join a \\ or form a ligature.
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "±": r"$\pm$",
+        CAVEAT_MARK: r"\dag{}",
+    }
+)
+
+
+def to_csv(table: Table) -> str:
+    """Numbers in full and in the unit that the column's name gives. An average takes three columns."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    names = [c.key + suffix for c in table.columns for suffix in (("", "_std", "_runs") if c.averaged else ("",))]
+    writer.writerow(map(cell, ["experiment", *names, "timing", "caveats"]))
+    for experiment, row in table.rows:
+        values = [value for column in table.columns for value in _csv_values(column, row)]
+        writer.writerow(map(cell, [experiment.label, *values, experiment.timing, " ".join(experiment.caveats)]))
+    return text.getvalue()
+
+
+def _csv_values(column: Column, row: dict) -> tuple[object, ...]:
+    value = row.get(column.key)
+    if not column.averaged:
+        return (value,)
+    return (value.mean, value.std, value.runs) if value else (None, None, None)
+
+
+def to_markdown(table: Table) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(_markdown, cells))} |"
+
+    columns = table.shown_columns
+    lines = [f"**{_markdown(table.title)}.** {_markdown(table.caption)}", "", line([c.title for c in columns])]
+    lines.append(f"|{'|'.join('---:' if column.numeric else '---' for column in columns)}|")
+    lines += map(line, table.cells())
+    lines += [f"\n{_markdown(note)}" for note in table.footnotes()]
+    return "\n".join(lines) + "\n"
+
+
+def _markdown(text: str) -> str:
+    """Escapes markup, links and whatever would begin a list."""
+    return re.sub(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+](?= )|(?<=\d)[.)](?= )", r"\\\g<0>", text)
+
+
+def to_latex(table: Table) -> str:
+    """Floats for `\\input`, shrunk to the line if too wide. A long table takes one to a page."""
+    columns, cells = table.shown_columns, table.cells()
+    pages = [cells[start : start + _LATEX_PAGE_ROWS] for start in range(0, len(cells), _LATEX_PAGE_ROWS)]
+    floats = []
+    for page in pages:
+        caption = f"{table.title}. {table.caption}" if page is pages[0] else f"{table.title}, continued."
+        lines = [
+            r"\begin{table}[htbp]",
+            r"\centering",
+            rf"\caption{{{caption.translate(_LATEX)}}}",
+            *([rf"\label{{tab:{table.name}}}"] if page is pages[0] else []),
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in columns)}}}",
+            r"\toprule",
+            _latex_row([column.title for column in columns]),
+            r"\midrule",
+            *map(_latex_row, page),
+            r"\bottomrule",
+            r"\end{tabular}}",
+        ]
+        for note in table.footnotes() if page is pages[-1] else ():
+            lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {note.translate(_LATEX)}}}")
+        floats.append("\n".join([*lines, r"\end{table}", ""]))
+    return "% Needs \\usepackage{booktabs,graphicx}\n" + "\\clearpage\n".join(floats)
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(text.translate(_LATEX) for text in cells) + r" \\"
+
+
+FORMATS: dict[str, Callable[[Table], str]] = {"csv": to_csv, "md": to_markdown, "tex": to_latex}

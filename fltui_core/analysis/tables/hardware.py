@@ -1,0 +1,77 @@
+"""The tables of what the devices are: as real boards described themselves, or as profiles describe the others."""
+
+from fltui_core.analysis.comparison import Comparison
+from fltui_core.analysis.experiments import Experiment
+from fltui_core.analysis.metrics import grouped
+from fltui_core.analysis.tables.model import Column, Table
+from fltui_core.runs.reader import Row
+
+
+def hardware(comparison: Comparison) -> Table:
+    rows: list[tuple[Experiment, Row]] = []
+    for each in comparison.experiments:
+        described = [_described(each, device) for device in each.first.devices]
+        for alike in grouped(described, lambda row: tuple(row.values())).values():
+            rows.append((each, alike[0] | {"boards": len(alike)}))
+    columns = [
+        Column("device_type", "Type"),
+        Column("boards", "Boards", numeric=True, decimals=0),
+        Column("described_by", "Described by"),
+        Column("board", "Model"),
+        Column("machine", "CPU"),
+        Column("cores", "Cores", numeric=True, decimals=0),
+        Column("memory_bytes", "Memory (GB)", numeric=True, decimals=1, scale=1e-9),
+        Column("processor", "Trains on"),
+        Column("os", "System"),
+        Column("gflops", "GFLOP/s", numeric=True),
+        Column("link_bps", "Link (Mbps)", numeric=True, scale=1e-6),
+    ]
+    sources = [
+        f"Profile of {device['device_type']}: {device['profile']['source']}"
+        for each in comparison.experiments
+        for device in each.first.devices
+        if not _is_real(each, device)
+    ]
+    about = "Real boards as they described themselves; emulated and simulated ones as their profiles do."
+    return Table("hardware", "Hardware", about, columns, rows, list(dict.fromkeys(sources)))
+
+
+def power_and_storage(comparison: Comparison) -> Table:
+    rows = [
+        (each, (device["hardware"] or {}) | device | each.first.readings.get(device["device"], {}))
+        for each in comparison.experiments
+        for device in each.first.devices
+        if _is_real(each, device)
+    ]
+    columns = [
+        Column("device", "Board"),
+        Column("device_type", "Type"),
+        Column("storage", "Storage"),
+        Column("storage_bytes", "Size (GB)", numeric=True, decimals=1, scale=1e-9),
+        Column("storage_free_bytes", "Free (GB)", numeric=True, decimals=1, scale=1e-9),
+        Column("power_mode", "Power mode"),
+        Column("governor", "Governor"),
+        Column("power_w", "Mean power (W)", numeric=True, decimals=2),
+        Column("peak_temp_c", "Peak (°C)", numeric=True, decimals=1),
+        Column("flags_since_boot", "Flags since boot"),
+    ]
+    about = "Real boards in each experiment's first run. Power is what a board drew, not its supply's rating."
+    return Table("power-and-storage", "Power and storage", about, columns, rows)
+
+
+def _is_real(experiment: Experiment, device: Row) -> bool:
+    """What an emulated device says of its hardware is true of the host only."""
+    return experiment.timing == "measured" or (experiment.timing == "emulated" and device["host"] is not None)
+
+
+def _described(experiment: Experiment, device: Row) -> Row:
+    if _is_real(experiment, device):
+        facts = {
+            key: (device["hardware"] or {}).get(key) for key in ("board", "machine", "cores", "memory_bytes", "os")
+        }
+        facts |= {"described_by": "itself", "processor": device["processor"]}
+    else:
+        profile = device["profile"]
+        facts = {"described_by": f"{profile['basis']} profile", "memory_bytes": profile["memory"]}
+        facts |= {"gflops": profile["gflops"], "link_bps": min(profile["down"], profile["up"])}
+    return {"device_type": device["device_type"]} | facts
