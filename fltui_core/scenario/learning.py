@@ -1,28 +1,27 @@
-"""The scenario's [model], [algorithm] and [train] tables."""
+"""The scenario's [model] and [train] tables, and the defaults that depend on the dataset and the algorithm."""
 
 import math
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from fltui_core.documents import Document, Table
+from fltui_core.data.catalog import DATASETS
+from fltui_core.documents import Document, Table, key_error
+from fltui_core.scenario.algorithms import SETTINGS, AlgorithmSettings, TopologySettings
+from fltui_core.scenario.models import DEFAULT_MODELS, ModelName, default_family
+
+__all__ = ["AlgorithmSettings", "ModelSettings", "TrainSettings", "with_defaults"]
 
 
 class ModelSettings(Table):
-    name: Literal["cnn3"] | None = "cnn3"
+    name: ModelName | None = None
     width: float = Field(1.0, gt=0, le=4)
     depth: float = Field(1.0, gt=0, le=1)
 
 
-class AlgorithmSettings(Table):
-    name: Literal["fedavg"] = "fedavg"
-
-    @property
-    def sizes(self) -> list[float]:
-        return [1.0]
-
-
 class TrainSettings(Table):
+    """The defaults here are the IoT-Edge paper's."""
+
     epochs: int = Field(2, ge=1, le=10_000)
     batch_size: int = Field(16, ge=1, le=1_000_000)
     optimizer: Literal["sgd", "adam"] = "sgd"
@@ -30,15 +29,78 @@ class TrainSettings(Table):
     momentum: float = Field(0.0, ge=0, lt=1)
     weight_decay: float = Field(0.0, ge=0, le=1000)
     clip_norm: float = Field(0.0, ge=0, le=1e9)
-    schedule: Literal["constant", "cosine"] = "constant"
+    schedule: Literal["constant", "cosine", "step", "exponential"] = "constant"
+    milestones: list[Annotated[int, Field(ge=1)]] | None = Field(None, min_length=1, max_length=100)
+    lr_decay: float | None = Field(None, gt=0, le=1)
     threads: int | None = Field(None, ge=1, le=1024)
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.optimizer == "adam" and self.momentum:
+            raise key_error("momentum", 'is a setting of SGD; remove it, or set train.optimizer = "sgd"')
+        if self.schedule == "step" and not self.milestones:
+            raise key_error("schedule", "'step' needs train.milestones, the rounds after which the rate falls")
+        if self.milestones and "schedule" not in self.model_fields_set:
+            raise key_error("milestones", 'has no effect without train.schedule = "step"')
+        if self.lr_decay and "schedule" not in self.model_fields_set:
+            raise key_error("lr_decay", 'has no effect without train.schedule = "step" or "exponential"')
+        return self
+
     def lr_at(self, server_round: int, rounds: int) -> float:
-        if self.schedule == "cosine":
-            return self.lr * (1 + math.cos(math.pi * (server_round - 1) / rounds)) / 2
+        done = server_round - 1
+        match self.schedule:
+            case "cosine":
+                return self.lr * (1 + math.cos(math.pi * done / rounds)) / 2
+            case "step":
+                return self.lr * (self.lr_decay or 0.1) ** sum(done >= last for last in self.milestones or ())
+            case "exponential":
+                return self.lr * (self.lr_decay or 0.998) ** done
         return self.lr
 
 
+# Each method's published optimiser, where it also works in short runs. docs/algorithms.md lists the differences.
+_HETEROFL_SGD = {"momentum": 0.9, "weight_decay": 5e-4, "clip_norm": 1.0}
+_SGD_DEFAULTS: dict[str, Document] = {
+    "fjord": {"lr": 0.1, "weight_decay": 1e-4},
+    "sheterofl": _HETEROFL_SGD,
+    "fedrolex": _HETEROFL_SGD,
+    "fedepth": {"momentum": 0.9, "weight_decay": 5e-4},
+    "inclusivefl": {"momentum": 0.9},
+    "depthfl": {"lr": 0.1, "weight_decay": 1e-3, "clip_norm": 10.0},
+    "fedproto": {"momentum": 0.5},
+    "fed-et": {"momentum": 0.9},
+}
+_ADAM_LR = 1e-3
+_ALBERT_ADAM_LR = 1e-4
+_PUBLIC_SHARE = 0.1
+
+
 def with_defaults(document: Document) -> Document:
-    return document
+    """Fill in what a scenario, not yet validated, leaves out. What is malformed is left for validation to report."""
+    tables: Any = {name: document.get(name, {}) for name in ("data", "model", "algorithm", "train")}
+    if not all(isinstance(table, dict) for table in tables.values()):
+        return document
+    data, model, algorithm, train = tables.values()
+    dataset, name = str(data.get("dataset")), str(algorithm.get("name", "fedavg"))
+    if dataset not in DATASETS or name not in SETTINGS:
+        return document
+    info = DATASETS[dataset]
+
+    if info.has_users and data.keys() <= {"dataset", "partitions", "public", "augment"}:
+        data = {"partition": "natural"} | data
+    if name == "fed-et":
+        data = {"public": _PUBLIC_SHARE} | data
+    if name == "fedproto" and dataset == "cifar10":
+        algorithm = {"prototype_weight": 0.1} | algorithm
+    if issubclass(SETTINGS[name], TopologySettings):
+        algorithm = {"architectures": list(default_family(dataset, model.get("name")))} | algorithm
+    else:
+        model = {"name": DEFAULT_MODELS[info.kind]} | model
+
+    if train.get("optimizer", "adam" if info.kind in ("text", "next-word") else "sgd") == "adam":
+        albert = "albert" in str(algorithm.get("architectures") or model.get("name"))
+        train = {"optimizer": "adam", "lr": _ALBERT_ADAM_LR if albert else _ADAM_LR} | train
+    else:
+        train = _SGD_DEFAULTS.get(name, {}) | train
+    return document | {"data": data, "model": model, "algorithm": algorithm, "train": train}

@@ -1,13 +1,55 @@
 """Each algorithm's server half, as a Flower Strategy."""
 
+from fltui_core.data.catalog import DATASETS
 from fltui_core.data.federated import FederatedData
+from fltui_core.errors import InputError
+from fltui_core.scenario.algorithms import FedEtSettings, TopologySettings
+from fltui_core.scenario.models import MODELS_FOR_KIND, refuse_unsuitable
 from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies.base import Algorithm
+from fltui_core.strategies.depthfl import DepthFl
 from fltui_core.strategies.fedavg import FedAvg
+from fltui_core.strategies.fedepth import FeDepth
+from fltui_core.strategies.fedet import FedEt
+from fltui_core.strategies.fedproto import FedProto
+from fltui_core.strategies.fedrolex import FedRolex
+from fltui_core.strategies.fjord import Fjord
+from fltui_core.strategies.inclusivefl import InclusiveFl
+from fltui_core.strategies.sheterofl import SHeteroFl
 
-STRATEGIES: dict[str, type[Algorithm]] = {"fedavg": FedAvg}
+STRATEGIES: dict[str, type[Algorithm]] = {
+    "fedavg": FedAvg,
+    "fjord": Fjord,
+    "sheterofl": SHeteroFl,
+    "fedrolex": FedRolex,
+    "fedepth": FeDepth,
+    "inclusivefl": InclusiveFl,
+    "depthfl": DepthFl,
+    "fedproto": FedProto,
+    "fed-et": FedEt,
+}
 
 
 def create_strategy(scenario: Scenario, data: FederatedData, clients: int) -> Algorithm:
     """Raises InputError, with the reason, for a combination that cannot work."""
-    return STRATEGIES[scenario.algorithm.name](scenario, data, clients)
+    _check_models(scenario)
+    strategy = STRATEGIES[scenario.algorithm.name](scenario, data, clients)
+    strategy.check()
+    return strategy
+
+
+def _check_models(scenario: Scenario) -> None:
+    algorithm, dataset = scenario.algorithm, scenario.data.dataset
+    if scenario.model.name:
+        refuse_unsuitable("model.name", scenario.model.name, dataset)
+    if not isinstance(algorithm, TopologySettings):
+        return
+    if not algorithm.architectures:
+        raise InputError(
+            f"{algorithm.name} mixes architectures, and {scenario.model.name or dataset} has no family of them.",
+            f"List some in algorithm.architectures, from: {', '.join(MODELS_FOR_KIND[DATASETS[dataset].kind])}.",
+        )
+    for name in algorithm.architectures:
+        refuse_unsuitable("algorithm.architectures", name, dataset)
+    if isinstance(algorithm, FedEtSettings) and algorithm.server_model:
+        refuse_unsuitable("algorithm.server_model", algorithm.server_model, dataset)

@@ -4,7 +4,7 @@ import logging
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from flwr.serverapp.strategy import Strategy
 from fltui_core.data.federated import FederatedData
 from fltui_core.device.models import build
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.scenario.models import DEFAULT_MODELS
 from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies import costs
 from fltui_core.strategies.costs import Variant
@@ -44,7 +45,8 @@ class Algorithm(Strategy, Generic[Size]):
         self.scenario, self.data, self.clients = scenario, data, clients
         self.settings: Any = scenario.algorithm
         self.sizes: Sequence[Size] = self.settings.sizes
-        self.evaluator = Evaluator(data, clients, scenario.seed, scenario.train.device, self.calibration_samples())
+        calibration_samples = getattr(self.settings, "calibration_samples", 0)
+        self.evaluator = Evaluator(data, clients, scenario.seed, scenario.train.device, calibration_samples)
         self._variants: dict[Size, Variant] = {}
         self._sent: Arrays = {}
 
@@ -57,6 +59,9 @@ class Algorithm(Strategy, Generic[Size]):
     @abstractmethod
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
         """The server's next arrays. Replies come once, in client order, and are not to be kept."""
+
+    def check(self) -> None:
+        """Raise InputError for settings that cannot work together."""
 
     def global_spec(self) -> ModelSpec:
         """By default the largest model that any client holds, since the rest would never be trained."""
@@ -87,8 +92,9 @@ class Algorithm(Strategy, Generic[Size]):
     def device_model(self, size: Size, arrays: Arrays) -> Predictor:
         return self.evaluator.network(self.spec(size), self.payload(size, arrays, 1))
 
-    def calibration_samples(self) -> int:
-        return getattr(self.settings, "calibration_samples", 0)
+    def on_own_data(self, model: Predictor, client: int) -> Predictor:
+        """How a client's model is scored on the client's own test data."""
+        return model
 
     def save_state(self) -> Arrays:
         """All that the server keeps beside its arrays."""
@@ -103,8 +109,19 @@ class Algorithm(Strategy, Generic[Size]):
         """The scenario's model, at the scenario's width and depth, with `changes`."""
         data, model = self.data.spec, self.scenario.model
         shape, vocabulary = tuple(data["shape"]), data["vocabulary"] or 0
-        spec = ModelSpec(name or model.name or "", data["kind"], shape, data["classes"], vocabulary, model.width)
-        return replace(spec, **{"blocks": blocks_at(spec, model.depth), **changes})
+        spec = ModelSpec(
+            name or model.name or DEFAULT_MODELS[data["kind"]],
+            data["kind"],
+            shape,
+            data["classes"],
+            vocabulary,
+            model.width,
+        )
+        return replace(spec, **{"blocks": _share_of_blocks(spec, model.depth), **changes})
+
+    def blocks_at(self, level: float) -> int:
+        """How many blocks a depth level keeps."""
+        return _share_of_blocks(self.model(blocks=None), self.scenario.model.depth * level)
 
     @staticmethod
     def describe(spec: ModelSpec) -> str:
@@ -139,7 +156,12 @@ class Algorithm(Strategy, Generic[Size]):
         return costs.training_flops(config, self.payload_layout(size), self.state_layout(size))
 
     def evaluation_flops(self) -> float:
-        return costs.forward_flops(self.global_spec()) * len(self.data.test.y)
+        spec = self.global_spec()
+        return costs.forward_flops(spec) * (len(self.data.test.y) + self.evaluator.calibration_size(spec))
+
+    def aggregation_flops(self, clients: Iterable[int]) -> float:
+        """The training that the server itself does in a round with these clients."""
+        return 0.0
 
     # Flower's hooks.
 
@@ -215,7 +237,10 @@ class Algorithm(Strategy, Generic[Size]):
         scores = []
         for model, clients in self.distinct_models(from_record(arrays), states):
             accuracy = self.evaluator.test(model).accuracy
-            scores += [ClientScore(client, accuracy, self.evaluator.own_accuracy(model, client)) for client in clients]
+            for client in clients:
+                own = self.data.held_out(client)
+                score = self.evaluator.score(self.on_own_data(model, client), own) if own else None
+                scores.append(ClientScore(client, accuracy, score.accuracy if score else None))
         return sorted(scores, key=lambda score: score.client)
 
     def distinct_models(self, arrays: Arrays, states: States) -> Iterator[tuple[Predictor, list[int]]]:
@@ -228,6 +253,7 @@ class Algorithm(Strategy, Generic[Size]):
             yield self.device_model(self.size_of(clients[0]), arrays), clients
 
 
-def blocks_at(spec: ModelSpec, depth: float) -> int:
+@cache
+def _share_of_blocks(spec: ModelSpec, depth: float) -> int:
     """The nearest whole number of blocks to this share of the model's, and at least one."""
     return max(1, int(depth * len(build(spec).blocks) + 0.5))

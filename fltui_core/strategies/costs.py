@@ -1,8 +1,9 @@
 """What a model costs, counted on tensors that hold no values, so that any size is quick and takes no memory."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from fltui_core.device.models import build
+from fltui_core.device.models.layers import Layer
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.trainers import TRAINERS, Job
 from fltui_core.strategies.records import Arrays
@@ -30,7 +32,16 @@ class Variant:
 
 def placeholders(spec: ModelSpec) -> Arrays:
     """Arrays with the model's names and shapes that take no memory."""
-    return {name: np.broadcast_to(np.float32(0), tensor.shape) for name, tensor in build(spec).tensors().items()}
+    return _placeholders(build(spec).tensors().items())
+
+
+def parameter_placeholders(spec: ModelSpec) -> Arrays:
+    """The same, without BatchNorm's statistics."""
+    return _placeholders(build(spec).named_parameters())
+
+
+def _placeholders(tensors: Iterable[tuple[str, torch.Tensor]]) -> Arrays:
+    return {name: np.broadcast_to(np.float32(0), tensor.shape) for name, tensor in tensors}
 
 
 def parameter_count(spec: ModelSpec) -> int:
@@ -45,6 +56,23 @@ def blank_inputs(spec: ModelSpec, count: int) -> torch.Tensor:
     return torch.zeros(count, *spec.shape, dtype=torch.int64 if spec.vocabulary else torch.float32, device="meta")
 
 
+def block_memory(spec: ModelSpec, batch_size: int) -> list[int]:
+    """The values that training each block adds: its layers' outputs for a batch, its gradients and its momentum."""
+    model, x, memory = build(spec).eval(), blank_inputs(spec, batch_size), [0]
+
+    def count(layer: torch.nn.Module, inputs: object, output: torch.Tensor) -> None:
+        memory[-1] += output.numel() + 2 * sum(parameter.numel() for parameter in layer.parameters())
+
+    for layer in model.modules():
+        if isinstance(layer, Layer):
+            layer.register_forward_hook(count)
+    for block in range(len(model.blocks)):
+        memory.append(0)
+        x = model.through(x, block, block + 1)
+    return memory[1:]
+
+
+@cache
 def forward_flops(spec: ModelSpec) -> float:
     return _flops_per_sample(lambda: build(spec).eval()(blank_inputs(spec, _SAMPLES)))
 

@@ -15,7 +15,7 @@ from fltui_core.device.models import build
 from fltui_core.device.models.layers import BatchNorm
 from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
-from fltui_core.device.trainers.plain import PADDING
+from fltui_core.device.models.structure import PADDING
 from fltui_core.strategies.records import Arrays
 
 _UNKNOWN_WORD = 1
@@ -42,7 +42,7 @@ class Evaluator:
     def __init__(self, data: FederatedData, clients: int, seed: int, device: str, calibration_samples: int) -> None:
         self._data, self._clients, self._seed = data, clients, seed
         self._use_cuda = device != "cpu"
-        self.calibration_samples = calibration_samples
+        self._calibration_samples = calibration_samples
 
     @cached_property
     def processor(self) -> str:
@@ -58,16 +58,20 @@ class Evaluator:
     def network(self, spec: ModelSpec, arrays: Arrays) -> Network:
         """A model ready to be scored."""
         model = build(spec).load(arrays, self.processor).eval()
-        if spec.static_norm:
+        if self.calibration_size(spec):
             self.calibrate(model)
         return model
+
+    def calibration_size(self, spec: ModelSpec) -> int:
+        needed = spec.static_norm and any(isinstance(layer, BatchNorm) for layer in build(spec).modules())
+        return len(self._calibration) if needed else 0
 
     @torch.no_grad()
     def calibrate(self, model: Network) -> None:
         """Give static BatchNorm layers their cumulative statistics over the training data."""
         norms = [layer for layer in model.modules() if isinstance(layer, BatchNorm)]
         seen = 0
-        for rows in self.batches(len(self._calibration)) if norms else ():
+        for rows in self.batches(len(self._calibration)):
             x = self._calibration.take(rows)
             seen += len(x)
             for norm in norms:
@@ -81,7 +85,7 @@ class Evaluator:
         """A random sample of the clients' data, shuffled so that no batch is one client's."""
         random = np.random.default_rng([self._seed, *b"calibration"])
         sizes = np.array([self._data.size(client) for client in range(self._clients)])
-        counts = random.multivariate_hypergeometric(sizes, min(self.calibration_samples, sizes.sum()))
+        counts = random.multivariate_hypergeometric(sizes, min(self._calibration_samples, sizes.sum()))
         parts = [random.permutation(self._data.shard(client).x)[:count] for client, count in enumerate(counts) if count]
         return self.inputs(random.permutation(np.concatenate(parts)))
 
@@ -102,8 +106,3 @@ class Evaluator:
 
     def test(self, predict: Predictor) -> Score:
         return self.score(predict, self._data.test) or Score(0.0, None)
-
-    def own_accuracy(self, predict: Predictor, client: int) -> float | None:
-        own = self._data.held_out(client)
-        score = self.score(predict, own) if own else None
-        return score.accuracy if score else None

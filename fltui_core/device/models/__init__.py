@@ -7,9 +7,12 @@ from typing import Callable
 
 from .cnn import cnn4, har_cnn, two_convolutions
 from .layers import Context
+from .mobilenet import V3_LARGE, V3_SMALL, mobilenet_v2, mobilenet_v3
 from .network import Network
+from .resnet import resnet
 from .spec import ModelSpec
 from .structure import Structure
+from .transformer import albert, transformer
 
 ARCHITECTURES: dict[str, Callable[[Context], Structure]] = {
     "cnn2-18": partial(two_convolutions, first=10, second=18, dense=50),
@@ -20,6 +23,18 @@ ARCHITECTURES: dict[str, Callable[[Context], Structure]] = {
     "har-cnn-small": partial(har_cnn, channels=(32, 64, 128), kernel=3),
     "har-cnn": partial(har_cnn, channels=(32, 64, 128, 128), kernel=5),
     "har-cnn-large": partial(har_cnn, channels=(32, 64, 128, 128, 256), kernel=7),
+    "resnet18": partial(resnet, stages=(2, 2, 2, 2), expansion=1),
+    "resnet34": partial(resnet, stages=(3, 4, 6, 3), expansion=1),
+    "resnet50": partial(resnet, stages=(3, 4, 6, 3), expansion=4),
+    "resnet101": partial(resnet, stages=(3, 4, 23, 3), expansion=4),
+    "mobilenet-v2": mobilenet_v2,
+    "mobilenet-v3-small": partial(mobilenet_v3, rows=V3_SMALL, dense=1024),
+    "mobilenet-v3-large": partial(mobilenet_v3, rows=V3_LARGE, dense=1280),
+    "transformer": partial(transformer, layers=4, heads=4, hidden=512),
+    "transformer-lm": partial(transformer, layers=3, heads=8, hidden=2048),
+    "albert-base": partial(albert, repeats=12, units=768, heads=12),
+    "albert-large": partial(albert, repeats=24, units=1024, heads=16),
+    "albert-xxlarge": partial(albert, repeats=12, units=4096, heads=64),
 }
 
 

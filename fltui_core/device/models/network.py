@@ -15,6 +15,15 @@ from .heads import Head, exit_neck
 from .layers import Context, Declared, Layer
 from .structure import Block, Structure, Tokens
 
+STEM = -1
+CLASSIFIER = ("head.classifier.weight", "head.classifier.bias")
+
+
+def block_of(name: str) -> int | None:
+    """The index of the block that a tensor belongs to, STEM for the stem, and None for a head or an exit."""
+    part, index = name.split(".")[:2]
+    return int(index) if part == "blocks" else STEM if part == "stem" else None
+
 
 def memory_format(processor: str) -> torch.memory_format:
     """oneDNN's convolutions and pooling are much faster on channels-last images."""

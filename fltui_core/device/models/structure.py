@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from .axis import Axis
 
+PADDING = 0  # the token that fills up a short text
+
 
 class Block(NamedTuple):
     module: nn.Module

@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+from .depthfl import DepthFlTrainer
+from .fedepth import FeDepthTrainer
+from .fedproto import FedProtoTrainer
+from .fjord import FjordTrainer
+from .heterofl import HeteroFlTrainer
 from .job import Job, Update
 from .plain import Trainer
 
 __all__ = ["TRAINERS", "Job", "Update", "train"]
 
-TRAINERS: dict[str, type[Trainer]] = {"plain": Trainer}
+TRAINERS: dict[str, type[Trainer]] = {
+    "plain": Trainer,
+    "heterofl": HeteroFlTrainer,
+    "fjord": FjordTrainer,
+    "depthfl": DepthFlTrainer,
+    "fedepth": FeDepthTrainer,
+    "fedproto": FedProtoTrainer,
+}
 
 
 def train(job: Job) -> Update:

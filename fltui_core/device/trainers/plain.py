@@ -13,10 +13,9 @@ from torch.nn import functional
 from ..batches import Inputs
 from ..models import build
 from ..models.spec import ModelSpec
+from ..models.structure import PADDING
 from ..optimisers import OPTIMISERS
 from .job import Job, Update
-
-PADDING = 0
 
 
 class Trainer:

@@ -1,0 +1,49 @@
+"""DepthFL on a device: every exit learns from the labels and from the other exits, under FedDyn's regulariser."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .job import Job
+from .plain import Trainer
+
+
+def mutual_divergence(logits: list[Tensor]) -> Tensor:
+    """Per row, the sum over ordered pairs of exits of KL(teacher || student), with no gradient to the teacher."""
+    logs = [scores.log_softmax(1) for scores in logits]
+    pairs = [(teacher.detach(), student) for student in logs for teacher in logs if teacher is not student]
+    return torch.stack([(teacher.exp() * (teacher - student)).sum(1) for teacher, student in pairs]).sum(0)
+
+
+class DepthFlTrainer(Trainer):
+    """The client's state is FedDyn's gradient term, one array for each parameter."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.alpha = self.config["alpha"]
+        self.regularised = dict(self.model.named_parameters()) if self.alpha else {}
+        # The regulariser's gradient is alpha x parameter - anchor, where anchor = alpha x received + state.
+        self.anchors = {name: self.alpha * parameter.detach() for name, parameter in self.regularised.items()}
+        for name, term in job.state.items():
+            self.anchors[name] += torch.tensor(term, device=job.processor)
+
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        logits = self.model.exit_logits(x)
+        loss = torch.stack([self.cross_entropy(scores, y) for scores in logits]).sum()
+        if len(logits) > 1 and self.config["gamma"]:
+            loss = loss + self.config["gamma"] / (len(logits) - 1) * self.average(mutual_divergence(logits), y)
+        return loss
+
+    def backward(self, x: Tensor, y: Tensor) -> Tensor:
+        loss = super().backward(x, y)
+        for name, parameter in self.regularised.items():
+            assert parameter.grad is not None
+            parameter.grad.add_(parameter.detach(), alpha=self.alpha).sub_(self.anchors[name])
+        return loss
+
+    def result(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        trained, received, state = self.model.arrays(), self.job.arrays, self.job.state
+        moved = {name: np.float32(self.alpha) * (trained[name] - received[name]) for name in self.regularised}
+        return trained, {name: state[name] - step if state else -step for name, step in moved.items()}

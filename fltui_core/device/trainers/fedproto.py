@@ -1,0 +1,39 @@
+"""FedProto on a device: trains a private model towards the global class prototypes, and returns its own."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..models.structure import PADDING
+from .job import Job
+from .plain import Trainer
+
+
+class FedProtoTrainer(Trainer):
+    """The client's state is its model. What travels is a row per class, and which of the rows are known."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.prototypes = torch.tensor(job.arrays["prototypes"], device=job.processor)
+        self.known = torch.tensor(job.arrays["known"], device=job.processor)
+        self.sums, self.counts = torch.zeros_like(self.prototypes), torch.zeros_like(self.known)
+
+    def starting_arrays(self) -> dict[str, np.ndarray]:
+        return self.job.state or self.model.initial_arrays(self.config["model_seed"])
+
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        features = self.model.features(x)
+        if self.epoch == self.config["epochs"] - 1:
+            self.sums.index_add_(0, y, features.detach())
+            self.counts.index_add_(0, y, torch.ones_like(y, dtype=self.counts.dtype))
+        distance = self.average((features - self.prototypes[y]).square().mean(1) * self.known[y], y)
+        return self.cross_entropy(self.model.head.classifier(features), y) + self.config["prototype_weight"] * distance
+
+    def result(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        if self.spec.kind == "next-word":
+            self.sums[PADDING], self.counts[PADDING] = 0, 0
+        means = self.sums / self.counts.clamp(min=1)[:, None]
+        arrays = {"prototypes": means.cpu().numpy(), "known": self.counts.clamp(max=1).cpu().numpy()}
+        return arrays, self.model.arrays()

@@ -1,0 +1,118 @@
+"""The scenario's [algorithm] table: each algorithm's own settings, as docs/algorithms.md describes them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ModelWrapValidatorHandler, model_validator
+
+from fltui_core.documents import Table, key_error
+from fltui_core.errors import suggest
+from fltui_core.scenario.models import ModelName
+
+_MAX_SIZES = 100
+
+
+class AlgorithmSettings(Table):
+    """FedAvg's settings. Validating a table as this class gives the subclass that its name calls for."""
+
+    name: str = "fedavg"
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _choose_by_name(cls, table: Any, validate: ModelWrapValidatorHandler[Self]) -> "AlgorithmSettings":
+        if cls is not AlgorithmSettings or not isinstance(table, dict):
+            return validate(table)
+        name = table.get("name", "fedavg")
+        if not isinstance(name, str) or name not in SETTINGS:
+            raise key_error("name", f"unknown value {name!r:.80}. {suggest(str(name), SETTINGS)}")
+        return validate(table) if SETTINGS[name] is cls else SETTINGS[name].model_validate(table)
+
+    @classmethod
+    def advice_for(cls, unknown_key: str) -> str:
+        if owners := [name for name, settings in SETTINGS.items() if unknown_key in settings.model_fields]:
+            return f"It is a setting of {', '.join(owners)}; this algorithm has: {', '.join(cls.model_fields)}."
+        return super().advice_for(unknown_key)
+
+    @property
+    def sizes(self) -> Sequence[Any]:
+        """What is dealt to clients in turn."""
+        return [1.0]
+
+
+class LevelSettings(AlgorithmSettings):
+    """Of the width and depth methods."""
+
+    levels: list[Annotated[float, Field(gt=0, le=1)]] = Field(
+        [1.0, 0.75, 0.5, 0.25], min_length=1, max_length=_MAX_SIZES
+    )
+
+    @property
+    def sizes(self) -> Sequence[float]:
+        return self.levels
+
+
+class TopologySettings(AlgorithmSettings):
+    architectures: list[ModelName] = Field([], max_length=_MAX_SIZES)
+    features: int = Field(128, ge=1, le=8192)
+
+    @property
+    def sizes(self) -> Sequence[str]:
+        return self.architectures
+
+
+class StaticNormSettings(LevelSettings):
+    calibration_samples: int = Field(2000, ge=2)
+
+
+class FjordSettings(LevelSettings):
+    distillation: bool = True
+
+
+class FedRolexSettings(StaticNormSettings):
+    mask_classes: bool = True
+
+
+class SHeteroFlSettings(FedRolexSettings):
+    slimmable: bool = False
+
+
+class FeDepthSettings(StaticNormSettings):
+    truncate: bool = False
+    cache: bool = False
+
+
+class InclusiveFlSettings(LevelSettings):
+    beta: float = Field(0.2, ge=0, le=1)
+    server_optimizer: Literal["sgd", "adam"] = "sgd"
+    server_lr: float | None = Field(None, gt=0, le=1000)
+
+
+class DepthFlSettings(LevelSettings):
+    alpha: float = Field(0.1, ge=0, le=1000)
+    distillation: bool = True
+    ramp_rounds: int | None = Field(None, ge=1)
+
+
+class FedProtoSettings(TopologySettings):
+    prototype_weight: float = Field(1.0, ge=0, le=1e6)
+
+
+class FedEtSettings(TopologySettings):
+    server_model: ModelName | None = None
+    server_steps: int = Field(128, ge=1, le=100_000)
+    server_batch_size: int = Field(64, ge=1, le=4096)
+    server_lr: float = Field(0.005, gt=0, le=1000)
+    diversity: float = Field(0.05, ge=0, le=1e6)
+
+
+SETTINGS: dict[str, type[AlgorithmSettings]] = {
+    "fedavg": AlgorithmSettings,
+    "fjord": FjordSettings,
+    "sheterofl": SHeteroFlSettings,
+    "fedrolex": FedRolexSettings,
+    "fedepth": FeDepthSettings,
+    "inclusivefl": InclusiveFlSettings,
+    "depthfl": DepthFlSettings,
+    "fedproto": FedProtoSettings,
+    "fed-et": FedEtSettings,
+}
