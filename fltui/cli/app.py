@@ -4,11 +4,12 @@ import sys
 
 import typer
 
-from fltui.cli import reports
+from fltui.cli import data, devices, reports
 from fltui.cli.output import say
 from fltui_core.errors import FltuiError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+app.add_typer(data.app, name="data")
 
 
 @app.callback()
@@ -16,6 +17,11 @@ def fltui() -> None:
     """Federated learning on real edge devices. Start with `fltui demo`."""
 
 
+app.command()(devices.devices)
+app.command()(devices.doctor)
+app.command()(devices.deploy)
+app.command("exec")(devices.execute)
+app.command()(devices.clean)
 app.command()(reports.compare)
 app.command()(reports.report)
 

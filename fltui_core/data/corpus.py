@@ -1,5 +1,6 @@
 """A dataset in memory, before it is dealt to clients."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,10 +19,14 @@ class Samples:
     def take(self, rows: np.ndarray) -> "Samples":
         return Samples(self.x[rows], self.y[rows])
 
+    @staticmethod
+    def join(parts: Sequence["Samples"]) -> "Samples":
+        return Samples(np.concatenate([part.x for part in parts]), np.concatenate([part.y for part in parts]))
+
 
 @dataclass(frozen=True)
 class Users:
-    """Whose sample each row is."""
+    """The user of each training row, and each user's own test data."""
 
     train: np.ndarray
     held_out: dict[int, Samples]

@@ -1,26 +1,18 @@
 """A dataset dealt to clients, as a run and its plan see it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fltui_core.data import partitions
-from fltui_core.data.catalog import DATASETS, DatasetInfo
+from fltui_core.data.catalog import DATASETS
 from fltui_core.data.corpus import Corpus, Samples
-from fltui_core.data.readers import images
+from fltui_core.data.fetch import Progress, fetch
+from fltui_core.data.readers import read_corpus
 from fltui_core.errors import InputError
 from fltui_core.scenario.data import DataSettings
 
 __all__ = ["FederatedData", "Samples", "load_federated"]
-
-_READERS: dict[str, Callable[[DatasetInfo], Corpus]] = {
-    "digits": images.read_digits,
-    "mnist": images.read_mnist,
-    "fashion-mnist": images.read_mnist,
-    "cifar10": images.read_cifar,
-    "cifar100": images.read_cifar,
-}
 
 
 class FederatedData:
@@ -41,11 +33,11 @@ class FederatedData:
             "std": std,
         }
         random = np.random.default_rng([seed, *b"partitions"])
-        public, dealt = _set_aside(len(corpus.train), settings.public, random)
+        public, dealt = _set_aside(corpus, settings.public, random)
         self.public: np.ndarray | None = corpus.train.x[public] if len(public) else None
-        count = settings.partitions or clients
+        count = _partition_count(settings, clients)
         if corpus.users and settings.partition == "natural":
-            parts = partitions.by_user(settings.dataset, corpus.users.train[dealt], count, random)
+            parts = partitions.by_user(settings.dataset, corpus.users.train[dealt], count)
         else:
             parts = partitions.deal(settings, corpus.train.y[dealt], info.classes, count, random)
         self._rows = [dealt[part] for part in parts[:clients]]
@@ -74,20 +66,28 @@ class FederatedData:
         return own if len(own) else None
 
 
-def load_federated(
-    settings: DataSettings, clients: int, seed: int, progress: Callable[[str, int, int | None], None] | None = None
-) -> FederatedData:
+def load_federated(settings: DataSettings, clients: int, seed: int, progress: Progress | None = None) -> FederatedData:
     """Reads the dataset, fetching it when absent, and deals it. The same arguments give the same partitions."""
     if clients > (settings.partitions or clients):
         raise InputError(f"{clients:,} clients need a partition each, but data.partitions is {settings.partitions:,}.")
     info = DATASETS[settings.dataset]
-    return FederatedData(_READERS[info.name](info), settings, clients, seed)
+    fetch(info, progress)
+    return FederatedData(read_corpus(info, _partition_count(settings, clients), seed), settings, clients, seed)
 
 
-def _set_aside(samples: int, share: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The public rows, and the rest."""
-    public, rest = np.split(random.permutation(samples), [max(1, round(samples * share)) if share else 0])
-    return np.sort(public), np.sort(rest)
+def _partition_count(settings: DataSettings, clients: int) -> int:
+    return clients if settings.partition == "natural" else settings.partitions or clients
+
+
+def _set_aside(corpus: Corpus, share: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The public rows, and the rest. Every user keeps a sample."""
+    samples = len(corpus.train)
+    offered = random.permutation(samples)
+    if corpus.users:
+        offered = offered[~np.isin(offered, np.unique(corpus.users.train, return_index=True)[1])]
+    public = np.zeros(samples, bool)
+    public[offered[: max(1, round(samples * share)) if share else 0]] = True
+    return np.flatnonzero(public), np.flatnonzero(~public)
 
 
 def _channel_statistics(x: np.ndarray) -> tuple[list[float], list[float]]:

@@ -1,5 +1,6 @@
 """Finds a dataset's files in its folder, wherever unpacking left them, and names those that are damaged."""
 
+import errno
 import os
 import zlib
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from pathlib import Path
 from fltui_core.data.catalog import DatasetInfo
 from fltui_core.errors import InputError
 from fltui_core.paths import data_home
+
+_NOT_DAMAGE = (errno.EACCES, errno.ENOENT, errno.ENOSPC, errno.EDQUOT)
 
 
 def folder_of(info: DatasetInfo) -> Path:
@@ -45,12 +48,13 @@ def missing_files(info: DatasetInfo) -> list[str]:
 @contextmanager
 def reading(path: Path, *also: type[Exception]) -> Iterator[None]:
     """Blames `path` for what goes wrong inside. `also` lists the errors peculiar to its format."""
+    damage: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, zlib.error, *also)
     try:
         yield
-    except PermissionError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (OSError, EOFError, ValueError, zlib.error, *also) as error:
+    except damage as error:
+        if isinstance(error, OSError) and error.errno in _NOT_DAMAGE:
+            raise InputError(f"{path}: {os.strerror(error.errno)}") from None
         raise InputError(
-            f"{path}: damaged, or not the publisher's file: {str(error):.300}",
+            f"{path}: damaged, or not the publisher's file: {error!s:.300}",
             "Replace it, or delete it and run `fltui data fetch` for its dataset.",
         ) from None

@@ -31,15 +31,15 @@ def deal(settings: DataSettings, labels: np.ndarray, classes: int, count: int, r
     return list(random.permutation(len(labels))[: len(labels) // count * count].reshape(count, -1))
 
 
-def by_user(dataset: str, users: np.ndarray, count: int, random: Generator) -> list[np.ndarray]:
-    """All the samples of each of `count` users, drawn at random."""
+def by_user(dataset: str, users: np.ndarray, count: int) -> list[np.ndarray]:
+    """All the samples of each of the first `count` users."""
     everyone = rows_by_owner(users)
     if count > len(everyone):
         raise InputError(
-            f"{dataset} has {len(everyone):,} users, too few for {count:,} natural partitions.",
-            'Lower clients.count or data.partitions, or set data.partition = "iid".',
+            f"{dataset} has {len(everyone):,} users, too few for {count:,} clients with natural partitions.",
+            'Lower clients.count, or set data.partition = "iid".',
         )
-    return [everyone[user] for user in random.permutation(len(everyone))[:count]]
+    return everyone[:count]
 
 
 def rows_by_owner(owners: np.ndarray) -> list[np.ndarray]:
@@ -52,7 +52,7 @@ def _label_chunks(labels: np.ndarray, count: int, chunks_each: int, random: Gene
     chunks = count * chunks_each
     if chunks > len(labels):
         raise InputError(
-            f"{count:,} partitions of {chunks_each} chunks need {chunks:,} training samples; there are {len(labels):,}.",
+            f"{count:,} partitions of {chunks_each} chunks need {chunks:,} samples; there are {len(labels):,}.",
             "Lower clients.count or data.partitions.",
         )
     # The remainder is dropped before sorting, so that it does not all come from the last class.
@@ -79,11 +79,11 @@ def _few_classes(labels: np.ndarray, count: int, settings: DataSettings, random:
     each = settings.samples_per_class
     stocks = [random.permutation(rows)[: len(rows) // each * each].reshape(-1, each) for rows in rows_by_owner(labels)]
     left = np.array([len(stock) for stock in stocks])
-    partitions = []
+    partitions: list[np.ndarray] = []
     for wanted in random.integers(settings.min_classes, settings.max_classes, count, endpoint=True):
         if np.count_nonzero(left) < wanted:
             raise InputError(
-                f"{settings.dataset} runs out of samples after {len(partitions):,} of {count:,} few-classes partitions.",
+                f"{settings.dataset} runs out of samples after {len(partitions):,} of {count:,} partitions.",
                 "Lower data.samples_per_class, data.max_classes or the number of clients.",
             )
         chosen = np.sort(random.choice(np.flatnonzero(left), wanted, replace=False))

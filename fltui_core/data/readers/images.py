@@ -55,12 +55,11 @@ def read_cifar(info: DatasetInfo) -> Corpus:
         if len(names) != info.classes:
             raise ValueError(f"it names {len(names)} classes, not {info.classes}")
     batches = [_cifar_batch(info, path, prefix) for path in train]
-    joined = Samples(np.concatenate([batch.x for batch in batches]), np.concatenate([batch.y for batch in batches]))
-    return Corpus(joined, _cifar_batch(info, test, prefix), names)
+    return Corpus(Samples.join(batches), _cifar_batch(info, test, prefix), names)
 
 
 def _cifar_batch(info: DatasetInfo, path: Path, prefix: str) -> Samples:
     with reading(path, KeyError, TypeError, OverflowError):
         table = read_table(path)
-        x = np.array(table["data"], np.uint8).reshape(-1, *info.shape)
+        x = np.asarray(table["data"], np.uint8).reshape(-1, *info.shape)
         return Samples(x, class_labels(table[f"{prefix}labels"], len(x), info.classes))

@@ -1,0 +1,94 @@
+"""`fltui data`: list datasets and fetch them."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from fltui.cli.output import err, out, print_table, say
+from fltui.text import printable
+from fltui_core.data.catalog import DATASETS, dataset_info
+from fltui_core.errors import FltuiError
+from fltui_core.paths import data_home
+from fltui_core.units import format_size
+
+_PLAIN_LINE_EVERY_S = 10
+
+app = typer.Typer(no_args_is_help=True, help="List datasets and fetch them.")
+
+
+@app.command("list")
+def list_datasets() -> None:
+    """Show the datasets, and which of them are on this machine."""
+    from fltui_core.data.fetch import state_of
+
+    rows = [
+        (i.name, state_of(i), i.kind, "x".join(map(str, i.shape)), f"{i.classes:,}", i.credit, i.terms or None)
+        for i in DATASETS.values()
+    ]
+    print_table(["dataset", "state", "kind", "shape", "classes", "credit", "terms"], rows, right=["classes"])
+    say(f"Datasets are kept in {data_home()} (set FLTUI_DATA to change that).")
+
+
+@app.command("fetch")
+def fetch_datasets(names: Annotated[list[str], typer.Argument(metavar="DATASET...", help=", ".join(DATASETS))]) -> None:
+    """Download or unpack datasets, and check that they can be read. A run fetches what it needs by itself."""
+    from fltui_core.data.fetch import fetch
+    from fltui_core.data.readers import read_corpus
+
+    status = 0
+    for info in [dataset_info(name) for name in dict.fromkeys(names)]:
+        try:
+            with fetch_progress() as progress:
+                fetch(info, progress)
+            corpus = read_corpus(info)
+        except FltuiError as error:
+            say(f"Error: {error}", "red")
+            status = max(status, error.exit_status)
+            continue
+        training = "" if info.kind == "next-word" else f"{len(corpus.train):,} training and "
+        terms = f"; {info.terms}" if info.terms else ""
+        ready = f"{info.name} is ready: {training}{len(corpus.test):,} test samples ({info.credit}{terms})"
+        out.print(ready, soft_wrap=True)
+    raise typer.Exit(status)
+
+
+@contextmanager
+def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar for each file on a terminal, and now and then a plain line elsewhere."""
+    if not err.is_terminal:
+        yield _PlainProgress()
+        return
+    from rich import progress
+
+    label = progress.TextColumn("{task.description}", markup=False)
+    bars = progress.Progress(
+        label, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn(), console=err
+    )
+    tasks: dict[str, progress.TaskID] = {}
+
+    def show(name: str, done: int, total: int | None) -> None:
+        if name not in tasks:
+            bars.start()
+            tasks[name] = bars.add_task(printable(name), total=total)
+        bars.update(tasks[name], completed=done, total=total)
+
+    try:
+        yield show
+    finally:
+        if tasks:
+            bars.stop()
+
+
+class _PlainProgress:
+    def __init__(self) -> None:
+        self._said_at: dict[str, float] = {}
+
+    def __call__(self, name: str, done: int, total: int | None) -> None:
+        now = time.monotonic()
+        if name not in self._said_at or done == total or now - self._said_at[name] > _PLAIN_LINE_EVERY_S:
+            self._said_at[name] = now
+            amounts = " of ".join(format_size(size) for size in ([done, total] if total else [done]))
+            say(f"{name}: {amounts}" if done or total else name)

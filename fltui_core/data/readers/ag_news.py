@@ -1,0 +1,58 @@
+"""AG News: a title and a summary, on one of four topics."""
+
+import csv
+import re
+from collections import Counter
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from fltui_core.data.catalog import DatasetInfo
+from fltui_core.data.corpus import Corpus, Samples
+from fltui_core.data.files import locate, reading
+
+MOST_WORDS = 20_000
+UNKNOWN = 1
+_TOPICS = ["world", "sports", "business", "science"]
+_MARKUP = re.compile(r"&lt;.{0,300}?&gt;|#\d+;|quot;|amp;")
+_WORD = re.compile(r"[^\W_]+")
+
+
+def read(info: DatasetInfo) -> Corpus:
+    (train, train_labels), (test, test_labels) = (_articles(path, info.shape[0]) for path in locate(info).values())
+    # Words seen once stay unknown, so that training meets the unknown word too.
+    common = [word for word, uses in Counter(chain.from_iterable(train)).most_common(MOST_WORDS) if uses > 1]
+    numbers = {word: number for number, word in enumerate(common, UNKNOWN + 1)}
+    return Corpus(
+        Samples(_encode(train, numbers, info.shape[0]), train_labels),
+        Samples(_encode(test, numbers, info.shape[0]), test_labels),
+        _TOPICS,
+        vocabulary=len(numbers) + UNKNOWN + 1,
+    )
+
+
+def _articles(path: Path, length: int) -> tuple[list[list[str]], np.ndarray]:
+    """Each article's first words, and its topic."""
+    articles, labels = [], []
+    with reading(path, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.reader(file, strict=True, skipinitialspace=True)
+        for row in rows:
+            topic = row[0].strip() if row else ""
+            if not any(map(str.strip, row)) or topic.lower() == "class index":  # Some copies add that header.
+                continue
+            if len(row) < 3 or topic not in ("1", "2", "3", "4"):
+                raise ValueError(f"line {rows.line_num} is not a class from 1 to 4, a title and a text, with commas")
+            articles.append(_WORD.findall(_MARKUP.sub(" ", " ".join(row[1:]).lower()))[:length])
+            labels.append(int(topic) - 1)
+        if not articles:
+            raise ValueError("it holds no articles")
+    return articles, np.array(labels)
+
+
+def _encode(articles: list[list[str]], numbers: dict[str, int], length: int) -> np.ndarray:
+    x = np.zeros((len(articles), length), np.int32)
+    x[:, 0] = UNKNOWN  # A row of nothing but padding would leave a model nothing to pool.
+    used = np.arange(length) < np.array([len(words) for words in articles])[:, None]
+    x[used] = [numbers.get(word, UNKNOWN) for word in chain.from_iterable(articles)]
+    return x

@@ -1,0 +1,84 @@
+"""Stack Overflow: next-word prediction. The training file has what was written before 2018, the test file the rest."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fltui_core.data.catalog import DatasetInfo
+from fltui_core.data.corpus import Corpus, Samples, Users
+from fltui_core.data.files import locate, reading
+from fltui_core.errors import InputError
+
+WORDS = 10_000
+TRAINED_EACH = 1000
+HELD_OUT_EACH = 100
+TESTED, TESTED_EACH = 10_000, 10
+_SPECIAL = ["<padding>", "<unknown>", "<start>", "<end>"]
+_UNKNOWN, _START, _END = 1, 2, 3
+
+
+def read(info: DatasetInfo, users: int, seed: int) -> Corpus:
+    """Draws from the users who are in both files, so that each has test data of their own."""
+    train_path, test_path, words_path = locate(info).values()
+    with reading(words_path, IndexError), words_path.open("rb") as file:
+        words = [line.split()[0] for line in islice(filter(bytes.strip, file), WORDS)]
+        if not words:
+            raise ValueError("it holds no words")
+    sentences = _Sentences(words, info.shape[0])
+    with _examples(test_path) as later:
+        everyone = sorted(later)
+        test = _global_test(later, everyone, sentences)
+    with _examples(train_path) as earlier:
+        drawn = (everyone[place] for place in np.random.default_rng([seed, *b"users"]).permutation(len(everyone)))
+        writers = ((name, sentences.of(earlier[name], TRAINED_EACH)) for name in drawn if name in earlier)
+        shards = dict(islice(((name, shard) for name, shard in writers if len(shard)), users))
+    if len(shards) < users:
+        raise InputError(
+            f"stackoverflow has {len(shards):,} users with both training and test data, too few for {users:,}.",
+            "Lower clients.count or data.partitions.",
+        )
+    with _examples(test_path) as later:
+        held_out = {user: sentences.of(later[name], HELD_OUT_EACH) for user, name in enumerate(shards)}
+    owners = np.repeat(np.arange(users), [len(shard) for shard in shards.values()])
+    names = _SPECIAL + [word.decode(errors="replace") for word in words]
+    return Corpus(Samples.join(list(shards.values())), test, names, len(names), Users(owners, held_out))
+
+
+class _Sentences:
+    def __init__(self, words: list[bytes], length: int) -> None:
+        self._numbers = {word: number for number, word in enumerate(words, len(_SPECIAL))}
+        self._length = length
+
+    def of(self, user: Any, most: int) -> Samples:
+        """The first `most` sentences in a user's HDF5 group."""
+        texts = user["tokens"][:most]
+        rows = np.zeros((len(texts), self._length + 1), np.int32)
+        for row, text in zip(rows, texts, strict=True):
+            numbers = [_START, *(self._numbers.get(word, _UNKNOWN) for word in text.split()[: self._length]), _END]
+            row[: len(numbers)] = numbers[: len(row)]
+        x, y = rows[:, :-1], rows[:, 1:]
+        return Samples(np.where(y > 0, x, 0), y)
+
+
+@contextmanager
+def _examples(path: Path) -> Iterator[Any]:
+    import h5py
+
+    # Without locking, since a lock fails on many network file systems and nothing writes these files.
+    with reading(path, KeyError, AttributeError, TypeError, RuntimeError), h5py.File(path, locking=False) as file:
+        yield file["examples"]
+
+
+def _global_test(examples: Any, everyone: list[str], sentences: _Sentences) -> Samples:
+    """The same whatever the seed and the clients, so that runs can be compared."""
+    parts, wanted = [], TESTED
+    for place in np.random.default_rng(0).permutation(len(everyone)):
+        parts.append(sentences.of(examples[everyone[place]], min(TESTED_EACH, wanted)))
+        wanted -= len(parts[-1])
+        if not wanted:
+            break
+    return Samples.join(parts)
