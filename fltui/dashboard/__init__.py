@@ -1,0 +1,1 @@
+"""The Textual dashboard. It draws what fltui_core.watch works out."""

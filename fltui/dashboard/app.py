@@ -1,0 +1,149 @@
+"""The dashboard: its pages, the keys that work everywhere, and the loop that keeps the page fresh."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.filter import LineFilter
+from textual.screen import Screen
+
+from fltui.dashboard import keys
+from fltui.dashboard.ascii import AsciiFilter, needs_ascii
+from fltui.dashboard.dialogs import Reading
+from fltui.dashboard.drawing.help import help_text
+from fltui.dashboard.drawing.masthead import PAGES
+from fltui.dashboard.pages.base import Page
+from fltui.dashboard.pages.curves import CurvesPage
+from fltui.dashboard.pages.events import EventsPage
+from fltui.dashboard.pages.fleet import FleetPage
+from fltui.dashboard.pages.timeline import TimelinePage
+from fltui.dashboard.palette import THEMES
+from fltui.dashboard.view import View
+from fltui_core.errors import FltuiError
+from fltui_core.runs.reader import Run
+from fltui_core.watch.frame import Frame
+from fltui_core.watch.watcher import Watcher
+
+SMALL_FLEET = 16
+# Seconds between reads: while things move in a small fleet, in a replay, and otherwise.
+LIVELY_S, REPLAY_S, CALM_S = 0.25, 0.2, 1.0
+
+
+class Dashboard(App[None]):
+    TITLE = "fltui"
+    CSS_PATH = "dashboard.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            Binding(str(number), f"page('{page}')", page.title(), show=False, id=page)
+            for number, page in enumerate(PAGES, 1)
+        ),
+        Binding("question_mark", "help", "Help", show=False, id="help"),
+        Binding("colon,ctrl+p", "command_palette", "Command palette", show=False, id="palette"),
+        Binding("t", "other_theme", "Dark or light", show=False, id="theme"),
+        Binding("q", "quit", "Quit", tooltip="Quit; runs carry on", id="quit"),
+        Binding("ctrl+c", "quit", "Quit", show=False, priority=True, system=True),
+    ]
+
+    def __init__(
+        self,
+        run: Run | None,
+        inventory: Path | None = None,
+        read_only: bool = False,
+        light: bool = False,
+        ascii_only: bool = False,
+    ) -> None:
+        self._ascii = [AsciiFilter()] * ascii_only
+        super().__init__()
+        self.view = View(inventory, read_only)
+        self.view.attach(run)
+        for theme in THEMES:
+            self.register_theme(theme)
+        self.theme = "light" if light else "dark"
+        self.animation_level = "none"  # Smooth scrolling is many frames, each of which crosses the SSH link.
+
+    @property
+    def page(self) -> Page | None:
+        """The one in view, perhaps under a dialog."""
+        return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
+
+    async def on_mount(self) -> None:
+        for page in (FleetPage, TimelinePage, CurvesPage, EventsPage):
+            self.add_mode(page.TAB, partial(page, self.view))
+        await self.switch_mode("fleet")
+        self.run_worker(self._keep_fresh())
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii]
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        return keys.commands(self, screen)
+
+    def action_page(self, page: str) -> None:
+        if page == self.current_mode and len(self.screen_stack) > 1:
+            self.pop_screen()
+        self.switch_mode(page)
+
+    def action_help(self) -> None:
+        self.push_screen(Reading("Help", partial(help_text, keys.described(self, self.screen))))
+
+    def action_other_theme(self) -> None:
+        self.theme = "light" if self.current_theme.dark else "dark"
+
+    async def _keep_fresh(self) -> None:
+        """All reading happens here, in another thread, so that no key waits on the disk."""
+        view, before = self.view, time.monotonic()
+        while True:
+            view.stale.clear()
+            view.playhead.advance(min(time.monotonic() - before, 2 * REPLAY_S))
+            before = time.monotonic()
+            if page := self.page:
+                await self._refresh(page)
+            lively = view.frame and view.frame.live and len(view.frame.devices) <= SMALL_FLEET
+            with suppress(TimeoutError):
+                async with asyncio.timeout(REPLAY_S if view.playhead.playing else LIVELY_S if lively else CALM_S):
+                    await view.stale.wait()
+
+    async def _refresh(self, page: Page) -> None:
+        view, watcher = self.view, self.view.watcher
+        frame, data, trouble = await asyncio.to_thread(_read, page, watcher, view.playhead.position)
+        if watcher is not view.watcher or not page.is_attached:
+            return
+        view.playhead.recorded = len(watcher.rounds) if watcher else 0
+        fresh = frame or view.frame, page.data if data is None else data, trouble
+        if fresh != (view.frame, page.data, view.trouble):
+            view.frame, page.data, view.trouble = fresh
+            page.redraw()
+
+
+def _read(page: Page, watcher: Watcher | None, position: float | None) -> tuple[Frame | None, Any, str]:
+    """A run that cannot be read, deleted perhaps, leaves the pages that do not need it working."""
+    frame, data, trouble = None, None, ""
+    try:
+        frame = watcher and watcher.frame(position)
+    except (FltuiError, OSError) as error:
+        trouble = str(error)
+    try:
+        data = page.read(watcher if frame else None, frame)
+    except (FltuiError, OSError) as error:
+        trouble = str(error)
+    return frame, data, trouble
+
+
+def open_dashboard(
+    run: Run | None,
+    inventory: Path | None = None,
+    read_only: bool = False,
+    light: bool = False,
+    ascii_only: bool = False,
+) -> None:
+    """Returns when the user quits. Runs carry on."""
+    dashboard = Dashboard(run, inventory, read_only, light, ascii_only or needs_ascii())
+    dashboard.run()
+    if dashboard.return_code:
+        raise FltuiError("The dashboard failed. Runs are not affected.")

@@ -1,0 +1,119 @@
+"""Line charts in Braille dots, light enough to redraw several every second."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from fltui.dashboard.drawing import words
+from fltui.dashboard.drawing.lines import Line, centred
+from fltui_core.watch.rounds import Point
+
+DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # of a Braille cell, by row and column
+
+
+class Series(NamedTuple):
+    points: Sequence[Point]
+    role: str
+    tag: str = ""  # One character at the line's end, to tell lines apart without colour.
+
+
+class Axis(NamedTuple):
+    format: Callable[[float], str] = "{:g}".format
+    low: float | None = None  # Either end may be left to the data.
+    high: float | None = None
+    unit: float = 1.0  # Ticks are round numbers of this.
+    finest: float = 0.0  # and no closer than this.
+
+
+ROUND_AXIS = Axis("{:.0f}".format, finest=1)
+SHARE_AXIS = Axis(lambda share: f"{round(share * 100, 4):g}%", finest=0.001)
+
+
+def time_axis(low: float, high: float) -> Axis:
+    unit, name = next(u for u in ((3600, "h"), (60, "min"), (1, "s")) if high - low >= 3 * u[0] or u[0] == 1)
+    if unit == 1 and low > 600:
+        unit, name = 60, "min"
+    return Axis(lambda seconds: f"{round(seconds / unit, 3):g} {name}", low, high, unit)
+
+
+def chart(
+    series: Sequence[Series], width: int, height: int, x: Axis, y: Axis, empty: str = "Nothing yet."
+) -> list[Line]:
+    """The last of `series` is drawn on top."""
+    points = [point for one in series for point in one.points]
+    if not points or width < 12 or height < 2:
+        return centred("" if points else empty, width, height)
+    rows = height - (height >= 6)
+    y_ticks = ticks(y, *_extent(y, [point[1] for point in points]), max(1, min(6, rows // 2)), outward=True)
+    bottom, top = y_ticks[0], y_ticks[-1]
+    labels = {round((top - tick) / (top - bottom) * (rows - 1)): y.format(tick) for tick in y_ticks}
+    margin = max(map(len, labels.values()))
+    across = width - margin - 1
+    left, right = _extent(x, [point[0] for point in points])
+    # The scale runs between the middles of the top and bottom rows, where their labels stand.
+    x_scale, y_scale = (2 * across - 1) / (right - left), 4 * (rows - 1) / (top - bottom)
+    cells: dict[tuple[int, int], tuple[str, str]] = {}
+    for one in series:
+        dots = [(round((px - left) * x_scale), round((top - py) * y_scale + 1.5)) for px, py in one.points]
+        _trace(cells, dots, one.role)
+    for one in series:
+        if one.tag and one.points:
+            px, py = one.points[-1]
+            cells[round((px - left) * x_scale) // 2, round((top - py) * y_scale + 1.5) // 4] = (
+                one.tag,
+                f"{one.role} bold",
+            )
+    lines = []
+    for row in range(rows):
+        blank = ("·" if row in labels and rows >= 10 else " ", "grid"), (" ", "grid")
+        drawn = groupby((cells.get((column, row), blank[column % 2]) for column in range(across)), lambda cell: cell[1])
+        line = [(labels.get(row, "").rjust(margin), "muted"), ("┤" if row in labels else "│", "border")]
+        lines.append(line + [("".join(glyph for glyph, _ in run), role) for role, run in drawn])
+    if rows < height:
+        lines.append([(" " * (margin + 1) + ruler(x, left, right, across), "muted")])
+    return lines
+
+
+def ruler(axis: Axis, low: float, high: float, width: int) -> str:
+    """Round-number labels, each centred on its place."""
+    text = ""
+    for tick in ticks(axis, low, high, max(2, width // 11), outward=False):
+        label = axis.format(tick)
+        column = max(0, min(width - len(label), round((tick - low) / (high - low) * (width - 1)) - len(label) // 2))
+        if column > len(text) or not text:
+            text = text.ljust(column) + label
+    return text
+
+
+def ticks(axis: Axis, low: float, high: float, intervals: int, outward: bool) -> list[float]:
+    """Round numbers within the range, or `outward` just covering it."""
+    least = max((high - low) / intervals, axis.finest) / axis.unit
+    magnitude = 10.0 ** math.floor(math.log10(least))
+    step = axis.unit * next(m * magnitude for m in (1, 2, 5, 10) if m * magnitude >= least * (1 - 1e-9))
+    first, last = round(low / step, 6), round(high / step, 6)
+    first, last = (math.floor(first), math.ceil(last)) if outward else (math.ceil(first), math.floor(last))
+    return [index * step for index in range(first, max(last, first + outward) + 1)]
+
+
+def metric_axis(metric: str) -> Axis:
+    return SHARE_AXIS if metric == "accuracy" else Axis(words.number, low=0)
+
+
+def _extent(axis: Axis, values: list[float]) -> tuple[float, float]:
+    low = min(values) if axis.low is None else min(axis.low, *values)
+    high = max(values) if axis.high is None else max(axis.high, *values)
+    if high - low > 1e-9 * abs(high):
+        return low, high
+    return (0.0, high) if high > 0 else (low, low + 1.0)
+
+
+def _trace(cells: dict[tuple[int, int], tuple[str, str]], dots: list[tuple[int, int]], role: str) -> None:
+    own: dict[tuple[int, int], int] = {}
+    for (x0, y0), (x1, y1) in pairwise(dots[:1] + dots):
+        steps = max(abs(x1 - x0), abs(y1 - y0), 1)
+        for step in range(1, steps + 1):
+            column, row = round(x0 + (x1 - x0) * step / steps), round(y0 + (y1 - y0) * step / steps)
+            cell = column // 2, row // 4
+            own[cell] = own.get(cell, 0) | DOTS[row % 4][column % 2]
+    cells.update((cell, (chr(0x2800 + bits), role)) for cell, bits in own.items())

@@ -1,0 +1,139 @@
+"""Chooses how a fleet is drawn: as tiles, rows or cells, whichever is richest and still shows every device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from rich.cells import cell_len
+
+from fltui.dashboard.drawing import gauges, words
+from fltui.dashboard.drawing.lines import Line, first_fitting, fit, say
+from fltui.dashboard.drawing.table import Column, Shape, table
+from fltui.dashboard.drawing.tiles import NARROWEST, NARROWEST_PAIRED, largest_tile
+from fltui_core.watch.frame import DeviceView, Frame
+from fltui_core.watch.sensors import SENSORS
+
+DENSITIES = ("auto", "tiles", "rows", "cells")
+TITLED_ROW = 38  # Narrower rows have no room for column titles.
+
+
+@dataclass(frozen=True)
+class Look:
+    """What all devices of a frame are drawn alike by."""
+
+    sensors: tuple[str, ...]
+    settled: bool
+    name_width: int
+    type_width: int
+    model_width: int
+
+    @classmethod
+    def of(cls, frame: Frame, seen: tuple[str, ...] = ()) -> "Look":
+        """A sensor once `seen` keeps its place, so that the layout holds still."""
+        devices = frame.devices
+        sensors = tuple(s for s in SENSORS if s in seen or any(d.reading(s) is not None for d in devices))
+        names, types, models = ({getattr(d, field) for d in devices} for field in ("name", "type", "model"))
+        return cls(sensors, frame.settled, _widest(names, 24), _widest(types, 10), _widest(models, 18))
+
+
+def choose(
+    density: str, groups: Sequence[int], headings: int, width: int, height: int, look: Look
+) -> tuple[str, Shape[DeviceView], int]:
+    """The density, the shape and the lines needed for `groups` of so many devices under so many heading lines."""
+
+    def bands(across: int) -> int:
+        return max(1, sum(-(-members // across) for members in groups))
+
+    room, most = height - headings, max(groups, default=1)
+    if density in ("auto", "tiles"):
+        choices = [
+            (tile, across)
+            for across in range(1, min(most, width // NARROWEST) + 1)
+            if (tile := largest_tile(width // across, room // bands(across), look.sensors, look.settled))
+        ]
+        across = max(1, width // NARROWEST_PAIRED)
+        if (
+            not choices
+            and density == "tiles"
+            and (tile := largest_tile(width // across, 9, look.sensors, look.settled))
+        ):
+            choices = [(tile, across)]
+        if choices:
+            tile, across = max(choices, key=lambda choice: (min(choice[0].width, 3 * choice[0].height), choice[1]))
+            return "tiles", Shape(tile.width, tile.height, tile.draw), headings + bands(across) * tile.height
+    if density != "cells":
+        for across in range(1, width // (look.name_width + 8) + 1 if density == "auto" else 2):
+            titled = width // across >= TITLED_ROW
+            if bands(across) + titled <= room or density != "auto":
+                columns = _columns(look) if titled else _brief_columns(look)
+                return "rows", table(columns, width // across, titled), headings + titled + bands(across)
+    cell = next((cell for cell in (3, 2) if bands(max(1, width // cell)) <= room), 1)
+    return "cells", Shape(cell, 1, partial(_cell, cell)), headings + bands(max(1, width // cell))
+
+
+def summary_row(device: DeviceView, look: Look, width: int) -> Line:
+    """The device under the cursor, when its own place is too small to say much."""
+    return table(_columns(look), width).draw(device, False)[0]
+
+
+def glyph(device: DeviceView) -> tuple[str, str]:
+    return words.STATES.get(device.state, "?"), device.state
+
+
+def _columns(look: Look) -> list[Column[DeviceView]]:
+    columns: list[Column[DeviceView]] = [
+        Column("device", max(6, look.name_width), lambda d, _: say(d.name, "lost" if d.state == "lost" else "bold")),
+        Column("type", max(4, look.type_width), lambda d, _: say(d.type, "muted"), rank=7),
+        Column("state", 10, lambda d, _: words.state(d.state)),
+        Column("", 6, lambda d, room: gauges.activity(d, room, look.settled), stretch=3, widest=60),
+        Column("took", 8, lambda d, _: say(_took(d)), rank=4, numeric=True),
+        Column("model", max(5, look.model_width), lambda d, _: say(d.model, "muted"), rank=5),
+    ]
+    ranks = {"cpu_pct": 2, "temp_c": 1, "mem_pct": 2, "gpu_pct": 3, "power_w": 3}
+    columns += [
+        Column(gauges.SENSORS[s].label, 5, partial(_sensor, s), ranks[s], stretch=1, widest=26, numeric=True)
+        for s in look.sensors
+    ]
+    if not look.sensors:
+        columns.append(
+            Column("idle", 5, lambda d, _: say(words.percent(d.lane and d.lane.waiting_share)), 4, numeric=True)
+        )
+    return [*columns, Column("", 2, _marks, stretch=1, widest=36)]
+
+
+def _brief_columns(look: Look) -> list[Column[DeviceView]]:
+    def name(device: DeviceView, _: int) -> Line:
+        alarm = "lost" if device.state == "lost" else device.marks[0] if device.marks else ""
+        return [_sign(device), (" ", ""), *say(device.name, alarm)]
+
+    return [
+        Column("", look.name_width + 2, name),
+        Column("", 2, lambda d, room: gauges.activity(d, room, look.settled), stretch=1),
+    ]
+
+
+def _cell(width: int, device: DeviceView, selected: bool) -> list[Line]:
+    text, role = _sign(device)
+    return [fit([(text, f"{role} reverse" if selected else role)], width)]
+
+
+def _sign(device: DeviceView) -> tuple[str, str]:
+    """The one glyph that says most."""
+    return words.marks(device.marks[:1], False)[0] if device.marks and device.state != "lost" else glyph(device)
+
+
+def _sensor(sensor: str, device: DeviceView, room: int) -> Line:
+    history = gauges.history(device, sensor, room - 6)[0] if room >= 9 else []
+    return [*history, *gauges.reading(device, sensor)]
+
+
+def _marks(device: DeviceView, room: int) -> Line:
+    return first_fitting(room, words.marks(device.marks, True), words.marks(device.marks, False)[:room])
+
+
+def _took(device: DeviceView) -> str:
+    return words.duration(device.lane.finished_at if device.lane and device.lane.spans else None)
+
+
+def _widest(texts: set[str], limit: int) -> int:
+    return min(limit, max(map(cell_len, texts), default=0))

@@ -1,0 +1,33 @@
+"""The help text: the keys that work on this page, and what the glyphs mean."""
+
+from collections.abc import Mapping, Sequence
+
+from fltui.dashboard.drawing import gauges, words
+from fltui.dashboard.drawing.lines import Line, beside, fit, join, say
+
+COLUMN = 36
+
+
+def help_text(keys: Mapping[str, Sequence[tuple[str, str]]], width: int, height: int) -> list[Line]:
+    """`keys` holds, under each heading, pairs of a key and what it does."""
+    across, lines = max(1, width // COLUMN), []
+    for heading, pairs in keys.items():
+        entries = [fit([(f"{key:>8}  ", "accent bold"), *say(does)], width // across) for key, does in pairs]
+        depth = -(-len(entries) // across)
+        lines += [say(heading, "bold"), *beside(*(entries[i : i + depth] for i in range(0, len(entries), depth))), []]
+    states = [words.state(name) for name in words.STATES]
+    marks = [[*fit(words.marks((name,), True), 17), (meaning, "muted")] for name, (_, meaning) in words.MARKS.items()]
+    return [
+        *lines,
+        say("States and marks", "bold"),
+        *([join(states)] if width >= 84 else [join(states[:4]), join(states[4:])]),
+        *marks,
+        [],
+        say("A round's bar", "bold"),
+        gauges.phase_legend(),
+        [],
+        say("Times", "bold"),
+        [("measured  ", "measured"), ("on real devices", "muted")],
+        [("emulated  ", "emulated"), ("with processes on this machine, slowed to their types", "muted")],
+        [("modelled  ", "modelled"), ("on a virtual clock, from device profiles", "muted")],
+    ]

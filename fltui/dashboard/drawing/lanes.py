@@ -1,0 +1,71 @@
+"""A round as bars: one for each device, under the means of their types."""
+
+from collections.abc import Callable
+from functools import partial
+
+from rich.cells import cell_len
+
+from fltui.dashboard.drawing import gauges, words
+from fltui.dashboard.drawing.chart import ruler, time_axis
+from fltui.dashboard.drawing.lines import Line, first_fitting, fit, length, say, spread
+from fltui.dashboard.drawing.table import Column, Shape, arrange_columns, table
+from fltui_core.watch.notices import NOTABLE_WAIT, about_waiting
+from fltui_core.watch.timeline import PHASES, Lane, Timeline
+
+
+def lane_rows(timeline: Timeline, until: float, width: int, height: int) -> Shape[Lane]:
+    """`until` is how many seconds of the round have been replayed."""
+    names = max(12, *(cell_len(lane.name) + 2 for lane in (*timeline.lanes.values(), *timeline.by_type)))
+
+    def name(lane: Lane, room: int) -> Line:
+        slowest = lane.name == timeline.straggler
+        return spread(say(lane.name, "slowest bold" * slowest), words.marks(("slowest",) * slowest, False), room)
+
+    def columns(title: str) -> list[Column[Lane]]:
+        return [
+            Column("device", min(26, names), name),
+            Column(title, 10, partial(lane_or_fault, until=until), stretch=1),
+            *time_columns(lambda lane: lane, width),
+        ]
+
+    room = next((room for column, room in arrange_columns(columns(""), width - 1) if column.stretch), 0)
+    seconds = timeline.round.seconds or 1
+    return table(columns(ruler(time_axis(0, seconds), 0, seconds, room)), width)
+
+
+def time_columns(lane_of: Callable, width: int) -> list[Column]:
+    """The seconds in each phase where there is ample room, and the share spent waiting."""
+
+    def seconds(phase: str, item: object, _: int) -> Line:
+        lane = lane_of(item)
+        return say(words.duration(lane.seconds(phase)) if lane.seconds(phase) else "")
+
+    def idle(item: object, _: int) -> Line:
+        lane = lane_of(item)
+        role = "wait bold" if lane.waiting_share >= NOTABLE_WAIT else "muted"
+        return say(words.percent(lane.waiting_share), role) if lane.seconds("wait") or lane.seconds("train") else []
+
+    phases = PHASES if width >= 110 else ("train",) if width >= 50 else ()
+    timed = [Column(phase, 9, partial(seconds, phase), rank=2, numeric=True) for phase in phases]
+    return [*timed, Column("idle", 4, idle, rank=1, numeric=True)]
+
+
+def lane_or_fault(lane: Lane, room: int, seconds: float | None = None, until: float = float("inf")) -> Line:
+    bar = gauges.lane_bar(lane, room, seconds, until)
+    if lane.status == "ok":
+        return bar
+    if lane.status == "unused":
+        return say("took no part", "faint")
+    drawn = bar[:-1] if bar and not bar[-1][1] else bar
+    fault, reason = say(f"✗ {lane.status}", "error"), say(f": {lane.error}" if lane.error else "", "muted")
+    return [*fit(drawn, min(length(drawn), room - length(fault))), *fault, *reason * (length(drawn) < room // 2)]
+
+
+def headline(timeline: Timeline, timing: str, width: int, height: int) -> list[Line]:
+    title = [(f" Round {timeline.round.round}", "bold"), (f" took {words.duration(timeline.round.seconds)}", "")]
+    idle = [*title, (f", devices idle for {words.percent(timeline.waiting_share)}", "")]
+    legend = [*gauges.phase_legend(), (" ", "")]
+    room = width - length(legend) - 1
+    first = spread(first_fitting(room, [*idle, (f" ({timing})", "muted")], idle, title), legend, width)
+    finding = about_waiting(timeline)
+    return [first, [(" ", ""), *words.level("info"), (" ", ""), *say(finding)] if finding else []]

@@ -1,0 +1,120 @@
+"""Lines of text as lists of (text, role), and ways to lay them out. Nothing here is ever parsed as markup."""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from fltui.text import printable
+
+Line = list[tuple[str, str]]  # A role is one or more of the palette's names.
+
+
+def plain(text: str) -> str:
+    """Text from outside, made safe for one line."""
+    return text if text.isprintable() else " ".join(printable(text).split())
+
+
+def say(text: str, role: str = "") -> Line:
+    return [(plain(text), role)]
+
+
+def length(line: Line) -> int:
+    return sum(cell_len(text) for text, _ in line)
+
+
+def fit(line: Line, width: int) -> Line:
+    """`line` padded, or cut with an ellipsis, to exactly `width` cells."""
+    spare = width - length(line)
+    if spare >= 0:
+        return [*line, (" " * spare, "")] if spare else line
+    kept: Line = []
+    for text, role in line if width > 0 else ():
+        if cell_len(text) >= width:
+            return [*kept, (set_cell_size(text, width - 1) + "…", role)]
+        kept.append((text, role))
+        width -= cell_len(text)
+    return kept
+
+
+def right(line: Line, width: int) -> Line:
+    spare = width - length(line)
+    return [(" " * spare, ""), *line] if spare > 0 else fit(line, width)
+
+
+def spread(left: Line, end: Line, width: int) -> Line:
+    """One at each side. `end` gives way when both do not fit."""
+    spare = width - length(left) - length(end)
+    return [*left, (" " * spare, ""), *end] if spare > 0 else fit(left, width)
+
+
+def first_fitting(width: int, *choices: Line) -> Line:
+    return next((line for line in choices if length(line) <= width), choices[-1])
+
+
+def join(lines: Iterable[Line], separator: str = "  ") -> Line:
+    return [span for line in lines if line for span in ((separator, "faint"), *line)][1:]
+
+
+def tinted(line: Line, role: str) -> Line:
+    return [(text, f"{own} {role}") for text, own in line]
+
+
+def wrap(text: str, width: int, role: str = "") -> list[Line]:
+    """Breaks at spaces where it can, and keeps line breaks and indentation."""
+    rows, width = [], max(width, 2)
+    for paragraph in printable(text).expandtabs(4).splitlines():
+        row, *words = paragraph.split(" ")
+        for word in words:
+            if cell_len(row) + 1 + cell_len(word) <= width:
+                row += f" {word}"
+            else:
+                rows += chop_cells(row, width)
+                row = word
+        rows += chop_cells(row, width) or [""]
+    return [say(row, role) for row in rows]
+
+
+def centred(text: str, width: int, height: int) -> list[Line]:
+    """A quiet message in the middle of an empty space."""
+    rows = [[(" " * ((width - length(row)) // 2), ""), *row] for row in wrap(text, width - 2, "muted")]
+    return [*([] for _ in range((height - len(rows)) // 2)), *rows]
+
+
+def beside(*blocks: Sequence[Line], gap: int = 0) -> list[Line]:
+    """Blocks side by side. The lines of each must be equally long."""
+    blocks = tuple(block for block in blocks if block)
+    blanks = [[(" " * length(block[0]), "")] for block in blocks]
+    return [
+        join((line or blank for line, blank in zip(row, blanks, strict=True)), " " * gap)
+        for row in zip_longest(*blocks)
+    ]
+
+
+def box(
+    title: Line,
+    body: Sequence[Line],
+    width: int,
+    height: int,
+    corner: Line | None = None,
+    footer: Line | None = None,
+    border: str = "border",
+    heavy: bool = False,
+) -> list[Line]:
+    """A frame around `body`, which has 4 cells less across and 2 less down. `corner` goes at the top right."""
+    top_left, top_right, bottom_left, bottom_right, across, down = "┏┓┗┛━┃" if heavy else "╭╮╰╯─│"
+
+    def edge(start: str, label: Line | None, end_label: Line | None, end: str) -> Line:
+        first = [(" ", ""), *fit(label, min(length(label), width - 4)), (" ", "")] if label else []
+        room = width - 2 - length(first)
+        last = [(" ", ""), *end_label, (" ", "")] if end_label and length(end_label) + 2 <= room else []
+        return [(start, border), *first, (across * (room - length(last)), border), *last, (end, border)]
+
+    rows = [*body[: max(0, height - 2)], *([] for _ in range(height - 2 - len(body)))]
+    middle = [[(f"{down} ", border), *fit(row, width - 4), (f" {down}", border)] for row in rows]
+    return [edge(top_left, title, corner, top_right), *middle, edge(bottom_left, footer, None, bottom_right)]
+
+
+def shares(total: int, count: int) -> list[int]:
+    """`total` split as evenly as whole numbers allow."""
+    return [(total + index) // count for index in range(count)]

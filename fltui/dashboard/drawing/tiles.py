@@ -1,0 +1,84 @@
+"""A device as a framed tile."""
+
+from dataclasses import dataclass
+
+from fltui.dashboard.drawing import gauges, words
+from fltui.dashboard.drawing.lines import Line, box, first_fitting, fit, length, right, say, shares, spread
+from fltui_core.watch.frame import DeviceView
+from fltui_core.watch.timeline import PHASES
+
+FRAME_HEIGHT = 4  # the border, the state and the model
+NARROWEST, NARROWEST_PAIRED, WIDEST = 19, 30, 64
+TALLEST_HISTORY = 8
+
+
+@dataclass(frozen=True)
+class Tile:
+    width: int
+    sensors: tuple[str, ...]  # Without any, as on a simulation, it shows the last round's times.
+    per_line: int
+    history_height: int
+    settled: bool
+
+    @property
+    def height(self) -> int:
+        return FRAME_HEIGHT + -(-len(self.sensors or PHASES) // self.per_line) * self.history_height
+
+    def draw(self, device: DeviceView, selected: bool) -> list[Line]:
+        inner = self.width - 4
+        body = [state_line(device, inner, self.settled), self._model_line(device, inner), *self._gauges(device, inner)]
+        alarm = "lost" if device.state == "lost" else device.marks[0] if device.marks else "border"
+        footer = first_fitting(inner, words.marks(device.marks, True), words.marks(device.marks, False))
+        title = say(device.name, "accent bold" if selected else "bold")
+        border = "accent" if selected and alarm == "border" else alarm
+        return box(title, body, self.width, self.height, say(device.type, "muted"), footer, border, selected)
+
+    def _model_line(self, device: DeviceView, width: int) -> Line:
+        if device.detail and device.state in ("lost", "starting"):
+            return say(device.detail, device.state)
+        model = say(device.model, "muted")
+        sized = [*model, (f" · {words.count(device.parameters)}", "muted")]
+        clients = [(words.several(device.clients, "client"), "muted")] if device.clients != 1 else []
+        took = [(words.duration(device.lane.finished_at), "")] if device.lane and device.lane.spans else []
+        end = first_fitting(width - length(sized) - 1, clients or (took and [("took ", "muted"), *took]), took, [])
+        return spread(first_fitting(width, sized, model) if device.model else [], end, width)
+
+    def _gauges(self, device: DeviceView, width: int) -> list[Line]:
+        names, draw = (self.sensors, self._sensor) if self.sensors else (PHASES, self._phase)
+        if self.per_line == 1:
+            return [line for name in names for line in draw(device, name, width)]
+        left, other = shares(width - 1, 2)
+        cells = [draw(device, name, other if index % 2 else left)[0] for index, name in enumerate(names)]
+        return [[*cells[i], (" ", ""), *(cells[i + 1] if i + 1 < len(cells) else [])] for i in range(0, len(cells), 2)]
+
+    def _sensor(self, device: DeviceView, sensor: str, width: int) -> list[Line]:
+        label, value = [(f"{gauges.SENSORS[sensor].label} ", "muted")], gauges.reading(device, sensor)
+        if self.history_height < 3:
+            *upper, base = gauges.history(device, sensor, width - 9, self.history_height)
+            return [*([("    ", ""), *row] for row in upper), [*label, *base, *value]]
+        heading = spread([(gauges.SENSORS[sensor].title, "muted")], value, width)
+        return [heading, *gauges.history(device, sensor, width, self.history_height - 1)]
+
+    def _phase(self, device: DeviceView, phase: str, width: int) -> list[Line]:
+        lane = device.lane if device.lane and device.lane.spans else None
+        label = f"{phase.removesuffix('load'):<6}" if width < 30 else f"{phase:<9}"
+        share = lane.seconds(phase) / (lane.round_s or 1) if lane else 0
+        value = right([(words.duration(lane.seconds(phase) if lane else None), "")], min(9, width - len(label)))
+        room = width - len(label) - length(value)
+        return [[(label, "muted"), *(gauges.bar(share, room, phase) if room > 2 else fit([], room)), *value]]
+
+
+def state_line(device: DeviceView, width: int, settled: bool) -> Line:
+    label = fit(words.state(device.state), 11) if width >= 22 else [*words.state(device.state), (" ", "")]
+    working = device.progress is not None and device.state not in ("waiting", "lost")
+    end = [(words.percent(device.progress).rjust(5), "")] if working and width >= 22 else []
+    return [*label, *gauges.activity(device, width - length(label) - length(end), settled), *end]
+
+
+def largest_tile(width: int, height: int, sensors: tuple[str, ...], settled: bool) -> Tile | None:
+    """The best tile that fits in so many cells, if any does."""
+    width = min(width, WIDEST)
+    tallest = min(TALLEST_HISTORY, width // 7, (height - FRAME_HEIGHT) // len(sensors)) if sensors else 1
+    choices = [Tile(width, sensors, 1, max(1, tallest), settled)] * (width >= NARROWEST)
+    choices += [Tile(width, sensors, 2, 1, settled)] * (width >= NARROWEST_PAIRED + 4 * (not sensors))
+    return next((tile for tile in choices if tile.height <= height), None)

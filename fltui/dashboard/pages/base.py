@@ -1,0 +1,191 @@
+"""What pages have in common: the masthead and footer, reading apart from drawing, replay and the filter."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import Footer, Input
+
+from fltui.dashboard.dialogs import Ask
+from fltui.dashboard.drawing.lines import Line, first_fitting, join, length, say, spread
+from fltui.dashboard.listing import Listing
+from fltui.dashboard.masthead import Masthead
+from fltui.dashboard.sheet import Sheet
+from fltui.dashboard.view import View
+from fltui_core.watch.frame import Frame
+from fltui_core.watch.watcher import Watcher
+
+T = TypeVar("T")
+NO_RUN = "No run is open. Pick one under Runs."
+
+
+class Page(Screen[None]):
+    TAB: ClassVar[str]
+    CHANGES: ClassVar[tuple[str, ...]] = ()  # The actions that --read-only removes.
+    AUTO_FOCUS = "Scroller"
+    ALLOW_SELECT = False
+
+    def __init__(self, view: View) -> None:
+        super().__init__()
+        self.view = view
+        self.data: Any = None  # what `read` last returned
+        self.masthead = Masthead(view, self.TAB)
+
+    def compose(self) -> ComposeResult:
+        yield self.masthead
+        yield from self.body()
+        yield Footer(compact=True, show_command_palette=False)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def read(self, watcher: Watcher | None, frame: Frame | None) -> Any:
+        """What this page needs beside the frame. It runs in the reader's thread, so it alone may touch the disk."""
+
+    def draw(self) -> None:
+        """Show the view's frame and `data`."""
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        self.masthead.update()
+        self.draw()
+
+    def reread(self) -> None:
+        self.redraw()
+        self.view.stale.set()
+
+    def on_screen_resume(self) -> None:
+        self.reread()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_masthead_sought(self, event: Masthead.Sought) -> None:
+        self.view.playhead.seek(event.round)
+        self.reread()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not (self.view.read_only and action in self.CHANGES)
+
+
+class Replaying(Page):
+    """A page about the open run, which can be wound back."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("p", "pause", "Play/pause", id="pause"),
+        Binding("left_square_bracket", "step(-1)", "Previous round", show=False, id="previous-round"),
+        Binding("right_square_bracket", "step(1)", "Next round", show=False, id="next-round"),
+        Binding("S", "seek", "Seek a round", show=False, id="seek"),
+        Binding("L", "live", "Back to the newest moment", show=False, id="live"),
+        Binding("plus,equals_sign", "speed(1)", "Replay faster", show=False, id="faster"),
+        Binding("minus", "speed(-1)", "Replay slower", show=False, id="slower"),
+    ]
+
+    def action_pause(self) -> None:
+        self.view.playhead.toggle(bool(self.view.frame and self.view.frame.live))
+        self.reread()
+
+    def action_step(self, rounds: int) -> None:
+        self.view.playhead.step(rounds)
+        self.reread()
+
+    def action_live(self) -> None:
+        self.view.playhead.follow()
+        self.reread()
+
+    def action_speed(self, steps: int) -> None:
+        self.view.playhead.change_speed(steps)
+        self.reread()
+
+    def action_seek(self) -> None:
+        def seek(answer: str | None) -> None:
+            if answer:
+                self.post_message(Masthead.Sought(int(answer)))
+
+        if recorded := self.view.playhead.recorded:
+            field = Input(restrict="[0-9]{0,9}", compact=True)
+            self.app.push_screen(Ask("Seek", f"Which round, from 1 to {recorded}?", field), seek)
+        else:
+            self.notify("No round has ended yet.")
+
+
+class Browsing(Page, Generic[T]):
+    """A page around a list that can be filtered."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "choose", "Open", id="open"),
+        Binding("slash", "filter", "Filter", id="filter"),
+        Binding("escape", "clear_filter", "Clear the filter", show=False, id="back"),
+    ]
+    FILTER_HINT: ClassVar[str]
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self.listing = Listing[T](self.identify)
+        self.status = Sheet("status")
+        self._field = Input(placeholder=self.FILTER_HINT, id="filter", compact=True, max_length=200)
+
+    @property
+    def words(self) -> str:
+        return self._field.value.strip()
+
+    def identify(self, item: T) -> Hashable:
+        raise NotImplementedError
+
+    def choose(self, item: T) -> None:
+        raise NotImplementedError
+
+    def draw_status(self) -> None:
+        """Show what depends on the cursor. Call `show_status`."""
+        raise NotImplementedError
+
+    def body(self) -> ComposeResult:
+        yield self.listing
+        yield self.status
+        yield self._field
+
+    def redraw(self) -> None:
+        super().redraw()
+        self.draw_status()
+
+    def show_status(self, left: Line, *settings: str) -> None:
+        hidden = f"{self.listing.hidden:,} out of view" if self.listing.hidden else ""
+        self.status.show(_status_line, left, self.words, [*filter(None, (*settings, hidden))])
+
+    def on_listing_moved(self) -> None:
+        self.draw_status()
+
+    def on_listing_chosen(self) -> None:
+        self.action_choose()
+
+    def action_choose(self) -> None:
+        if (item := self.listing.current) is not None:
+            self.choose(item)
+
+    def action_filter(self) -> None:
+        self.add_class("filtering")
+        self._field.focus()
+
+    def action_clear_filter(self) -> None:
+        self._field.value = ""
+        self.on_input_submitted()
+
+    def on_input_changed(self) -> None:
+        self.redraw()
+
+    def on_input_submitted(self) -> None:
+        self.listing.focus()
+        self.remove_class("filtering")
+
+
+def _status_line(left: Line, words: str, settings: list[str], width: int, height: int) -> list[Line]:
+    filtered = say(f"/{words}", "warning bold") if words else []
+    choices = (join([filtered, *(say(s, "muted") for s in settings[i:])], " · ") for i in range(len(settings) + 1))
+    end = [*first_fitting(width - length(left) - 4, *choices), (" ", "")]
+    return [spread([(" ", ""), *left], end, width) if length(left) + length(end) < width - 1 else [*end, *left]]
+
+
+def following(choices: Sequence[T], current: T, steps: int = 1) -> T:
+    return choices[(choices.index(current) + steps) % len(choices)]

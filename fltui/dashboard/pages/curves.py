@@ -1,0 +1,58 @@
+"""Accuracy and loss of the open run, with the marked ones overlaid."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from fltui.dashboard.drawing.curves import METRICS, curves
+from fltui.dashboard.drawing.lines import centred
+from fltui.dashboard.pages.base import NO_RUN, Replaying, following
+from fltui.dashboard.sheet import Scroller
+from fltui.dashboard.view import View
+from fltui_core.watch.comparison import Comparison, Trace
+from fltui_core.watch.frame import Frame
+from fltui_core.watch.rounds import AXES
+from fltui_core.watch.watcher import Watcher
+
+
+class CurvesPage(Replaying):
+    TAB = "curves"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "axis", "Axis", tooltip="Rounds, time, bytes, energy", id="axis"),
+        Binding("m", "metric", "Metric", tooltip="Accuracy or loss", id="metric"),
+        Binding("u", "unmark", "Unmark all", id="unmark"),
+    ]
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self.axis, self.metric = AXES[0], "accuracy"
+        self._sheet = Scroller()
+        self._comparison = Comparison()
+
+    def body(self) -> ComposeResult:
+        yield self._sheet
+
+    def read(self, watcher: Watcher | None, frame: Frame | None) -> list[Trace]:
+        runs = ({watcher.run.id: watcher.run} if watcher else {}) | self.view.marked
+        traces = self._comparison.traces(list(runs.values()))
+        return [replace(t, rounds=frame.rounds) if frame and t.run_id == frame.summary["run_id"] else t for t in traces]
+
+    def draw(self) -> None:
+        if self.data:
+            self._sheet.show(curves, self.data, self.metric, self.axis)
+        else:
+            self._sheet.show(centred, "" if self.view.run else NO_RUN)
+
+    def action_axis(self) -> None:
+        self.axis = following(AXES, self.axis)
+        self.redraw()
+
+    def action_metric(self) -> None:
+        self.metric = following(list(METRICS), self.metric)
+        self.redraw()
+
+    def action_unmark(self) -> None:
+        self.view.marked = {}
+        self.reread()

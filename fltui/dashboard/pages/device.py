@@ -1,0 +1,58 @@
+"""One device in full."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from fltui.dashboard.drawing.dossier import dossier_panels
+from fltui.dashboard.pages.base import Replaying, following
+from fltui.dashboard.sheet import Scroller
+from fltui.dashboard.view import View
+from fltui_core.watch.dossier import Dossier, DossierReader
+from fltui_core.watch.frame import Frame
+from fltui_core.watch.watcher import Watcher
+
+WINDOWS = {"whole run": None, "last 2 min": 120.0, "last 15 min": 900.0, "last 2 h": 7200.0}
+
+
+class DevicePage(Replaying):
+    TAB = "fleet"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "app.pop_screen", "Back", id="back"),
+        Binding("left,h", "neighbour(-1)", "Previous", tooltip="Previous device", id="left", priority=True),
+        Binding("right,l", "neighbour(1)", "Next", tooltip="Next device", id="right", priority=True),
+        Binding("w", "window", "Window", tooltip="Time shown in the charts", id="window"),
+    ]
+
+    def __init__(self, view: View, device: str, neighbours: Sequence[str]) -> None:
+        super().__init__(view)
+        self.device, self.window = device, "last 15 min"
+        self._neighbours = neighbours
+        self._sheet = Scroller()
+        self._reader: DossierReader | None = None
+
+    def body(self) -> ComposeResult:
+        yield self._sheet
+
+    def read(self, watcher: Watcher | None, frame: Frame | None) -> Dossier | None:
+        if not (watcher and frame and (device := self.device) in watcher.types):
+            return None
+        if not self._reader or (self._reader.watcher, self._reader.device) != (watcher, device):
+            self._reader = DossierReader(watcher, device)
+        return self._reader.read(frame, WINDOWS[self.window])
+
+    def draw(self) -> None:
+        if (frame := self.view.frame) and self.data:
+            for device in frame.devices:
+                if device.name == self.data.device:
+                    self._sheet.show(dossier_panels, device, self.data, frame.settled, self.window)
+
+    def action_neighbour(self, steps: int) -> None:
+        self.device = following(self._neighbours, self.device, steps)
+        self.reread()
+
+    def action_window(self) -> None:
+        self.window = following(list(WINDOWS), self.window)
+        self.reread()

@@ -1,0 +1,85 @@
+"""What happened, newest first."""
+
+from datetime import datetime
+from functools import partial
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from fltui.dashboard.dialogs import Reading
+from fltui.dashboard.drawing import words
+from fltui.dashboard.drawing.lines import Line, say, wrap
+from fltui.dashboard.drawing.table import Column, Shape, table
+from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying
+from fltui.dashboard.view import View
+from fltui_core.watch.frame import Frame, Notice
+from fltui_core.watch.journal import Journal, search
+from fltui_core.watch.watcher import Watcher
+
+
+class EventsPage(Browsing[Notice], Replaying):
+    TAB = "events"
+    FILTER_HINT = "words, a device, warning or error"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("g", "go", "Go to round", tooltip="Replay the event's round", id="go")
+    ]
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self._journal: Journal | None = None
+        self._drawn: object = None
+
+    def identify(self, item: Notice) -> Notice:
+        return item
+
+    def choose(self, item: Notice) -> None:
+        self.app.push_screen(Reading(f"Round {item.round}, {item.level}", partial(_in_full, item)))
+
+    def read(self, watcher: Watcher | None, frame: Frame | None) -> list[Notice]:
+        if not watcher:
+            return []
+        if not self._journal or self._journal.watcher is not watcher:
+            self._journal = Journal(watcher)
+        return self._journal.entries()
+
+    def draw(self) -> None:
+        frame = self.view.frame
+        now, past = (frame.notices, self.data or []) if frame else ([], [])
+        until = frame.round if frame and frame.position is not None else None
+        if self._drawn != (drawn := (now, past, until, self.words, self.view.run)):
+            self._drawn = drawn
+            groups = {" Now": search(now, self.words), " So far": search(past, self.words, until)}
+            empty = "No event matches." if self.words else "Nothing has happened yet." if self.view.run else NO_RUN
+            self.listing.fill([(say(name, "bold"), found) for name, found in groups.items() if found], _rows, empty)
+
+    def draw_status(self) -> None:
+        self.show_status(say(words.several(len(self.listing.items), "event"), "muted"))
+
+    def action_go(self) -> None:
+        if event := self.listing.current:
+            self.view.playhead.seek(event.round)
+            self.app.switch_mode("timeline")
+
+
+def _rows(width: int, height: int) -> Shape[Notice]:
+    def sentence(event: Notice, _: int) -> Line:
+        return [
+            *say(event.message, "" if event.level == "info" else event.level),
+            *say(" …" * bool(event.detail), "muted"),
+        ]
+
+    columns: list[Column[Notice]] = [
+        Column("round", 5, lambda event, _: say(str(event.round), "muted"), rank=1, numeric=True),
+        Column("", 1, lambda event, _: words.level(event.level)),
+        Column("", min(70, width - 12), sentence, stretch=1, widest=150),
+        Column("local time", 15, lambda event, _: say(_local_time(event), "muted"), rank=2),
+    ]
+    return table(columns, width)
+
+
+def _in_full(event: Notice, width: int, height: int) -> list[Line]:
+    return [*wrap(event.message, width), say(_local_time(event), "muted"), [], *wrap(event.detail or "", width)]
+
+
+def _local_time(event: Notice) -> str:
+    return f"{datetime.fromisoformat(event.at).astimezone():%b %d %H:%M:%S}" if event.at else ""

@@ -1,0 +1,106 @@
+"""Every device at a glance, under the run's figures."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from fltui.dashboard.drawing import density, overview, words
+from fltui.dashboard.drawing.lines import Line, say
+from fltui.dashboard.drawing.table import Shape
+from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying, following
+from fltui.dashboard.pages.device import DevicePage
+from fltui.dashboard.sheet import Sheet
+from fltui.dashboard.view import View
+from fltui_core.watch.frame import ORDERS, DeviceView, arrange
+
+CHROME = 4  # lines of the masthead, the status line and the footer
+
+
+class FleetPage(Browsing[DeviceView], Replaying):
+    TAB = "fleet"
+    FILTER_HINT = "a name, type, state, model or mark"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "sort", "Sort", id="sort"),
+        Binding("g", "group", "Group", tooltip="Group by type", id="group"),
+        Binding("v", "density", "View", tooltip="Tiles, rows or cells", id="view"),
+    ]
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self.order, self.grouped, self.density = "inventory", False, "auto"
+        self.drawn_as = ""
+        self._overview, self._detail = Sheet("overview"), Sheet("detail")
+        self._look: density.Look | None = None
+        self._groups: dict[str, list[DeviceView]] = {}
+
+    def body(self) -> ComposeResult:
+        yield self._overview
+        listing, *rest = super().body()
+        yield from (listing, self._detail, *rest)
+
+    def identify(self, item: DeviceView) -> str:
+        return item.name
+
+    def choose(self, item: DeviceView) -> None:
+        self.app.push_screen(DevicePage(self.view, item.name, [device.name for device in self.listing.items]))
+
+    def draw(self) -> None:
+        frame = self.view.frame
+        self._look = frame and density.Look.of(frame, self._look.sensors if self._look else ())
+        self._groups = arrange(frame.devices, self.words, self.order, self.grouped) if frame else {}
+        self._share_height()
+        if frame:
+            idle = frame.timeline and frame.timeline.waiting_share
+            self._overview.show(overview.overview, frame.rounds, frame.scenario, idle, frame.notices)
+        groups = [(self._heading(name, members), members) for name, members in self._groups.items()]
+        empty = "No device matches." if self.words else "" if self.view.run else NO_RUN
+        self.listing.fill(groups, lambda width, height: self._layout(width, height)[1], empty)
+
+    def draw_status(self) -> None:
+        devices, shown = self.view.frame.devices if self.view.frame else [], len(self.listing.items)
+        if self._detail.display:
+            self._detail.show(_detail_line, self.listing.current, self._look)
+        self.show_status(
+            overview.census(devices, self.size.width - 4 - len(self.words)),
+            "" if self.density == "auto" else self.density,
+            "" if self.order == "inventory" else f"by {self.order}",
+            ("" if shown == len(devices) else f"{shown} of ") + words.several(len(devices), "device"),
+        )
+
+    def action_sort(self) -> None:
+        self.order = following(list(ORDERS), self.order)
+        self.redraw()
+
+    def action_group(self) -> None:
+        self.grouped = not self.grouped
+        self.redraw()
+
+    def action_density(self) -> None:
+        self.density = following(density.DENSITIES, self.density)
+        self.redraw()
+
+    def _layout(self, width: int, height: int) -> tuple[str, Shape[DeviceView], int]:
+        sizes, look = [len(members) for members in self._groups.values()], self._look or density.Look((), True, 0, 0, 0)
+        return density.choose(self.density, sizes, len(sizes) * self.grouped, width, height, look)
+
+    def _share_height(self) -> None:
+        """The overview takes what the devices can spare without being drawn more briefly."""
+        width, room = self.size.width - 1, self.size.height - CHROME
+        least = overview.SHORTEST if room >= 2 * overview.SHORTEST and self.view.frame else 0
+        self.drawn_as, shape, needed = self._layout(width, room - least)
+        roomy_as, _, roomy_needed = self._layout(width, room - max(least, room // 4))
+        brief = shape.height == 1 and not shape.header and bool(self._groups)
+        spare = room - (roomy_needed if roomy_as == self.drawn_as else needed) - brief
+        self._overview.styles.height = least and max(least, min(spare, room * 3 // 5))
+        self._overview.display, self._detail.display = bool(least), brief
+
+    def _heading(self, name: str, members: Sequence[DeviceView]) -> Line | None:
+        if not self.grouped:
+            return None
+        return [*say(f" {name}  ", "accent bold"), *overview.census(members, self.size.width - len(name) - 4)]
+
+
+def _detail_line(device: DeviceView | None, look: density.Look, width: int, height: int) -> list[Line]:
+    return [density.summary_row(device, look, width)] if device else []

@@ -1,0 +1,76 @@
+"""The themes, and the colour of each role in dark and in light."""
+
+from functools import cache
+
+from rich.style import Style
+from textual.theme import Theme
+
+_HUES = {  # dark, light
+    "text": ("#d5dae3", "#22272e"),
+    "muted": ("#8892a4", "#5f6877"),
+    "faint": ("#5b6476", "#8f97a3"),
+    "line": ("#3a4252", "#c2c8d1"),
+    "blue": ("#6cb2ff", "#0b62c4"),
+    "cyan": ("#4fd1d9", "#08808c"),
+    "green": ("#6fd08c", "#1a7f3c"),
+    "yellow": ("#e8c062", "#946800"),
+    "orange": ("#ff9a57", "#c2500a"),
+    "red": ("#ff6b73", "#cf222e"),
+    "violet": ("#bd98ff", "#7b3fd4"),
+    "pink": ("#f48fcf", "#b8308a"),
+    "background": ("#11151c", "#fbfbfc"),
+    "panel": ("#1c222d", "#e9ecf1"),
+    "cursor": ("#273246", "#d9e6f8"),
+}
+_ROLES = {
+    "text": "",
+    "muted": "waiting stopped starting info",
+    "faint": "",
+    "line": "border track grid",
+    "blue": "accent brand cpu_pct server series0",
+    "cyan": "download clock_mhz emulated series4",
+    "green": "train good done accuracy gpu_pct measured series2",
+    "yellow": "warning wait slowest behind-pace power_w series5",
+    "orange": "throttled hot temp_c loss series1",
+    "red": "error lost failed under-voltage series7",
+    "violet": "upload mem_pct modelled series3",
+    "pink": "series6",
+}
+_HUE_OF = {role: hue for hue, roles in _ROLES.items() for role in (hue, *roles.split())}
+SERIES_COLOURS = 8
+
+
+def _theme(name: str) -> Theme:
+    hue = {key: pair[name == "light"] for key, pair in _HUES.items()}
+    return Theme(
+        name=name,
+        dark=name == "dark",
+        primary=hue["blue"],
+        accent=hue["blue"],
+        success=hue["green"],
+        warning=hue["yellow"],
+        error=hue["red"],
+        foreground=hue["text"],
+        background=hue["background"],
+        surface=hue["panel"],
+        panel=hue["panel"],
+        variables={"footer-description-foreground": hue["muted"], "scrollbar": hue["line"]},
+    )
+
+
+THEMES = [_theme("dark"), _theme("light")]
+
+
+@cache
+def style(role: str, base: Style, dark: bool, colour: bool) -> Style:
+    """Without `colour`, hues become the plain text's, since their greys would be hard to read."""
+    for word in role.split():
+        if word in ("bold", "reverse"):
+            base += Style.parse(word)
+        elif word == "tab":
+            base += Style(color=_HUES["blue" if colour else "text"][not dark], reverse=True)
+        elif word in ("bar", "selected"):
+            base += Style(bgcolor=_HUES["panel" if word == "bar" else "cursor"][not dark])
+        elif (hue := _HUE_OF.get(word)) and (colour or hue in ("muted", "faint", "line")):
+            base += Style(color=_HUES[hue][not dark])
+    return base

@@ -1,0 +1,82 @@
+"""The widget that every page draws on. One widget for a whole fleet costs a tenth of one widget for each device."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rich.segment import Segment
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from fltui.dashboard import palette
+from fltui.dashboard.drawing.lines import Line, plain
+
+
+class Sheet(ScrollView, can_focus=False):
+    """Shows what a drawing function returns, and sends the terminal only the lines that changed."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._drawing: tuple[Callable[..., list[Line]], tuple[Any, ...]] | None = None
+        self._lines: list[Line] = []
+        self._shown: list[Line] = []
+
+    def show(self, draw: Callable[..., list[Line]], *arguments: Any) -> None:
+        """`draw` gets `arguments`, then the width and height. It is called again only when one of those changes."""
+        if self._drawing != (draw, arguments):
+            self._drawing = draw, arguments
+            self.lay_out()
+
+    def lay_out(self) -> None:
+        if self._drawing and self.room:
+            draw, arguments = self._drawing
+            self._lines = draw(*arguments, *self.room)
+            self.set_extent(len(self._lines))
+
+    @property
+    def room(self) -> Size:
+        return self.scrollable_content_region.size
+
+    def set_extent(self, height: int) -> None:
+        self.virtual_size = Size(0, height)
+        self._repaint()
+
+    def lines_between(self, top: int, bottom: int) -> list[Line]:
+        return self._lines[top:bottom]
+
+    def on_resize(self) -> None:
+        self.lay_out()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._repaint()
+
+    def render_line(self, y: int) -> Strip:
+        base, dark, colour = self.rich_style, self.app.current_theme.dark, not self.app.no_color
+        segments: list[Segment] = []
+        for text, role in self._shown[y] if y < len(self._shown) else ():
+            style = palette.style(role, base, dark, colour)
+            if segments and (segments[-1].style is style or (text.isspace() and _blends(segments[-1], style))):
+                segments[-1] = Segment(segments[-1].text + plain(text), segments[-1].style)
+            elif text:
+                segments.append(Segment(plain(text), style))
+        return Strip(segments).adjust_cell_length(self.size.width, base)
+
+    def _repaint(self) -> None:
+        width, height = self.room
+        before, self._shown = self._shown, self.lines_between(self.scroll_offset.y, self.scroll_offset.y + height)
+        changed = [y for y in range(height) if before[y : y + 1] != self._shown[y : y + 1]]
+        if changed:
+            self.refresh(*(Region(0, y, width, 1) for y in changed))
+
+
+def _blends(segment: Segment, style: Any) -> bool:
+    """Whether spaces in `style` look the same in the segment's. Fewer segments make painting cheaper."""
+    own: Any = segment.style
+    return bool(own.bgcolor is style.bgcolor and not own.reverse and not style.reverse)
+
+
+class Scroller(Sheet, can_focus=True):
+    """A sheet that may be taller than its place."""

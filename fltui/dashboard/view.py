@@ -1,0 +1,30 @@
+"""What the pages share: the open run, the moment shown and the marked runs."""
+
+import asyncio
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fltui_core.runs.reader import Run
+from fltui_core.watch.frame import Frame
+from fltui_core.watch.playhead import Playhead
+from fltui_core.watch.watcher import Watcher
+
+
+@dataclass
+class View:
+    inventory: Path | None
+    read_only: bool
+    watcher: Watcher | None = None
+    frame: Frame | None = None
+    trouble: str = ""  # why the last read failed
+    playhead: Playhead = field(default_factory=Playhead)
+    marked: dict[str, Run] = field(default_factory=dict)
+    stale: asyncio.Event = field(default_factory=asyncio.Event)  # Set it to have the page read again at once.
+
+    @property
+    def run(self) -> Run | None:
+        return self.watcher.run if self.watcher else None
+
+    def attach(self, run: Run | None) -> None:
+        self.watcher, self.frame, self.trouble, self.playhead = run and Watcher(run), None, "", Playhead()
+        self.stale.set()

@@ -1,0 +1,1 @@
+"""What the dashboard shows, worked out from a run's store. Imports nothing heavy."""

@@ -1,0 +1,98 @@
+"""A run at one moment, live or replayed: all that a page needs, with nothing left to read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from fltui_core.runs.reader import Row
+from fltui_core.watch.rounds import Round
+from fltui_core.watch.timeline import Lane, Timeline
+
+HOT_C = 80.0  # where a Raspberry Pi begins to throttle
+THROTTLING_FLAGS = frozenset({"throttled", "frequency-capped", "temperature-limit"})
+MARKS = ("under-voltage", "throttled", "hot", "failed", "slowest", "behind-pace")  # most urgent first
+
+
+class Notice(NamedTuple):
+    round: int
+    level: str  # info, warning or error
+    message: str
+    device: str | None = None
+    detail: str | None = None
+    at: str | None = None  # UTC; None for what was worked out afterwards
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceView:
+    name: str
+    type: str
+    state: str  # starting, waiting, download, train, upload, lost, done or stopped
+    progress: float | None
+    detail: str | None
+    model: str
+    parameters: int  # of its largest model
+    clients: int
+    samples: tuple[Row, ...]  # recent sensor readings, oldest first
+    lane: Lane | None  # in the timeline's round
+    marks: tuple[str, ...]  # of MARKS, in that order
+
+    def reading(self, sensor: str) -> float | None:
+        return self.samples[-1][sensor] if self.samples else None
+
+    def matches(self, query: str) -> bool:
+        """Whether each word is part of its name, type, state, model or marks, or a glob of its name."""
+        known = " ".join((self.name, self.type, self.state, self.model, *self.marks)).lower()
+        return all(word in known or fnmatchcase(self.name.lower(), word) for word in query.lower().split())
+
+
+@dataclass(frozen=True)
+class Frame:
+    summary: Row  # as Run.summary gives it
+    scenario: Row
+    position: float | None  # When replaying, the rounds elapsed: 2.5 is halfway through the third.
+    round: int  # in progress, or the last one
+    rounds: Sequence[Round]  # completed by now
+    time: float  # on the run's clock
+    seconds_left: float | None  # real ones, for a running run
+    devices: list[DeviceView]
+    timeline: Timeline | None  # of the replayed round, or the last completed one
+    notices: list[Notice]  # what deserves attention now, most urgent first
+
+    @property
+    def live(self) -> bool:
+        return self.position is None and self.summary["status"] == "running"
+
+    @property
+    def settled(self) -> bool:
+        """Whether no round is under way."""
+        return not self.live and (self.position or 0) % 1 == 0
+
+
+def _highest(sensor: str) -> Callable[[DeviceView], float]:
+    return lambda device: -reading if (reading := device.reading(sensor)) is not None else float("inf")
+
+
+def _trouble(device: DeviceView) -> float:
+    return -1 if device.state == "lost" else MARKS.index(device.marks[0]) if device.marks else len(MARKS)
+
+
+ORDERS: dict[str, Callable[[DeviceView], float]] = {
+    "inventory": lambda device: 0,
+    "trouble": _trouble,
+    "slowest": lambda device: -device.lane.finished_at if device.lane else 0,
+    "temperature": _highest("temp_c"),
+    "cpu": _highest("cpu_pct"),
+    "memory": _highest("mem_pct"),
+    "power": _highest("power_w"),
+    "model size": lambda device: -device.parameters,
+}
+
+
+def arrange(devices: Sequence[DeviceView], query: str, order: str, by_type: bool) -> dict[str, list[DeviceView]]:
+    """The devices that match, in one of ORDERS, under their types or all under ''."""
+    groups: dict[str, list[DeviceView]] = {device.type if by_type else "": [] for device in devices}
+    for device in sorted(devices, key=ORDERS[order]):
+        if device.matches(query):
+            groups[device.type if by_type else ""].append(device)
+    return {name: members for name, members in groups.items() if members}

@@ -1,0 +1,81 @@
+"""A run's completed rounds with running totals, and the curves and forecasts made from them."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from fltui_core.runs.reader import Row, Run
+
+AXES = ("round", "time", "bytes", "energy")
+RECENT_ROUNDS = 10
+
+Point = tuple[float, float]
+
+
+class Round(NamedTuple):
+    round: int
+    started_at: float
+    time: float  # when it ended
+    accuracy: float | None
+    loss: float | None
+    train_loss: float | None
+    aggregate_s: float
+    evaluate_s: float
+    bytes: int  # both ways, since the run began
+    energy: float | None  # joules since the run began; None once any round's is unknown
+
+    @property
+    def seconds(self) -> float:
+        return self.time - self.started_at
+
+
+def read_rounds(run: Run, known: Sequence[Round] = ()) -> Sequence[Round]:
+    """Every completed round, reading only those after `known`, which itself comes back if nothing is new."""
+    rows = run.query("SELECT * FROM rounds WHERE round >= ? ORDER BY round", [len(known)])
+    if known:
+        if not rows or rows.pop(0)["ended_at"] != known[-1].time:  # A resume went back to an earlier checkpoint.
+            return read_rounds(run)
+        if not rows:
+            return known
+    rounds = list(known)
+    for row in rows:
+        rounds.append(_accumulate(row, rounds[-1] if rounds else None))
+    return rounds
+
+
+def curve(rounds: Sequence[Round], metric: str, axis: str = "round") -> list[Point]:
+    """`metric` against one of AXES, without the rounds in which either is unknown."""
+    points = ((getattr(round_, axis), getattr(round_, metric)) for round_ in rounds)
+    return [(x, y) for x, y in points if x is not None and y is not None and abs(y) < float("inf")]
+
+
+def latest(rounds: Sequence[Round], metric: str) -> float | None:
+    """The last known value, since not every round is evaluated."""
+    return next((value for round_ in reversed(rounds) if (value := getattr(round_, metric)) is not None), None)
+
+
+def best(rounds: Sequence[Round]) -> Round | None:
+    """The first round with the highest accuracy."""
+    return max(
+        (round_ for round_ in rounds if round_.accuracy is not None), key=lambda r: r.accuracy or 0, default=None
+    )
+
+
+def typical_seconds(rounds: Sequence[Round]) -> float | None:
+    return fmean(round_.seconds for round_ in rounds[-RECENT_ROUNDS:]) if rounds else None
+
+
+def _accumulate(row: Row, before: Round | None) -> Round:
+    spent = before.energy if before else 0.0
+    return Round(
+        row["round"],
+        row["started_at"],
+        row["ended_at"],
+        row["accuracy"],
+        row["loss"],
+        row["train_loss"],
+        row["aggregate_s"],
+        row["evaluate_s"] or 0.0,
+        (before.bytes if before else 0) + row["bytes_down"] + row["bytes_up"],
+        None if spent is None or row["energy_j"] is None else spent + row["energy_j"],
+    )

@@ -1,0 +1,65 @@
+"""Who held up each round, over many rounds."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import NamedTuple
+
+from fltui_core.runs.reader import Run
+from fltui_core.watch.timeline import find_straggler
+
+# Reading stops at about this many tasks, so that a vast simulation still opens at once.
+TASKS_PER_READ = 5000
+
+
+class Streak(NamedTuple):
+    who: str
+    first: int
+    last: int
+
+
+class Stragglers:
+    """Remembers the rounds it has read."""
+
+    def __init__(self, run: Run, clients: int) -> None:
+        self._run = run
+        self._rounds_per_read = max(1, TASKS_PER_READ // max(1, clients))
+        self._known: dict[int, str | None] = {}
+
+    def of(self, round_: int) -> str | None:
+        if round_ not in self._known:
+            first = round_
+            while first > max(1, round_ - self._rounds_per_read + 1) and first - 1 not in self._known:
+                first -= 1
+            self._read(first, round_)
+        return self._known[round_]
+
+    def streak(self, round_: int, longest: int, groups: Mapping[str, str] | None = None) -> int:
+        """For how many rounds up to this one the same device, or one of the same group, was the straggler."""
+
+        def who(number: int) -> str | None:
+            device = self.of(number)
+            return groups[device] if device and groups else device
+
+        length = 0
+        while length < min(round_, longest) and who(round_) and who(round_ - length) == who(round_):
+            length += 1
+        return length
+
+    def streaks(self, last: int) -> Iterator[Streak]:
+        """Each stretch of rounds that one device held up, newest first."""
+        for device, numbers in groupby(range(last, 0, -1), self.of):
+            if device:
+                stretch = list(numbers)
+                yield Streak(device, stretch[-1], stretch[0])
+
+    def _read(self, first: int, last: int) -> None:
+        finishes: dict[int, dict[str, float]] = defaultdict(dict)
+        for row in self._run.query(
+            """SELECT t.round, device, min(max(upload_at + upload_s), r.ended_at) - r.started_at AS seconds
+            FROM tasks t JOIN assignments USING (client) JOIN rounds r USING (round)
+            WHERE t.round BETWEEN ? AND ? AND upload_at + upload_s IS NOT NULL GROUP BY t.round, device""",
+            [first, last],
+        ):
+            finishes[row["round"]][row["device"]] = row["seconds"]
+        self._known |= {number: find_straggler(finishes[number]) for number in range(first, last + 1)}

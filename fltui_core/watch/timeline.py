@@ -1,0 +1,141 @@
+"""How each device spent a round, and which one the others waited for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+from typing import NamedTuple
+
+from fltui_core.runs.reader import Row, Run
+from fltui_core.watch.rounds import Round
+
+PHASES = ("download", "train", "upload", "wait")
+# The last device holds a round up only if it takes this much longer than the typical one.
+STRAGGLER_RATIO = 1.15
+# How many rounds after it was sent an asynchronous task is looked for.
+LONGEST_STALENESS = 200
+
+
+class Span(NamedTuple):
+    phase: str
+    start: float  # seconds into the round
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    """One device in one round. Spans that fall outside the round are cut at its edges."""
+
+    name: str
+    type: str
+    round_s: float
+    spans: tuple[Span, ...] = ()
+    status: str = "unused"  # Its tasks' status, a bad one if there is any.
+    error: str | None = None
+    flags: frozenset[str] = frozenset()
+
+    @property
+    def finished_at(self) -> float:
+        return max((span.end for span in self.spans if span.phase != "wait"), default=0.0)
+
+    def seconds(self, phase: str) -> float:
+        return sum(span.end - span.start for span in self.spans if span.phase == phase)
+
+    @property
+    def waiting_share(self) -> float:
+        return self.seconds("wait") / self.round_s if self.round_s else 0.0
+
+    def phase_at(self, moment: float) -> tuple[str, float] | None:
+        """What it was doing this far into the round, and the share of that which was done."""
+        for phase, start, end in self.spans:
+            if start <= moment < end:
+                return phase, (moment - start) / (end - start)
+        return None
+
+
+@dataclass(frozen=True)
+class Timeline:
+    round: Round
+    lanes: Mapping[str, Lane]
+    by_type: list[Lane]  # The mean of each type's devices that delivered, slowest first.
+    straggler: str | None
+
+    @property
+    def server(self) -> Lane:
+        seconds = self.round.seconds
+        busy_from = max(0.0, seconds - self.round.aggregate_s - self.round.evaluate_s)
+        return Lane("server", "", seconds, (Span("server", busy_from, seconds),), "ok")
+
+    @property
+    def waiting_share(self) -> float | None:
+        shares = [lane.waiting_share for lane in self.lanes.values() if lane.status == "ok"]
+        return fmean(shares) if shares else None
+
+
+def read_timeline(run: Run, round_: Round, types: Mapping[str, str], asynchronous: bool) -> Timeline:
+    """`types` gives each device's type, by name."""
+    tasks = defaultdict(list)
+    for task in run.query(
+        """SELECT t.*, a.device FROM tasks t JOIN assignments a USING (client)
+        WHERE t.round BETWEEN ?1 AND ?1 + ?2 AND t.round_sent <= ?1 ORDER BY t.started_at""",
+        [round_.round, LONGEST_STALENESS if asynchronous else 0],
+    ):
+        tasks[task["device"]].append(task)
+    lanes = {name: make_lane(name, kind, round_, tasks[name]) for name, kind in types.items()}
+    finishes = {name: lane.finished_at for name, lane in lanes.items() if lane.spans}
+    return Timeline(round_, lanes, _means_by_type(lanes.values()), None if asynchronous else find_straggler(finishes))
+
+
+def make_lane(name: str, kind: str, round_: Round, tasks: Sequence[Row]) -> Lane:
+    """`tasks` are the device's, in the order they started."""
+    if not tasks:
+        return Lane(name, kind, round_.seconds)
+    worst = next((task for task in reversed(tasks) if task["status"] != "ok"), tasks[0])
+    spans = [
+        Span(phase, max(0.0, start - round_.started_at), min(end, round_.time) - round_.started_at)
+        for task in tasks
+        for phase, start, end in _phases(task)
+        if end > round_.started_at and start < round_.time
+    ]
+    busy_until = max((span.end for span in spans), default=0.0)
+    if tasks[-1]["status"] == "ok" and busy_until < round_.seconds:
+        spans.append(Span("wait", busy_until, round_.seconds))
+    flags = frozenset(flag for task in tasks for flag in split_flags(task["flags"]))
+    return Lane(name, kind, round_.seconds, tuple(spans), worst["status"], worst["error"], flags)
+
+
+def find_straggler(finishes: Mapping[str, float]) -> str | None:
+    """The device that finished last, if that was well after the typical other one."""
+    if len(finishes) < 2:
+        return None
+    last = max(finishes, key=finishes.__getitem__)
+    others = median(seconds for name, seconds in finishes.items() if name != last)
+    return last if finishes[last] > STRAGGLER_RATIO * others else None
+
+
+def split_flags(flags: str | None) -> list[str]:
+    return flags.split(",") if flags else []
+
+
+def _phases(task: Row) -> Iterator[tuple[str, float, float]]:
+    if (start := task["started_at"]) is not None and task["download_s"] is not None:
+        yield "download", start, (received := start + task["download_s"])
+        if task["train_s"] is not None:
+            yield "train", received, received + task["train_s"]
+    if task["upload_at"] is not None and task["upload_s"] is not None:
+        yield "upload", task["upload_at"], task["upload_at"] + task["upload_s"]
+
+
+def _means_by_type(lanes: Iterable[Lane]) -> list[Lane]:
+    groups = defaultdict(list)
+    for lane in lanes:
+        if lane.status == "ok":
+            groups[lane.type].append(lane)
+    means = []
+    for kind, members in groups.items():
+        spans, start = [], 0.0
+        for phase in PHASES:
+            spans.append(Span(phase, start, end := start + fmean(lane.seconds(phase) for lane in members)))
+            start = end
+        means.append(Lane(f"{kind} ({len(members)})", kind, members[0].round_s, tuple(spans), "ok"))
+    return sorted(means, key=lambda lane: -lane.finished_at)

@@ -1,0 +1,156 @@
+"""Follows one run, and makes a frame of it now or at any earlier moment."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from fltui_core.runs.reader import Row, Run
+from fltui_core.units import parse_duration
+from fltui_core.watch import notices
+from fltui_core.watch.frame import HOT_C, MARKS, THROTTLING_FLAGS, DeviceView, Frame
+from fltui_core.watch.rounds import RECENT_ROUNDS, Round, read_rounds, typical_seconds
+from fltui_core.watch.sensors import RecentSamples, newest_sample_time
+from fltui_core.watch.stragglers import Stragglers
+from fltui_core.watch.timeline import Lane, Timeline, read_timeline, split_flags
+
+ASYNCHRONOUS_ALGORITHMS = ("fedbuff",)
+
+State = tuple[str, float | None, str | None]  # with its progress and detail
+
+
+class Watcher:
+    """Keeps what cannot change, so that a frame costs the same however long the run. For one thread at a time."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.rounds: Sequence[Round] = ()
+        self._resumes: int | None = None
+
+    def frame(self, position: float | None = None) -> Frame:
+        """The run as it is, or as it was when `position` rounds had elapsed."""
+        summary = self.run.summary()
+        rows = self.run.query("SELECT device, device_type, state, progress, detail FROM devices ORDER BY rowid")
+        known, self.rounds = self.rounds, read_rounds(self.run, self.rounds)
+        if summary["resumes"] != self._resumes or len(self.rounds) < len(known) or len(rows) != len(self.types):
+            self._start_over(summary, rows)
+        if position is None or not self.rounds:
+            position, rounds, timeline = None, self.rounds, self._timeline_of(len(self.rounds))
+            now = max(rounds[-1].time if rounds else 0.0, newest_sample_time(self.run) or 0.0)
+            states = {row["device"]: _recorded_state(row, summary["status"]) for row in rows}
+            number = min(len(rounds) + (summary["status"] == "running"), summary["rounds"])
+        else:
+            position = min(max(position, 0.0), len(self.rounds))
+            number = max(1, math.ceil(position))
+            rounds, timeline = self.rounds[: int(position)], self._timeline_of(number)
+            moment = (position - number + 1) * self.rounds[number - 1].seconds
+            now = self.rounds[number - 1].started_at + moment
+            states = self._replayed_states(moment)
+        self._samples.move_to(now)
+        devices = [self._view(name, states[name], timeline) for name in self.types]
+        said = [] if position is not None else list(notices.about_run(summary, number))
+        said += notices.about_devices(devices, timeline, self.stragglers, number)
+        left = self._seconds_left(summary, now) if position is None and summary["status"] == "running" else None
+        return Frame(summary, self.meta["scenario"], position, number, rounds, now, left, devices, timeline, said)
+
+    @property
+    def asynchronous(self) -> bool:
+        return self.meta["scenario"]["algorithm"]["name"] in ASYNCHRONOUS_ALGORITHMS
+
+    def _start_over(self, summary: Row, devices: list[Row]) -> None:
+        self.meta = self.run.meta()
+        self.types: dict[str, str] = {row["device"]: row["device_type"] for row in devices}
+        self._holdings = {
+            row["device"]: row
+            for row in self.run.query(  # Beside max(), SQLite takes `model` from the row that has the maximum.
+                """SELECT device, count(*) AS clients, max(parameters) AS parameters, model
+                FROM assignments GROUP BY device"""
+            )
+        }
+        self.sensor_interval = parse_duration(self.meta["scenario"]["sensors"]["interval"])
+        self._samples = RecentSamples(self.run, self.types, self.sensor_interval)
+        self.stragglers = Stragglers(self.run, sum(row["clients"] for row in self._holdings.values()))
+        self._timeline: Timeline | None = None
+        self._lost: dict[str, str | None] | None = None
+        self._sightings: deque[tuple[float, int]] = deque(maxlen=2 * RECENT_ROUNDS)
+        self._resumes = summary["resumes"]
+
+    def _timeline_of(self, number: int) -> Timeline | None:
+        if number == 0:
+            return None
+        if not self._timeline or self._timeline.round != self.rounds[number - 1]:
+            self._timeline = read_timeline(self.run, self.rounds[number - 1], self.types, self.asynchronous)
+            self._lost = None
+        return self._timeline
+
+    def _replayed_states(self, moment: float) -> dict[str, State]:
+        assert self._timeline
+        if self._lost is None:
+            self._lost = _read_lost(self.run, self._timeline.round.round)
+        states: dict[str, State] = {}
+        for name, lane in self._timeline.lanes.items():
+            phase, progress = lane.phase_at(moment) or ("wait", None)
+            if phase != "wait":
+                states[name] = phase, progress, None
+            else:
+                states[name] = ("lost", None, self._lost[name]) if name in self._lost else ("waiting", None, None)
+        return states
+
+    def _view(self, name: str, state: State, timeline: Timeline | None) -> DeviceView:
+        held = self._holdings.get(name, {"model": "", "parameters": 0, "clients": 0})
+        samples, lane = self._samples.of(name), timeline.lanes[name] if timeline else None
+        marks = _marks(samples[-1] if samples else None, lane, bool(timeline and timeline.straggler == name))
+        return DeviceView(
+            name, self.types[name], *state, held["model"], held["parameters"], held["clients"], samples, lane, marks
+        )
+
+    def _seconds_left(self, summary: Row, now: float) -> float | None:
+        remaining = int(summary["rounds"]) - len(self.rounds)
+        if summary["timing"] == "modelled":
+            return pace * remaining if (pace := self._observed_pace()) else None
+        if not (pace := typical_seconds(self.rounds) or self.meta.get("forecast_round_s")):
+            return None
+        return max(0.0, pace * remaining - min(pace, now - (self.rounds[-1].time if self.rounds else 0.0)))
+
+    def _observed_pace(self) -> float | None:
+        """Real seconds a round, as seen from here: a simulation records only its virtual clock."""
+        if not self._sightings or self._sightings[-1][1] != len(self.rounds):
+            self._sightings.append((time.monotonic(), len(self.rounds)))
+        if len(self._sightings) < 3:
+            return None
+        (began, first), (ended, last) = self._sightings[1], self._sightings[-1]  # The first came mid-round.
+        return (ended - began) / (last - first)
+
+
+def _recorded_state(row: Row, status: str) -> State:
+    if status == "running" or row["state"] == "lost":
+        return row["state"], row["progress"], row["detail"]
+    return "done" if status == "completed" else "stopped", None, None
+
+
+def _read_lost(run: Run, round_: int) -> dict[str, str | None]:
+    """The devices that had been lost by this round and had not come back, with the reasons."""
+    rows = run.query(
+        """SELECT device, error FROM (
+            SELECT device, max(round) AS lost_in, error FROM tasks JOIN assignments USING (client)
+            WHERE status = 'lost' AND round <= ?1 GROUP BY device
+        ) gone WHERE NOT EXISTS (
+            SELECT 1 FROM assignments a CROSS JOIN tasks t USING (client)
+            WHERE a.device = gone.device AND t.round_sent > lost_in AND t.round_sent <= ?1
+        )""",
+        [round_],
+    )
+    return {row["device"]: row["error"] for row in rows}
+
+
+def _marks(sample: Row | None, lane: Lane | None, slowest: bool) -> tuple[str, ...]:
+    flags = set(split_flags(sample["flags"]) if sample else ()) | (lane.flags if lane else set())
+    if flags & THROTTLING_FLAGS:
+        flags.add("throttled")
+    elif sample and (sample["temp_c"] or 0) >= HOT_C:
+        flags.add("hot")
+    if lane and lane.status in ("failed", "rejected", "late"):
+        flags.add("failed")
+    if slowest:
+        flags.add("slowest")
+    return tuple(mark for mark in MARKS if mark in flags)
