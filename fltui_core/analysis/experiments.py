@@ -57,7 +57,7 @@ class Experiment:
     @cached_property
     def traits(self) -> Row:
         """The settings, and what came of them."""
-        devices = ",".join(f"{name}:{count}" for name, count in self.first.mix.items())
+        devices = " + ".join(f"{count} {name}" for name, count in self.first.mix.items())
         return self.settings | {"devices": devices, "timing": self.timing, "clients.count": self.first.clients}
 
     @cached_property

@@ -73,8 +73,12 @@ _SETUPS = (
 class Published:
     setup: str
     figures: dict[str | None, dict[str, float]]
-    full_length: bool  # without which accuracy and convergence cannot be compared
+    full_length: bool
     notes: list[str]
+
+    def is_comparable(self, metric: str) -> bool:
+        """Times per round hold for a run of any length. Accuracy and convergence do not."""
+        return self.full_length or metric not in LEARNING
 
 
 def published_for(experiment: Experiment) -> Published | None:
@@ -139,8 +143,10 @@ def _notes(experiment: Experiment, setup: Setup) -> list[str]:
         notes.append(f"The paper names no augmentation; {ours}.")
     if "train_s" not in metrics:
         return notes
-    if experiment.timing == "measured" or settings.get("clients.profiles") != "iot-edge-paper":
+    if experiment.timing == "measured":
         notes.append("The paper's times include its own software stack; these are for fltui's.")
+    elif settings.get("clients.profiles") != "iot-edge-paper":
+        notes.append("The default profiles take training speeds from the paper, but overheads from fltui's own stack.")
     elif setup.fitted:
         notes.append("The iot-edge-paper profiles were fitted to these published times, so agreement is no test.")
     else:

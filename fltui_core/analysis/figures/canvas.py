@@ -87,7 +87,7 @@ def canvas(
 def add_legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
     """Below the axes, in as many columns as fit, with the figure grown to hold it."""
     texts = [textwrap.fill(text, 90) for _, text in entries]
-    columns = max(1, min(len(texts), 100 // (max(map(len, texts)) + 10)))
+    columns = max(1, min(len(texts), 106 // (max(map(len, texts)) + 8)))
     lines = -(-sum(text.count("\n") + 1 for text in texts) // columns)
     figure.set_figheight(figure.get_figheight() + _LINE_HEIGHT * lines)
     figure.legend([handle for handle, _ in entries], texts, loc="outside lower center", ncols=columns)
@@ -113,7 +113,7 @@ def label_rows(axes: Axes, names: Sequence[str]) -> None:
 
 
 def rows_height(names: Sequence[str]) -> float:
-    return 0.7 + len(names) * (0.12 + 0.13 * max(len(textwrap.wrap(name, 38)) for name in names))
+    return 0.7 + len(names) * (0.04 + 0.13 * max(2, *(len(textwrap.wrap(name, 38)) for name in names)))
 
 
 def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:

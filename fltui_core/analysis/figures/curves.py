@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from fltui_core.analysis.comparison import Comparison
-from fltui_core.analysis.experiments import Experiment, differing, labels
+from fltui_core.analysis.experiments import Experiment
 from fltui_core.analysis.figures.canvas import COLOURS, Drawing, add_legend, canvas, chunks, name_of
 from fltui_core.analysis.metrics import grouped
 
@@ -35,14 +35,14 @@ def time_unit(longest_s: float) -> tuple[str, int]:
 
 def _curves(comparison: Comparison, metric: str, title: str, by_time: bool) -> Iterator[Drawing]:
     drawable = [each for each in comparison.experiments if each.overall[metric]]
-    for on_dataset in grouped(drawable, lambda each: each.settings["data.dataset"]).values():
+    for dataset, on_dataset in grouped(drawable, lambda each: each.settings["data.dataset"]).items():
         for facet in _facets(on_dataset, _SPLIT_BY):
-            heading = f"{title} {'over time' if by_time else 'by round'}: {_shared(facet, drawable)}"
+            heading = f"{title} {'over time' if by_time else 'by round'}: {dataset}"
             figure, [axes] = canvas(heading, facet)
             unit, seconds = time_unit(max(run.overall["time_s"] or 0 for each in facet for run in each.runs))
             entries = [
-                (_draw(axes, each, metric, seconds if by_time else None, index), name_of(label, each, facet))
-                for index, (each, label) in enumerate(zip(facet, labels(facet), strict=True))
+                (_draw(axes, each, metric, seconds if by_time else None, index), name_of(each.label, each, facet))
+                for index, each in enumerate(facet)
             ]
             if metric == "accuracy" and comparison.target is not None:
                 entries.append((axes.axhline(comparison.target, color="#555555", linewidth=0.7), "target"))
@@ -62,14 +62,6 @@ def _facets(experiments: Sequence[Experiment], keys: Sequence[str]) -> list[Sequ
     if len(parts) * 2 > len(experiments):  # Too fine to compare anything.
         return _facets(experiments, keys[1:])
     return [facet for part in parts for facet in _facets(part, keys[1:])]
-
-
-def _shared(facet: Sequence[Experiment], everyone: Sequence[Experiment]) -> str:
-    """What the legend leaves out: the settings that this figure's curves share and others' do not."""
-    within = differing([each.traits for each in facet])
-    overall = differing([each.traits for each in everyone])
-    keys = ["data.dataset", *(key for key in (*_SPLIT_BY, "devices") if key in overall and key not in within)]
-    return ", ".join(str(facet[0].traits[key]) for key in keys if key in facet[0].traits)
 
 
 def _draw(axes: Axes, experiment: Experiment, metric: str, seconds: int | None, index: int) -> Line2D:

@@ -12,12 +12,13 @@ from fltui_core.analysis.metrics import grouped
 from fltui_core.runs.reader import Row
 
 MAX_DEVICES = 64
+# Later phases cover earlier ones: while one client waits, the next may have its turn.
 _PHASES = {
     "wait": "#e4e4e4",
+    "not merged": "#F2A9A0",
     "download": "#56B4E9",
     "train": "#0072B2",
     "upload": "#E69F00",
-    "not merged": "#D55E00",
     "aggregate": "#009E73",
     "evaluate": "#CC79A7",
 }
@@ -32,20 +33,18 @@ def timelines(comparison: Comparison) -> Iterator[Drawing]:
         yield _draw(experiment)
 
 
-def typical_round(rounds: list[Row]) -> Row:
+def _typical_round(rounds: list[Row]) -> Row:
     return sorted(rounds, key=lambda row: row["ended_at"] - row["started_at"])[(len(rounds) - 1) // 2]
 
 
-def spans_of(task: Row, ended_at: float) -> list[Span]:
+def _spans(task: Row, round_: Row) -> list[Span]:
     """A phase that was not timed is left out."""
     spans = [("download", task["started_at"], task["download_s"]), ("upload", task["upload_at"], task["upload_s"])]
     if task["started_at"] is not None and task["download_s"] is not None:
         spans.append(("train", task["started_at"] + task["download_s"], task["train_s"]))
     timed = [span for span in spans if None not in span]
-    done_at = max((start + length for _, start, length in timed), default=task["started_at"])
-    if done_at is None:
-        return []
-    return [*timed, ("wait" if task["status"] == "ok" else "not merged", done_at, max(0, ended_at - done_at))]
+    done_at = max((start + length for _, start, length in timed), default=task["started_at"] or round_["started_at"])
+    return [*timed, ("wait" if task["status"] == "ok" else "not merged", done_at, max(0, round_["ended_at"] - done_at))]
 
 
 def _pace(experiment: Experiment) -> str:
@@ -55,13 +54,12 @@ def _pace(experiment: Experiment) -> str:
 
 def _draw(experiment: Experiment) -> Drawing:
     run = experiment.first
-    [round_] = run.run.query("SELECT * FROM rounds WHERE round = ?", [typical_round(run.rounds)["round"]])
+    [round_] = run.run.query("SELECT * FROM rounds WHERE round = ?", [_typical_round(run.rounds)["round"]])
     sql = "SELECT tasks.*, device FROM tasks JOIN assignments USING (client) WHERE round = ? ORDER BY client"
     tasks = grouped(run.run.query(sql, [round_["round"]]), lambda task: task["device"])
     step = max(1, -(-len(tasks) // MAX_DEVICES))
     rows = [
-        (device, [span for task in own for span in spans_of(task, round_["ended_at"])])
-        for device, own in list(tasks.items())[::step]
+        (device, [span for task in own for span in _spans(task, round_)]) for device, own in list(tasks.items())[::step]
     ]
     evaluating_at = round_["ended_at"] - (round_["evaluate_s"] or 0)
     aggregating = ("aggregate", evaluating_at - round_["aggregate_s"], round_["aggregate_s"])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from fltui_core.analysis.csv_text import cell
 from fltui_core.analysis.tables.model import CAVEAT_MARK, Column, Table
+from fltui_core.runs.reader import Row
 
 _LATEX_PAGE_ROWS = 35
 _LATEX = str.maketrans(
@@ -38,7 +39,7 @@ def to_csv(table: Table) -> str:
     return text.getvalue()
 
 
-def _csv_values(column: Column, row: dict) -> tuple[object, ...]:
+def _csv_values(column: Column, row: Row) -> tuple[object, ...]:
     value = row.get(column.key)
     if not column.averaged:
         return (value,)
@@ -59,7 +60,7 @@ def to_markdown(table: Table) -> str:
 
 def _markdown(text: str) -> str:
     """Escapes markup, links and whatever would begin a list."""
-    return re.sub(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+](?= )|(?<=\d)[.)](?= )", r"\\\g<0>", text)
+    return re.sub(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+](?!\d)|(?<=\d)[.)](?= |$)", r"\\\g<0>", text)
 
 
 def to_latex(table: Table) -> str:

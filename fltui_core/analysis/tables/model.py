@@ -1,7 +1,7 @@
 """A table, apart from any format, and how each metric is shown."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from fltui_core.analysis.experiments import Experiment, Spread
@@ -21,6 +21,10 @@ class Column:
     scale: float = 1  # from the key's unit to the title's
     absent: str = ""  # what no value means, where it is a finding
     csv_only: bool = False  # for what other formats put in notes
+    shown_as: Callable[[Row], "Column"] | None = None  # where each row holds another metric
+
+    def text_in(self, row: Row) -> str:
+        return (self.shown_as(row) if self.shown_as else self).text(row.get(self.key))
 
     def of_one_run(self) -> "Column":
         return replace(self, averaged=False)
@@ -104,7 +108,7 @@ class Table:
     def cells(self) -> list[list[str]]:
         own = self.shown_columns[1:-1]
         return [
-            [marked(experiment.label, experiment), *(c.text(row.get(c.key)) for c in own), experiment.timing]
+            [marked(experiment.label, experiment), *(c.text_in(row) for c in own), experiment.timing]
             for experiment, row in self.rows
         ]
 

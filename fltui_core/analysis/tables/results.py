@@ -17,7 +17,9 @@ _EMULATED = "An emulated device's utilisation is that of its process on the host
 
 def experiments(comparison: Comparison) -> Table:
     columns = [Column(key, key) for key in comparison.differing]
-    columns += [Column("devices", "Devices"), Column("clients", "Clients", numeric=True, decimals=0)]
+    columns += [Column("devices", "Devices")]
+    if "clients.count" not in comparison.differing:
+        columns += [Column("clients", "Clients", numeric=True, decimals=0)]
     columns += [
         Column("seeds", "Seeds"),
         Column("status", "Status"),
@@ -102,12 +104,13 @@ def published(comparison: Comparison) -> Table:
             for key, theirs in figures.items():
                 ours = (each.device_types[device_type] if device_type else each.overall)[key]
                 row: Row = {"setup": paper.setup, "device_type": device_type or "all", "metric": METRICS[key].title}
-                row |= {"ours": ours, "published": as_printed(theirs), "notes": " ".join(paper.notes)}
-                if ours and ours.runs == ours.of and (paper.full_length or key not in LEARNING):
+                row |= {"key": key, "ours": ours, "published": as_printed(theirs), "notes": " ".join(paper.notes)}
+                if ours and ours.runs == ours.of and paper.is_comparable(key):
                     row["difference_pct"] = (ours.mean / theirs - 1) * 100
                 rows.append((each, row))
+    ours_column = Column("ours", "Ours", numeric=True, averaged=True, shown_as=lambda row: METRICS[row["key"]])
     columns = [Column("setup", "Paper's setup"), _TYPE, Column("metric", "Metric")]
-    columns += [Column("ours", "Ours", numeric=True, averaged=True), Column("published", "Published", numeric=True)]
+    columns += [ours_column, Column("published", "Published", numeric=True)]
     columns += [Column("difference_pct", "Difference (%)", True, decimals=1), Column("notes", "", csv_only=True)]
     notes = [f"{each.label}: {' '.join(paper.notes)}" for each, paper in comparison.published.items()]
     return Table("published", "Beside the published figures", f"Published: {CITATION}.", columns, rows, notes)

@@ -1,0 +1,50 @@
+import pytest
+
+from fltui_core.analysis.convergence import first_to_reach, parse_target, rounds_to_converge
+from fltui_core.errors import InputError
+
+
+def step(rounds, at, low=0.2, high=0.8, every=1):
+    return {round_: high if round_ >= at else low for round_ in range(every, rounds + 1, every)}
+
+
+def test_converges_once_the_whole_window_is_past_the_step():
+    assert rounds_to_converge(step(100, at=21), 100) == 30
+
+
+def test_exactly_half_a_point_below_is_within():
+    # With one round of 0.75 left in the window, its mean is 0.795. With two it is 0.79.
+    assert rounds_to_converge(step(100, at=21, low=0.75), 100) == 29
+
+
+def test_the_last_tenth_is_not_converged():
+    assert rounds_to_converge(step(100, at=81), 100) == 90
+    assert rounds_to_converge(step(100, at=82), 100) is None
+
+
+def test_the_best_mean_counts_even_if_accuracy_later_falls():
+    assert rounds_to_converge(step(40, at=11) | dict.fromkeys(range(41, 101), 0.5), 100) == 20
+
+
+def test_one_lucky_round_is_not_convergence():
+    assert rounds_to_converge(step(100, at=51) | {3: 0.99}, 100) == 60
+
+
+@pytest.mark.parametrize(("rounds", "expected"), [(0, None), (9, None), (11, None), (12, 10)])
+def test_needs_a_full_window_before_the_last_tenth(rounds, expected):
+    assert rounds_to_converge(step(rounds, at=1), rounds) == expected
+
+
+def test_the_window_is_ten_rounds_however_seldom_they_are_evaluated():
+    assert rounds_to_converge(step(100, at=25, every=5), 100) == 30
+
+
+def test_a_target_is_reached_by_the_first_round_at_or_above_it():
+    accuracy = {1: 0.1, 2: 0.57, 3: 0.4, 4: 0.6}
+    assert [first_to_reach(accuracy, parse_target(text)) for text in ("57%", ".58", " 61 % ")] == [2, 4, None]
+
+
+@pytest.mark.parametrize("text", ["60", "0", "-0.1", "0,6", "nan", "inf%", "101%", ""])
+def test_an_unclear_target_is_refused(text):
+    with pytest.raises(InputError, match=r"0\.6 or 60%"):
+        parse_target(text)
