@@ -94,8 +94,9 @@ def test_any_damaged_file_is_named(name):
     files = sorted(path for path in write_dataset(name).rglob("*") if path.is_file())
     for path in files[:: -(-len(files) // 5)]:
         intact = path.read_bytes()
+        cut = intact[: max(intact.rfind(b"\n", 0, len(intact) // 2), len(intact) // 4) + 6]  # In mid-line.
         # A list of words that is cut short is still a list of words.
-        damage = [b""] if "word_count" in path.name else [intact[: len(intact) // 2 - 41], b"<html>Not found</html>"]
+        damage = [b""] if "word_count" in path.name else [cut, b"<html>Not found</html>"]
         for content in damage:
             path.write_bytes(content)
             with pytest.raises(InputError, match="damaged") as error:
