@@ -71,7 +71,7 @@ def test_ag_news_saved_from_a_spreadsheet():
     path.write_text("\ufeffClass Index,Title,Description\n" + path.read_text() + ",,\n\n", newline="\r\n")
     assert np.array_equal(read_corpus(DATASETS["ag-news"]).train.x, clean.x)
     path.write_text("1;Title;Text, and, more\n")
-    with pytest.raises(InputError, match=r"train\.csv.* line 1 .* with commas"):
+    with pytest.raises(InputError, match=r"train\.csv.* line 1 .* by commas"):
         read_corpus(DATASETS["ag-news"])
 
 

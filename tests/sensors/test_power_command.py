@@ -36,6 +36,13 @@ def test_a_one_shot_command_is_run_for_each_sample(board, eventually):
         eventually(lambda watts=watts: power(sensors) == watts)
 
 
+def test_a_glance_runs_no_tool(board, eventually):
+    sensors = board.sensors(power_command="echo 4")
+    assert sensors.glance()["power_w"] is None
+    eventually(lambda: power(sensors) == 4)
+    assert sensors.glance()["power_w"] == 4
+
+
 def test_a_stream_that_never_flushes_is_started_once(board, eventually, monkeypatch):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     script = "import time; print(6.5); time.sleep(600)"

@@ -2,7 +2,9 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -35,19 +37,28 @@ def read(info: DatasetInfo) -> Corpus:
 def _articles(path: Path, length: int) -> tuple[list[list[str]], np.ndarray]:
     """Each article's first words, and its topic."""
     articles, labels = [], []
-    with reading(path, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
-        rows = csv.reader(file, strict=True, skipinitialspace=True)
-        for row in rows:
-            topic = row[0].strip() if row else ""
-            if not any(map(str.strip, row)) or topic.lower() == "class index":  # Some copies add that header.
-                continue
-            if len(row) < 3 or topic not in ("1", "2", "3", "4"):
-                raise ValueError(f"line {rows.line_num} is not a class from 1 to 4, a title and a text, with commas")
-            articles.append(_WORD.findall(_MARKUP.sub(" ", " ".join(row[1:]).lower()))[:length])
+    with reading(path), path.open(encoding="utf-8-sig", newline="") as file:
+        for topic, *texts in _rows(file):
+            text = unicodedata.normalize("NFC", " ".join(texts)).lower()
+            articles.append(_WORD.findall(_MARKUP.sub(" ", text))[:length])
             labels.append(int(topic) - 1)
         if not articles:
             raise ValueError("it holds no articles")
     return articles, np.array(labels)
+
+
+def _rows(lines: Iterable[str]) -> Iterator[list[str]]:
+    rows = csv.reader(lines, strict=True, skipinitialspace=True)
+    try:
+        for row in rows:
+            if not any(map(str.strip, row)) or row[0].lower() == "class index":  # Some copies add that header.
+                continue
+            if len(row) < 3 or row[0].strip() not in ("1", "2", "3", "4"):
+                raise csv.Error(f"it starts with {row[0][:40]!r}")
+            yield row
+    except csv.Error as error:
+        layout = "a class from 1 to 4, a title and a text, separated by commas"
+        raise ValueError(f"line {rows.line_num} is not {layout} ({error})") from None
 
 
 def _encode(articles: list[list[str]], numbers: dict[str, int], length: int) -> np.ndarray:

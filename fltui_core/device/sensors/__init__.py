@@ -30,7 +30,8 @@ class Sensors:
         process_memory: float | None = None,
         root: Path = Path("/"),
     ) -> None:
-        self._lock = threading.Lock()
+        self._tools_lock, self._usage_lock = threading.Lock(), threading.Lock()
+        self._board: dict[str, Any] = {}
         self._usage = ProcessUsage(process_memory) if process_memory else MachineUsage(root)
         self._sysfs = None if process_memory else Sysfs(root)
         self._expected = {"mem_pct": "psutil", **(board_sensors(root) if self._sysfs else {})}
@@ -46,11 +47,20 @@ class Sensors:
             self._expected["power_w"] = "power_command"
 
     def read(self) -> dict[str, Any]:
-        """Never raises, and waits on each tool for at most a quarter of the interval or of a second."""
-        with self._lock:
-            reading = self._read_board()
-            with contextlib.suppress(OSError, psutil.Error):
-                reading.update(self._usage.read())
+        """A whole sample. Never raises."""
+        self.ask_board()
+        return self.glance()
+
+    def ask_board(self) -> None:
+        """Waits on each tool for at most a quarter of the interval or of a second."""
+        with self._tools_lock:
+            self._board = self._read_board()
+
+    def glance(self) -> dict[str, Any]:
+        """Usage now, beside the board's last answers. Waits on no tool, so it adds nothing to a timed step."""
+        reading = dict(self._board)
+        with self._usage_lock, contextlib.suppress(OSError, psutil.Error):
+            reading.update(self._usage.read())
         values = {field: reading.get(field) for field in FIELDS}
         return {field: round(value, 3) if isinstance(value, float) else value for field, value in values.items()}
 
@@ -69,7 +79,7 @@ class Sensors:
         return [explain(s, tool, commands[tool].complaint if tool in commands else None) for s, tool in missing.items()]
 
     def close(self) -> None:
-        with self._lock:
+        with self._tools_lock:
             for tool in self._tools.values():
                 tool.command.close()
             self._tools = {}
