@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fltui.cli import data, devices, reports
+from fltui.cli import dashboard, data, devices, plan, reports, run, runs
 from fltui.cli.output import say
 from fltui_core.errors import FltuiError
 
@@ -17,6 +17,18 @@ def fltui() -> None:
     """Federated learning on real edge devices. Start with `fltui demo`."""
 
 
+app.command()(run.demo)
+app.command()(plan.init)
+app.command()(plan.plan)
+app.command()(run.run)
+app.command()(run.resume)
+app.command()(runs.runs)
+app.command()(runs.show)
+app.command()(runs.logs)
+app.command()(runs.stop)
+app.command()(runs.rm)
+app.command()(runs.export)
+app.command()(dashboard.dashboard)
 app.command()(devices.devices)
 app.command()(devices.doctor)
 app.command()(devices.deploy)

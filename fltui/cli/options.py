@@ -17,3 +17,10 @@ InventoryOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON, one object per line.")]
 AcceptNewOption = Annotated[bool, typer.Option("--accept-new", help="Trust host keys that are not known yet.")]
+ScenarioArgument = Annotated[str, typer.Argument(metavar="SCENARIO", help="A path, or a shipped scenario's name.")]
+EngineOption = Annotated[
+    str | None, typer.Option("--engine", metavar="sim|fleet", help="By default sim, or fleet with --devices.")
+]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario key. May be repeated.")
+]

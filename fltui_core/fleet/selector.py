@@ -25,7 +25,7 @@ def select(inventory: Inventory, selector: str = "all") -> list[Device]:
         has = ", ".join(f"{count} {name}" for name, count in stock.items()) or "no devices"
         fits = ",".join(f"{term}:{count}" if count else term for term, count in fitting) or "all"
         fix = f"This selector fits: --devices {fits}" if stock else "Add devices to it."
-        raise InputError(f"{inventory.path} cannot fill '{selector}': it has {has}.", fix)
+        raise InputError(f"{inventory.path or 'The fleet'} cannot fill '{selector}': it has {has}.", fix)
     return list(chosen.values())
 
 
@@ -69,5 +69,5 @@ def _matching(inventory: Inventory, term: str) -> list[Device]:
 
 def _unknown(inventory: Inventory, term: str) -> InputError:
     words = [*inventory.type_names, *(word for device in inventory.devices for word in (device.name, *device.tags))]
-    where = f"in {inventory.path}" if inventory.path else "(there is no inventory.toml here)"
+    where = f"in {inventory.path}" if inventory.path else "here"
     return InputError(f"No device, type or tag matches '{term}' {where}.", suggest(term, words))

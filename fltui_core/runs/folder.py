@@ -1,12 +1,20 @@
 """What runs and sweeps have in common: a folder, a lock that says whether its process lives, and a stop request."""
 
+import contextlib
 import fcntl
 import os
 import shutil
 import time
+from datetime import datetime
 from pathlib import Path
 
 from fltui_core.errors import FltuiError, InputError
+
+
+def log(line: str) -> None:
+    """From the folder's own process, whose stdout is its log."""
+    with contextlib.suppress(OSError):  # A full disk is reported by the store.
+        print(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}", flush=True)
 
 
 class Folder:

@@ -57,7 +57,7 @@ CREATE TABLE tasks (
     attempt INTEGER NOT NULL,
     round_sent INTEGER NOT NULL,
     kind TEXT NOT NULL,
-    status TEXT NOT NULL, -- ok (merged), failed, lost, rejected, late or discarded
+    status TEXT NOT NULL, -- ok (merged), failed, lost, rejected, dropped or late
     error TEXT,
     started_at REAL, -- when the download began
     queue_s REAL,
@@ -69,6 +69,7 @@ CREATE TABLE tasks (
     bytes_up INTEGER NOT NULL,
     energy_j REAL, -- from the start of the download to the end of the upload
     train_loss REAL,
+    work REAL, -- the share of its training that it did
     -- Means while training.
     cpu_pct REAL,
     gpu_pct REAL,
@@ -143,7 +144,7 @@ SELECT t.round, t.client, a.device, a.device_type, a.model, t.status, a.samples,
         WHERE next.client = t.client AND next.round_sent = t.round + 1 AND later.segment = r.segment
     ) END AS exchange_s,
     t.bytes_down, t.bytes_up, t.energy_j, t.train_loss, t.cpu_pct, t.gpu_pct, t.mem_pct, t.flags,
-    t.started_at, t.upload_at, t.round_sent, t.attempt, t.error
+    t.started_at, t.upload_at, t.round_sent, t.attempt, t.work, t.error
 FROM tasks t JOIN assignments a USING (client) JOIN rounds r USING (round);
 
 CREATE VIEW samples_table AS

@@ -64,3 +64,19 @@ def open_run_or_sweep(reference: str) -> Run | Sweep:
 
 def _exists(run_id: str | None) -> bool:
     return run_id is not None and (runs_folder() / run_id / DATABASE).exists()
+
+
+def remove(target: Run | Sweep) -> None:
+    """Delete a run, or a sweep with those of its runs that no other sweep shares."""
+    if isinstance(target, Sweep):
+        shared = {run.id for other in list_sweeps() if other.id != target.id for run in other.runs()}
+        runs = [run for run in target.runs() if run.id not in shared]
+    elif target.path.parent.resolve() == runs_folder().resolve():
+        runs = []
+    else:
+        raise InputError(f"{target.path} is not in {runs_folder()}, so fltui leaves deleting it to you.")
+    for own in (target, *runs):
+        if own.is_alive():
+            raise InputError(f"{own.id} is running.", f"Stop it first: fltui stop {target.id}")
+    for own in (*runs, target):
+        own.remove()

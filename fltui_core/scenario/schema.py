@@ -15,6 +15,8 @@ class ClientSettings(Table):
     count: int | None = Field(None, ge=1, le=MAX_CLIENTS)
     fraction: float = Field(1.0, gt=0, le=1)
     devices: str | None = None
+    selection: Literal["random", "over-select", "oort"] = "random"
+    over_select: float = Field(1.3, gt=1, le=100)
     profiles: Literal["default", "iot-edge-paper"] = "default"
 
 
@@ -24,11 +26,32 @@ class NetworkSettings(Table):
     down: Rate | None = None
     latency: Annotated[Duration, Field(le=5)] | None = None
     server_bandwidth: Rate | None = None
+    compression: Literal["none", "fp16", "int8"] = "none"
 
 
 class RoundSettings(Table):
     deadline: Annotated[Duration, Field(gt=0)] | None = None
     min_clients: int = Field(1, ge=1)
+    patience: Duration = 300.0
+
+
+class Outage(Table):
+    devices: str
+    first_round: int = Field(ge=1)
+    last_round: int | None = None
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.last_round is not None and self.last_round < self.first_round:
+            raise key_error("last_round", f"{self.last_round} comes before first_round, {self.first_round}")
+        return self
+
+
+class FaultSettings(Table):
+    dropout: float = Field(0.0, ge=0, lt=1)
+    slowdown_rate: float = Field(0.0, ge=0, le=1)
+    slowdown: float = Field(3.0, ge=1, le=1000)
+    outages: list[Outage] = Field(default_factory=list)
 
 
 class EvaluateSettings(Table):
@@ -55,6 +78,7 @@ class Scenario(Table):
     round: RoundSettings = RoundSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
     sensors: SensorSettings = SensorSettings()
+    faults: FaultSettings = FaultSettings()
 
     @model_validator(mode="after")
     def _check_partitions(self) -> Self:

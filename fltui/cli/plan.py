@@ -1,0 +1,154 @@
+"""Commands for before a run: `init` and `plan`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fltui.cli import options
+from fltui.cli.data import fetch_progress
+from fltui.cli.output import out, print_json, print_table, say
+from fltui.text import printable
+from fltui_core.errors import InputError
+from fltui_core.units import format_duration, format_rate, format_size
+
+if TYPE_CHECKING:
+    from fltui_core.engines.forecast import Forecast
+    from fltui_core.engines.plan import Plan
+
+MAX_CLIENT_ROWS = 64
+MAX_LABEL_CELLS = 50
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path()) -> None:
+    """Write an inventory and the shipped scenarios. Files that exist are kept."""
+    from fltui_core.scenario.shipped import copy_shipped
+
+    try:
+        written = copy_shipped(folder)
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    for path, is_new in written.items():
+        out.print(printable(f"{'wrote' if is_new else 'kept '} {path}"), soft_wrap=True)
+    say("Next: put your boards in inventory.toml, or try `fltui run demo`.")
+
+
+def plan(
+    scenario: options.ScenarioArgument,
+    engine: options.EngineOption = None,
+    devices: options.DevicesOption = None,
+    overrides: options.SetOption = None,
+    inventory: options.InventoryOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Show who gets which data and model, and what a run will cost. Touches no device."""
+    from fltui_core.runs.experiment import prepare
+
+    experiment = prepare(scenario, overrides or (), engine, devices, inventory)
+    from fltui_core.engines import forecast
+    from fltui_core.engines.planner import make_plan
+
+    axes = list(dict.fromkeys(axis for point in experiment.points for axis in point.values))
+    rows, total_s, refused = [], 0.0, False
+    for point, chosen in zip(experiment.points, experiment.devices, strict=True):
+        try:
+            with fetch_progress() as progress:
+                made = make_plan(point.scenario, chosen, experiment.inventory, progress)
+            forecast.require_room(costs := forecast.forecast(made))
+        except InputError as error:
+            if not experiment.is_sweep:
+                raise
+            say(f"Error: {point.values}: {error}", "red")
+            refused = True
+            continue
+        warnings = forecast.warnings(made)
+        if as_json:
+            print_json(_as_json(made, costs) | {"sweep_values": point.values, "warnings": warnings})
+        elif experiment.is_sweep:
+            figures = format_size(costs.bytes_per_round), *map(format_duration, (costs.round_s, costs.total_s))
+            rows.append([*map(point.values.get, axes), len(made.clients), *figures])
+            total_s += costs.total_s
+        else:
+            _print_plan(made, costs)
+        for warning in warnings:
+            say(f"Warning: {warning}", "yellow")
+    if rows:
+        headers = ["clients", "bytes a round", "a round", "in all"]
+        print_table([*axes, *headers], rows, right=headers)
+        out.print(f"\n{len(rows)} runs, {format_duration(total_s)} on the devices (modelled).")
+        say("To see one run's clients, give each swept key a value with --set.")
+    if refused:
+        raise typer.Exit(InputError.exit_status)
+
+
+def _as_json(plan: "Plan", costs: "Forecast") -> dict[str, Any]:
+    fields = (
+        "client",
+        "device",
+        "device_type",
+        "samples",
+        "classes",
+        "model",
+        "parameters",
+        "bytes",
+        "train_s",
+        "labels",
+    )
+    return {
+        "name": plan.scenario.name,
+        "engine": plan.scenario.engine,
+        "timing": plan.timing,
+        "rounds": plan.scenario.rounds,
+        "forecast": asdict(costs),
+        "clients": [{field: getattr(client, field) for field in fields} for client in plan.clients],
+    }
+
+
+def _print_plan(plan: "Plan", costs: "Forecast") -> None:
+    scenario, shown = plan.scenario, plan.clients[:MAX_CLIENT_ROWS]
+    task = f"{scenario.algorithm.name} on {scenario.data.dataset} ({scenario.data.partition})"
+    out.print(printable(f"{scenario.name}: {task}, {scenario.rounds} rounds on {scenario.engine}\n"), style="bold")
+    headers = ["client", "device", "samples", "classes", "labels", "model", "parameters", "train"]
+    rows = [
+        (
+            c.client,
+            c.device,
+            c.samples,
+            c.classes,
+            _draw(c.labels),
+            c.model,
+            f"{c.parameters:,}",
+            format_duration(c.train_s),
+        )
+        for c in shown
+    ]
+    print_table(headers, rows, right=["client", "samples", "classes", "parameters", "train"])
+    if hidden := len(plan.clients) - len(shown):
+        out.print(f"... and {hidden:,} more; --json lists them all.")
+
+    kinds: dict[tuple[str, ...], int] = {}
+    for device in plan.devices.values():
+        own = device.profile
+        speeds = f"{own.gflops:.3g} GFLOPS", format_rate(own.down), format_rate(own.up)
+        kind = (device.type, *speeds, own.basis)
+        kinds[kind] = kinds.get(kind, 0) + 1
+    out.print()
+    rows_by_kind = [(kind[0], count, *kind[1:]) for kind, count in kinds.items()]
+    print_table(["type", "devices", "speed", "down", "up", "profile"], rows_by_kind, right=["devices"])
+    out.print(
+        f"\nA round: {plan.merged_per_round} of {len(plan.clients)} clients, {format_size(costs.bytes_per_round)} down "
+        f"and up, about {format_duration(costs.round_s)}.\n"
+        f"In all: about {format_duration(costs.total_s)} on the devices (modelled), {format_size(costs.disk_bytes)} of "
+        f"disk, and at least {format_size(costs.memory_bytes)} of memory here.",
+        soft_wrap=True,
+    )
+
+
+def _draw(labels: Sequence[int]) -> str | None:
+    """A bar for each class, or for each few when there are many. A dot is a class that the client lacks."""
+    width = -(-len(labels) // MAX_LABEL_CELLS) or 1
+    cells = [sum(labels[start : start + width]) for start in range(0, len(labels), width)]
+    bars = "·▁▂▃▄▅▆▇█" if out.encoding.startswith("utf") else ".12345678"
+    return "".join(bars[-(-8 * count // max(cells))] for count in cells) or None

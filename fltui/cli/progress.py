@@ -1,0 +1,115 @@
+"""Follows a run or a sweep to its end: bars on a terminal, plain lines elsewhere."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from rich import progress
+
+from fltui.cli.output import err, say
+from fltui.text import printable
+from fltui_core.errors import FltuiError
+from fltui_core.runs.reader import Row, Run, runs_folder
+from fltui_core.runs.sweeps import Sweep
+from fltui_core.units import format_duration
+
+POLL_S = 0.25
+_ADMISSION_S = 20
+_STYLES = {"warning": "yellow", "error": "red"}
+
+
+def follow_run(run: Run, after_event: int = 0) -> None:
+    columns = [
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TextColumn("{task.fields[note]}", markup=False),
+    ]
+    with progress.Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bars:
+        summary = run.summary()
+        rounds = bars.add_task("rounds", total=summary["rounds"], note="")
+        devices = bars.add_task("devices", total=1, note="")
+        shown = summary["rounds_completed"] if after_event else 0
+        alive = True
+        while alive:
+            alive = run.is_alive()
+            events = run.events(after_event)
+            after_event = events[-1]["id"] if events else after_event
+            news = events + run.query("SELECT * FROM rounds_table WHERE round > ?", [shown])
+            for row in sorted(news, key=lambda row: row["round"]):
+                if "message" in row:
+                    _say_event(row)
+                else:
+                    shown = row["round"]
+                    say(_round_line(row, summary))
+            if err.is_terminal:
+                bars.update(rounds, completed=shown, note=f"{shown}/{summary['rounds']}")
+                bars.update(devices, **_activity(run.devices()))
+            time.sleep(POLL_S * alive)
+
+
+def follow_sweep(sweep: Sweep, on_run_end: Callable[[Run], None]) -> None:
+    total = len(sweep.entries())
+    for index in range(total):
+        while True:
+            alive, entry = sweep.is_alive(), sweep.entries()[index]
+            run = Run(runs_folder() / entry["run_id"]) if entry["run_id"] else None
+            if entry["error"] or not alive or (run and _has_had_its_turn(sweep, run, index)):
+                break
+            time.sleep(POLL_S)
+        if run or entry["error"]:
+            values = ", ".join(f"{key} = {value}" for key, value in entry["values"].items())
+            say(f"Run {index + 1} of {total}: {values}", "bold")
+        if entry["error"]:
+            say(f"Error: {entry['error']}", "red")
+        elif run:
+            if run.is_alive():
+                follow_run(run, after_event=last_event(run) if run.summary()["resumes"] else 0)
+            on_run_end(run)
+    sweep.wait()
+
+
+def await_admission(run: Run, after_event: int) -> None:
+    """Before detaching, give the boards a moment to say that another run holds them."""
+    began = time.monotonic()
+    unanswered = "SELECT 1 FROM devices WHERE host IS NOT NULL AND state = 'starting' AND progress IS NULL LIMIT 1"
+    while run.is_alive() and run.query(unanswered) and time.monotonic() - began < _ADMISSION_S:
+        time.sleep(POLL_S)
+    if run.query("SELECT 1 FROM devices WHERE state = 'lost' LIMIT 1"):
+        with suppress(FltuiError):
+            run.wait(timeout=2)
+    for event in run.events(after_event):
+        if event["level"] != "info":
+            _say_event(event)
+
+
+def last_event(run: Run) -> int:
+    return int(run.query("SELECT coalesce(max(id), 0) AS id FROM events")[0]["id"])
+
+
+def _has_had_its_turn(sweep: Sweep, run: Run, index: int) -> bool:
+    return run.summary()["status"] in ("running", "completed") or sweep.manifest()["position"] > index
+
+
+def _say_event(event: Row) -> None:
+    detail = event["detail"] or ""
+    advice = "See the traceback with `fltui logs`." if detail.startswith("Traceback") else detail
+    say(f"{event['message']}\n{advice}" if advice else event["message"], _STYLES.get(event["level"], ""))
+
+
+def _round_line(row: Row, summary: Row) -> str:
+    parts = [f"round {row['round']}/{summary['rounds']}"]
+    parts += [f"{name} {row[name]:.4f}" for name in ("accuracy", "loss") if row[name] is not None]
+    parts += [f"clients {row['clients_ok']}/{row['clients_ok'] + row['clients_failed']}"]
+    return "  ".join([*parts, f"{format_duration(row['round_s'])} {summary['timing']}"])
+
+
+def _activity(devices: list[Row]) -> Row:
+    """How far the devices at work have got, and how many are in each state."""
+    states = [
+        device["detail"] or "starting" if device["state"] == "starting" else device["state"] for device in devices
+    ]
+    shares = [
+        own["progress"] or 0 if own["state"] in ("starting", "train") else own["state"] != "download" for own in devices
+    ]
+    note = ", ".join(f"{states.count(state)} {state:.40}" for state in list(dict.fromkeys(states))[:4])
+    return {"completed": sum(shares) / len(shares), "note": printable(note)}

@@ -1,0 +1,170 @@
+"""Commands that start work: `demo`, `run` and `resume`."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fltui.cli import options
+from fltui.cli.data import fetch_progress
+from fltui.cli.output import print_json, say
+from fltui.cli.runs import print_outcome
+from fltui_core.errors import FltuiError, InputError
+from fltui_core.runs.reader import Run
+from fltui_core.runs.sweeps import Sweep, open_run_or_sweep
+
+if TYPE_CHECKING:
+    from fltui_core.fleet.access import Access
+    from fltui_core.fleet.inventory import Device
+    from fltui_core.runs.experiment import Experiment
+
+DetachOption = Annotated[bool, typer.Option("--detach", help="Start it in the background and return.")]
+WaitOption = Annotated[bool, typer.Option("--wait", help="Queue for boards that another run is using.")]
+
+INTERRUPTED_STATUS = 130
+
+
+def demo(as_json: options.JsonOption = False) -> None:
+    """Train on the embedded digits with a small emulated fleet, and watch it."""
+    from fltui_core.runs.experiment import prepare
+    from fltui_core.scenario.shipped import SHIPPED_INVENTORY, shipped_scenarios
+
+    say("Starting the demo.")
+    started = _start_run(prepare(shipped_scenarios()["demo"], engine="fleet", inventory=SHIPPED_INVENTORY))
+    if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        _see_through(started, as_json)
+        return
+    from fltui.dashboard.app import open_dashboard
+
+    open_dashboard(started, SHIPPED_INVENTORY)
+    print_outcome(started, as_json=False)
+
+
+def run(
+    scenario: options.ScenarioArgument,
+    engine: options.EngineOption = None,
+    devices: options.DevicesOption = None,
+    overrides: options.SetOption = None,
+    inventory: options.InventoryOption = None,
+    detach: DetachOption = False,
+    wait: WaitOption = False,
+    accept_new: options.AcceptNewOption = False,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Run a scenario or a sweep. Ctrl-C stops it at a resumable point; a hang-up leaves it running."""
+    from fltui_core.runs.experiment import prepare
+
+    experiment = prepare(scenario, overrides or (), engine, devices, inventory)
+    start = _start_sweep if experiment.is_sweep else _start_run
+    started = start(experiment, accept_new, wait)
+    (_detach if detach else _see_through)(started, as_json)
+
+
+def resume(
+    reference: options.RunArgument,
+    rounds: Annotated[int | None, typer.Option(min=1, max=10**6, help="Extend the run to this many in all.")] = None,
+    inventory: options.InventoryOption = None,
+    detach: DetachOption = False,
+    wait: WaitOption = False,
+    accept_new: options.AcceptNewOption = False,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Continue a run or a sweep from its last finished round."""
+    from fltui.cli.progress import last_event
+    from fltui_core.runs import launch, queue
+
+    target, seen = open_run_or_sweep(reference), 0
+    if isinstance(target, Sweep):
+        if rounds:
+            raise InputError("--rounds extends one run, not a sweep.")
+        queue.resume_sweep(target, _log_in(queue.devices_to_resume(target, inventory), accept_new), wait, inventory)
+    else:
+        launch.check_resumable(target, rounds)
+        devices, seen = launch.devices_to_resume(target, inventory), last_event(target)
+        launch.resume_run(target, devices, _log_in(devices, accept_new), wait, rounds)
+    (_detach if detach else _see_through)(target, as_json, seen)
+
+
+def _start_run(experiment: "Experiment", accept_new: bool = False, wait: bool = False) -> Run:
+    from fltui_core.engines import forecast
+    from fltui_core.engines.planner import make_plan
+    from fltui_core.runs.launch import start_run
+
+    [point], [devices] = experiment.points, experiment.devices
+    with fetch_progress() as progress:
+        plan = make_plan(point.scenario, devices, experiment.inventory, progress)
+    forecast.require_room(forecast.forecast(plan))
+    for warning in forecast.warnings(plan):
+        say(f"Warning: {warning}", "yellow")
+    access = _log_in(experiment.devices_to_reach, accept_new)
+    return start_run(plan, experiment.devices_to_reach, access, wait, experiment.inventory.path)
+
+
+def _start_sweep(experiment: "Experiment", accept_new: bool, wait: bool) -> Sweep:
+    from fltui_core.data.catalog import dataset_info
+    from fltui_core.data.fetch import fetch
+    from fltui_core.runs.queue import start_sweep
+
+    for dataset in dict.fromkeys(point.scenario.data.dataset for point in experiment.points):
+        try:
+            with fetch_progress() as progress:
+                fetch(dataset_info(dataset), progress)
+        except FltuiError as error:
+            say(f"Warning: the runs on {dataset} will fail. {error}", "yellow")
+    return start_sweep(experiment, _log_in(experiment.devices_to_reach, accept_new), wait)
+
+
+def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":
+    """The run itself names the devices that cannot be reached, and goes on without them."""
+    from fltui.cli.prompts import TerminalPrompter
+    from fltui_core.fleet.access import authenticate
+
+    return authenticate(devices, TerminalPrompter(), accept_new, detaching=True)[0]
+
+
+def _detach(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
+    from fltui.cli.progress import await_admission
+
+    if isinstance(target, Run):
+        await_admission(target, after_event)
+    _conclude(target, as_json, fine=("running", "completed"))
+
+
+def _see_through(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
+    from fltui.cli.progress import follow_run, follow_sweep
+
+    say(f"{type(target).__name__} {target.id}", "bold")
+    if isinstance(target, Run):
+        interrupted = _until_interrupted(target, lambda: follow_run(target, after_event))
+        _conclude(target, as_json, interrupted=interrupted)
+    else:
+        interrupted = _until_interrupted(target, lambda: follow_sweep(target, lambda own: print_outcome(own, as_json)))
+        _conclude(target, as_json=False, interrupted=interrupted)
+
+
+def _until_interrupted(target: Run | Sweep, follow: Callable[[], None]) -> bool:
+    try:
+        follow()
+    except KeyboardInterrupt:
+        target.request_stop()
+        say("Stopping.")
+        target.wait()
+        return True
+    return False
+
+
+def _conclude(
+    target: Run | Sweep, as_json: bool, fine: Sequence[str] = ("completed",), interrupted: bool = False
+) -> None:
+    summary = target.summary()
+    if isinstance(target, Run):
+        print_outcome(target, as_json)
+    elif as_json:
+        print_json(summary)
+    else:
+        counts = f"{summary['runs_completed']} of {summary['runs']} runs completed, {summary['runs_failed']} failed"
+        next_step = {"running": "show", "completed": "compare", "failed": "compare"}.get(summary["status"], "resume")
+        say(f"{target.id} {summary['status']}: {counts}.\nNext: fltui {next_step} {target.id}")
+    if summary["status"] not in fine:
+        raise typer.Exit(INTERRUPTED_STATUS if interrupted else 1)

@@ -1,0 +1,205 @@
+"""Commands that look at runs and manage them."""
+
+import csv
+import json
+import sys
+import time
+from typing import Annotated, Literal
+
+import typer
+
+from fltui.cli import options
+from fltui.cli.output import out, print_json, print_table, say
+from fltui.text import printable
+from fltui_core.analysis.csv_text import cell
+from fltui_core.errors import InputError
+from fltui_core.runs.reader import Row, Run, list_runs, open_run
+from fltui_core.runs.sweeps import Sweep, list_sweeps, open_run_or_sweep, remove
+from fltui_core.units import format_duration, format_size
+
+STOP_TIMEOUT_S = 120
+
+
+def runs(as_json: options.JsonOption = False) -> None:
+    """List the runs, oldest first, and the sweeps."""
+    summaries = _readable(list_runs())
+    if as_json:
+        for summary in summaries:
+            print_json(summary)
+    elif summaries:
+        _print_runs(summaries)
+    else:
+        say("There are no runs yet. Start one with `fltui demo` or `fltui run`.")
+    if not as_json and (sweeps := _readable(list_sweeps())):
+        out.print()
+        rows = [
+            (own["sweep_id"], own["name"], own["status"], f"{own['runs_completed']}/{own['runs']}") for own in sweeps
+        ]
+        print_table(["sweep", "name", "status", "runs"], rows, right=["runs"])
+
+
+def show(reference: options.RunArgument = "latest", as_json: options.JsonOption = False) -> None:
+    """Show a run's status and results, or a sweep's runs."""
+    target = open_run_or_sweep(reference)
+    if as_json:
+        for run in target.runs() if isinstance(target, Sweep) else [target]:
+            print_json(run.summary() | {"caveats": run.caveats(), "versions": run.meta()["versions"]})
+    elif isinstance(target, Sweep):
+        _show_sweep(target)
+    else:
+        _show_run(target)
+
+
+def logs(
+    reference: options.RunArgument = "latest",
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until it ends.")] = False,
+) -> None:
+    """Print a run's log."""
+    target = open_run_or_sweep(reference)
+    with target.log_path.open(encoding="utf-8", errors="replace") as log:
+        while True:
+            more = follow and target.is_alive()
+            print(printable(log.read()), end="", flush=True)
+            if not more:
+                return
+            time.sleep(0.25)
+
+
+def stop(reference: options.RunArgument) -> None:
+    """Stop a run or a sweep at its last finished round."""
+    target = open_run_or_sweep(reference)
+    living = [own for own in (target, *(target.runs() if isinstance(target, Sweep) else ())) if own.is_alive()]
+    for own in living:
+        own.request_stop()
+    for own in living:
+        own.wait(STOP_TIMEOUT_S)
+    status = target.summary()["status"]
+    advice = "" if status == "completed" else f" Continue it with: fltui resume {target.id}"
+    say(f"{target.id} {'is' if living else 'was not running: it is'} {status}.{advice}")
+
+
+def rm(
+    references: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs or sweeps.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
+) -> None:
+    """Delete runs, or sweeps with their runs."""
+    targets = {target.id: target for target in map(open_run_or_sweep, references)}
+    if not yes and sys.stdin.isatty():
+        typer.confirm(f"Delete {', '.join(targets)} for good?", abort=True, err=True)
+    for target in targets.values():
+        if target.path.exists():  # It may have gone with its sweep.
+            remove(target)
+        say(f"Deleted {target.id}.")
+
+
+def export(
+    reference: options.RunArgument,
+    table: Annotated[Literal["rounds", "clients", "samples", "scores"], typer.Option(help="Which table.")] = "rounds",
+    form: Annotated[Literal["csv", "json"], typer.Option("--format", help="JSON is an array of rows.")] = "csv",
+) -> None:
+    """Write one of a run's tables to stdout."""
+    run = open_run(reference)
+    timing = {"timing": run.meta()["timing"]}
+    rows = (row | timing for row in run.stream_table(table))
+    if form == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow([*run.columns(table), *timing])
+        writer.writerows(map(cell, row.values()) for row in rows)
+    else:
+        print("[", end="")
+        sys.stdout.writelines(f"{',' * (index > 0)}\n{json.dumps(row)}" for index, row in enumerate(rows))
+        print("\n]")
+
+
+def print_outcome(run: Run, as_json: bool) -> None:
+    """How a run stands after a command that started it, and what to do next."""
+    own = run.summary()
+    if as_json:
+        print_json(own)
+        return
+    accuracy = "" if own["accuracy"] is None else f", accuracy {own['accuracy']:.4f}"
+    line = f"{run.id} {own['status']}: {own['rounds_completed']} of {own['rounds']} rounds{accuracy}"
+    out.print(line, soft_wrap=True)
+    next_step = {"running": "dashboard", "completed": "show", "failed": "logs"}.get(own["status"], "resume")
+    if not own["sweep_id"]:
+        say(f"Next: fltui {next_step} {run.id}")
+
+
+def _readable(targets: list[Run] | list[Sweep]) -> list[Row]:
+    summaries = []
+    for target in targets:
+        try:
+            summaries.append(target.summary())
+        except InputError as error:
+            say(f"Warning: {error}", "yellow")
+    return summaries
+
+
+def _print_runs(summaries: list[Row]) -> None:
+    rows = [
+        (own["run_id"], own["name"], own["status"], own["engine"], _rounds(own), _accuracy(own), _time(own))
+        for own in summaries
+    ]
+    print_table(["run", "name", "status", "engine", "rounds", "accuracy", "time"], rows, right=["rounds", "accuracy"])
+
+
+def _show_run(run: Run) -> None:
+    own, meta = run.summary(), run.meta()
+    scenario = meta["scenario"]
+    [totals] = run.query("SELECT total(bytes_down) AS down, total(bytes_up) AS up FROM rounds")
+    [clients] = run.query("SELECT count(*) AS n, group_concat(DISTINCT model) AS models FROM assignments")
+    facts = {
+        "run": run.id,
+        "name": own["name"],
+        "status": own["status"] + (f" (pid {own['pid']})" if own["pid"] else ""),
+        "task": f"{scenario['algorithm']['name']} on {scenario['data']['dataset']}, {scenario['data']['partition']}",
+        "clients": f"{clients['n']} on {own['engine']}, with {clients['models'].replace(',', ', ')}",
+        "rounds": _rounds(own),
+        "accuracy": _accuracy(own),
+        "time": _time(own),
+        "bytes": f"{format_size(totals['down'])} down, {format_size(totals['up'])} up",
+        "weights": own["weights_sha256"],
+        "versions": ", ".join(f"{name} {version}" for name, version in meta["versions"].items()),
+        "folder": run.path,
+    }
+    for name, value in facts.items():
+        out.print(printable(f"{name:9}{'-' if value is None else value}"), soft_wrap=True)
+    times = ("download_s", "train_s", "upload_s", "wait_s")
+    by_type = run.query(
+        f"""SELECT device_type, count(DISTINCT device) AS devices, {", ".join(f"avg({own})" for own in times)}
+        FROM clients_table WHERE status = 'ok' GROUP BY device_type"""
+    )
+    if by_type:
+        out.print(f"\nA client's mean round ({own['timing']}):")
+        headers = ["type", "devices", *(own.removesuffix("_s") for own in times)]
+        cells = [list(row.values()) for row in by_type]
+        rows = [[*row[:2], *(None if mean is None else format_duration(mean) for mean in row[2:])] for row in cells]
+        print_table(headers, rows, right=headers[1:])
+    lost = [f"{device['device']} is lost: {device['detail']}" for device in run.devices() if device["state"] == "lost"]
+    if notes := [*filter(None, [own["error"]]), *lost, *run.caveats()]:
+        out.print("\n" + printable("\n".join(notes)), style="yellow", soft_wrap=True)
+
+
+def _show_sweep(sweep: Sweep) -> None:
+    summary, entries = sweep.summary(), sweep.entries()
+    out.print(printable(f"{sweep.id} {summary['status']}: {summary['runs_completed']} of {summary['runs']} runs"))
+    summaries = {run.id: run.summary() for run in sweep.runs()}
+    axes = list(dict.fromkeys(axis for entry in entries for axis in entry["values"]))
+    rows = []
+    for entry in entries:
+        own = summaries.get(entry["run_id"])
+        results = [own["status"], _rounds(own), _accuracy(own), _time(own)] if own else [entry["error"] or "queued"]
+        rows.append([*map(entry["values"].get, axes), entry["run_id"], *results])
+    print_table([*axes, "run", "status", "rounds", "accuracy", "time"], rows, right=["rounds", "accuracy"])
+
+
+def _rounds(summary: Row) -> str:
+    return f"{summary['rounds_completed']}/{summary['rounds']}"
+
+
+def _accuracy(summary: Row) -> str | None:
+    return None if summary["accuracy"] is None else f"{summary['accuracy']:.4f}"
+
+
+def _time(summary: Row) -> str | None:
+    return None if summary["time_s"] is None else f"{format_duration(summary['time_s'])} {summary['timing']}"

@@ -1,0 +1,126 @@
+"""The agent: one warm process that trains for its server. docs/architecture.md lists the frames."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from typing import Any
+
+from . import hardware, wire
+from .board_lock import claim_board, release_board
+from .channel import Channel
+from .compression import compress, expand
+from .monitor import Monitor
+from .pacer import Interruption, Pacer
+from .sensors import Sensors
+from .shards import Shards
+
+
+class Refusal(Exception):
+    """A failure that needs no traceback. Its arguments are the reason and the fix."""
+
+
+class Agent:
+    def __init__(self, channel: Channel, workdir: str | None) -> None:
+        self._channel = channel
+        self._shards = Shards(workdir)
+        self._monitor: Monitor | None = None
+        self._processor = "cpu"
+        self._state: wire.Arrays = {}
+        self._updated_state: wire.Arrays = {}
+
+    def serve_one(self) -> None:
+        header, arrays = self._channel.receive()
+        try:
+            getattr(self, f"on_{header['kind']}")(header, arrays)
+        except Interruption:
+            self._channel.send("interrupted")
+        except Refusal as refusal:
+            self._channel.send("error", message=refusal.args[0], detail=refusal.args[1])
+        except Exception as error:
+            self._channel.send("error", message=f"{type(error).__name__}: {error}", detail=traceback.format_exc())
+
+    def on_claim(self, claim: wire.Header, _: wire.Arrays) -> None:
+        self._channel.on_exit = release_board
+        self._channel.send("claimed", holder=claim_board(claim["run"], claim["holder"], claim["device"]))
+
+    def on_setup(self, setup: wire.Header, _: wire.Arrays) -> None:
+        board = hardware.describe()
+        if setup["sensors"]:
+            self._start_sensors(**setup["sensors"])
+        import numpy
+        import torch  # Takes a minute on a Pi 3, so not before the channel is beating.
+
+        if setup["threads"]:
+            torch.set_num_threads(setup["threads"])
+        if setup["device"] != "cpu" and torch.cuda.is_available():
+            self._processor = f"cuda:{setup['worker'] % torch.cuda.device_count()}"
+            torch.cuda.set_device(self._processor)
+            torch.backends.cudnn.deterministic = True
+            board["gpu"] = torch.cuda.get_device_name(self._processor)
+        elif setup["device"] == "cuda" or (setup["device"] == "auto" and board.get("jetson")):
+            fix = 'Run `fltui doctor`, or set train.device = "cpu" to train without the GPU.'
+            raise Refusal(f"torch {torch.__version__} finds no CUDA GPU", fix)
+        board.update(torch=str(torch.__version__), numpy=numpy.__version__, threads=torch.get_num_threads())
+        self._channel.send("ready", hardware=board, processor=self._processor)
+
+    def on_offer(self, offer: wire.Header, _: wire.Arrays) -> None:
+        self._channel.send("missing", shards=[name for name in offer["shards"] if not self._shards.load(name)])
+
+    def on_shard(self, header: wire.Header, shard: wire.Arrays) -> None:
+        if header["keep"]:
+            self._shards.keep(header["name"], shard)
+        else:
+            self._shards.held = {header["name"]: shard}
+
+    def on_state(self, _: wire.Header, state: wire.Arrays) -> None:
+        self._state = state
+        self._channel.send("received")
+
+    def on_fetch_state(self, _: wire.Header, __: wire.Arrays) -> None:
+        self._channel.send("state", self._updated_state)
+
+    def on_task(self, task: wire.Header, packed: wire.Arrays) -> None:
+        from .trainers import Job, train
+
+        shard, rows = self._shards.held[task["shard"]], slice(task["max_samples"])
+        state = {"sent": self._state, "kept": self._updated_state, "none": {}}[task["state"]]
+        self._state = self._updated_state = {}
+        if self._monitor:
+            self._monitor.begin_training()
+        pacer = Pacer(task, self._channel)
+        received = expand(packed, task["compression"])
+        x, y = shard["x"][rows], shard["y"][rows]
+        # Compression subtracts what was received, which a trainer may have trained in place.
+        arrays = received if task["compression"] == "none" else {name: own.copy() for name, own in received.items()}
+        update = train(Job(task["config"], arrays, state, x, y, task["seed"], self._processor, pacer.step))
+        if self._processor != "cpu":
+            import torch
+
+            torch.cuda.synchronize()
+        reply = compress(update.arrays, task["compression"], base=received)
+        timing = pacer.finish()
+        usage = self._monitor.end_training() if self._monitor else {}
+        self._updated_state = update.state
+        self._channel.send("reply", reply, metrics=update.metrics, usage=usage, has_state=bool(update.state), **timing)
+
+    def _start_sensors(self, interval: float, **settings: Any) -> None:
+        sensors = Sensors(interval, **settings)
+
+        def leave() -> None:
+            release_board()
+            sensors.close()
+
+        self._channel.on_exit = leave
+        self._monitor = Monitor(sensors, interval, lambda at, read: self._channel.send("sample", at=at, reading=read))
+
+
+def main(workdir: str | None = None) -> None:
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # For repeatable results on CUDA.
+    agent = Agent(Channel(), workdir)
+    while True:
+        agent.serve_one()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""The agent's end of the link: frames on stdin and stdout, heartbeats, and leaving when the server has."""
+
+from __future__ import annotations
+
+import math
+import os
+import queue
+import sys
+import threading
+import time
+from typing import Any, Callable
+
+from . import wire
+
+SERVER_SILENCE_S = 30
+
+
+class Channel:
+    def __init__(self) -> None:
+        # Keep the real stdin and stdout to ourselves, so that a print or a child process cannot spoil a frame.
+        self._in, self._out = os.dup(0), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self.cancelled: int | None = None
+        self.on_exit: Callable[[], None] = lambda: None
+        self._inbox: queue.SimpleQueue[tuple[wire.Header, wire.Arrays]] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[tuple[wire.Header, wire.Arrays]] = queue.SimpleQueue()
+        self._silent_s = 0
+        self.send("hello")
+        for job in (self._read_frames, self._write_frames, self._keep_watch):
+            threading.Thread(target=self._exit_after, args=[job], daemon=True).start()
+
+    def receive(self) -> tuple[wire.Header, wire.Arrays]:
+        return self._inbox.get()
+
+    def send(self, kind: str, arrays: wire.Arrays | None = None, **fields: Any) -> None:
+        """Never waits: training and sampling go on during a slow upload."""
+        self._outbox.put(({"kind": kind, **fields}, arrays or {}))
+
+    def _exit_after(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except (EOFError, OSError):
+            pass
+        except Exception as error:
+            print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
+        try:
+            self.on_exit()
+        finally:
+            os._exit(0)  # Even in the middle of a training step.
+
+    def _read(self, limit: int) -> bytes:
+        chunk = os.read(self._in, limit)
+        self._silent_s = 0
+        return chunk
+
+    def _read_frames(self) -> None:
+        while True:
+            self._read_frame()
+
+    def _read_frame(self) -> None:
+        header, layout = wire.read_header(self._read)
+        arrays = wire.read_arrays(self._read, layout, math.inf)
+        if header["kind"] == "task":
+            self.send("received")
+        if header["kind"] == "cancel":
+            self.cancelled = header["id"]
+        elif header["kind"] != "ping":
+            self._inbox.put((header, arrays))
+
+    def _write_frames(self) -> None:
+        while True:
+            self._write_frame(*self._outbox.get())
+
+    def _write_frame(self, header: wire.Header, arrays: wire.Arrays) -> None:
+        self._out.write(wire.encode_header({**header, "sent": time.monotonic()}, arrays))
+        self._out.flush()  # The server starts timing an upload when its header arrives.
+        self._out.writelines(wire.encode_arrays(arrays))
+        self._out.flush()
+
+    def _keep_watch(self) -> None:
+        # Counting ticks, not time, means that a stall of our own is not taken for the server's silence.
+        while self._silent_s < SERVER_SILENCE_S:
+            time.sleep(1)
+            self._silent_s += 1
+            self.send("beat")

@@ -1,0 +1,50 @@
+"""The data of this device's clients: in memory, and cached on disk by hash."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+import numpy as np
+
+from . import wire
+
+
+def digest(arrays: wire.Arrays) -> str:
+    """The SHA-256 of the arrays' names, types, shapes and values."""
+    hasher = hashlib.sha256(wire.encode_header({}, arrays))
+    for chunk in wire.encode_arrays(arrays):
+        hasher.update(chunk)
+    return hasher.hexdigest()
+
+
+class Shards:
+    def __init__(self, workdir: str | None) -> None:
+        self._folder = Path(workdir).expanduser() / "data" if workdir else None
+        self.held: dict[str, wire.Arrays] = {}
+
+    def load(self, name: str) -> bool:
+        """Whether the cache had this shard, whole."""
+        if self._folder and name not in self.held:
+            # However a cached file is damaged, the server sends it again.
+            with contextlib.suppress(Exception), np.load(self._folder / f"{name}.npz") as file:
+                shard = {"x": file["x"], "y": file["y"]}
+                if digest(shard) == name:
+                    self.held[name] = shard
+        return name in self.held
+
+    def keep(self, name: str, shard: wire.Arrays) -> None:
+        self.held[name] = shard
+        if not self._folder:
+            return
+        draft = self._folder / f"{name}.{os.getpid()}.part"
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                np.savez(file, x=shard["x"], y=shard["y"])
+            draft.replace(self._folder / f"{name}.npz")
+        except OSError:  # A full or read-only disk costs only the cache.
+            with contextlib.suppress(OSError):
+                draft.unlink()

@@ -1,0 +1,104 @@
+"""What every engine offers, and the tasks and outcomes that pass through it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from flwr.app import Message
+
+from fltui_core.device.wire import Arrays
+from fltui_core.engines.spool import Spooled
+
+
+class Stopped(Exception):
+    """The user asked the run to stop."""
+
+
+@dataclass(eq=False)
+class Task:
+    """One client's local training. Its arrays are built only when a device is free to take them."""
+
+    id: int
+    client: int
+    round: int
+    attempt: int
+    seed: int
+    message: Message
+    config: dict[str, Any]
+    arrays: Callable[[], Arrays]
+    state: Path | None = None  # the client's state so far
+    next_state: Path | None = None  # where to put it after this task
+    max_samples: int | None = None  # for a warm-up
+    sent_at: float = 0.0
+    work: float = 1.0  # the share of its training to do
+    slowdown: float = 1.0
+    drop_at: float | None = None  # the share of training at which the scenario has the client drop out
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass(eq=False)
+class Outcome:
+    """How a task went, as far as it got. Times are on the run's clock."""
+
+    task: Task
+    status: str = "ok"  # or failed, lost, rejected, dropped or late
+    error: str | None = None
+    detail: str | None = None
+    diverged: bool = False
+    fatal: Exception | None = None  # a failure of the server's own, which ends the run
+    started_at: float | None = None
+    queue_s: float | None = None
+    download_s: float | None = None
+    train_s: float | None = None
+    upload_at: float | None = None
+    upload_s: float | None = None
+    work: float | None = None  # the share of its training that it did
+    bytes_down: int = 0
+    bytes_up: int = 0
+    usage: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    reply: Spooled | None = None
+    has_state: bool = False
+
+    def fail(self, status: str, error: str, detail: str | None = None) -> "Outcome":
+        self.status, self.error, self.detail, self.reply = status, error, detail, None
+        return self
+
+
+class Observer(Protocol):
+    """Hears what the devices do, from any thread, and must not block."""
+
+    def device(self, name: str, **columns: Any) -> None: ...
+
+    def sample(self, name: str, time: float, reading: dict[str, Any]) -> None: ...
+
+    def event(self, level: str, message: str, device: str | None = None, detail: str | None = None) -> None: ...
+
+
+class Engine(Protocol):
+    """Its waits raise Stopped once the run is asked to stop."""
+
+    def start(self, warm_up: Callable[[int], Task], time: float, saved: Any = None) -> None:
+        """Get every device ready, and set the clock going at `time`. `saved` is what `save` returned."""
+
+    def submit(self, task: Task) -> None: ...
+
+    def next_completion(self, until: float | None = None) -> Outcome | None:
+        """The next task to end, or None once the clock reads `until`."""
+
+    def cancel(self, task: Task) -> Outcome:
+        """Give up on a task that has not been returned. Nothing more is heard of it."""
+
+    def now(self) -> float: ...
+
+    def spend(self, modelled_s: float) -> None:
+        """Account for the server's own work. A real clock has done so by itself."""
+
+    def is_available(self, client: int) -> bool: ...
+
+    def save(self) -> Any:
+        """What a checkpoint needs, as JSON, so that tasks in flight end in the same order after a resume."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,137 @@
+"""The `fleet` engine: one warm agent per device, over SSH or as a local process."""
+
+import getpass
+import queue
+import random
+import socket
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from fltui_core.device.wire import Arrays
+from fltui_core.engines.base import Observer, Outcome, Stopped, Task
+from fltui_core.engines.clock import RunClock
+from fltui_core.engines.plan import Plan
+from fltui_core.engines.shaping import Pipe
+from fltui_core.engines.spool import Spool
+from fltui_core.engines.station import Busy, Shared, Station
+from fltui_core.errors import FltuiError
+from fltui_core.fleet.access import Access
+from fltui_core.fleet.inventory import Device
+
+
+class FleetEngine:
+    def __init__(
+        self,
+        run_id: str,
+        plan: Plan,
+        devices: Sequence[Device],
+        access: Access,
+        shard_of: Callable[[int], Arrays],
+        spool: Spool,
+        observer: Observer,
+        stop: threading.Event,
+        wait_for_boards: bool,
+    ) -> None:
+        self._plan, self._devices, self._observer = plan, devices, observer
+        self._stop, self._wait_for_boards = stop, wait_for_boards
+        self._clock = RunClock()
+        self._stations: dict[str, Station] = {}
+        self._pending: dict[int, Outcome] = {}
+        self._ended: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+        self._samples_before_start: dict[str, tuple[float, dict[str, Any]]] | None = {}
+        self._sampling = threading.Lock()
+        rate = plan.scenario.network.server_bandwidth
+        self._shared = Shared(
+            run_id=run_id,
+            holder=f"run {run_id} of {getpass.getuser()} on {socket.gethostname()}",
+            plan=plan,
+            access=access,
+            shard_of=shard_of,
+            spool=spool,
+            observer=observer,
+            clock=self._clock,
+            server_down=Pipe(rate) if rate else None,
+            server_up=Pipe(rate) if rate else None,
+            on_sample=self._on_sample,
+            on_outcome=self._ended.put,
+        )
+
+    def start(self, warm_up: Callable[[int], Task], time: float, saved: Any = None) -> None:
+        announced = False
+        while busy := self._start_stations(warm_up):
+            self.close()  # All boards or none, so that two waiting runs cannot hold each other up.
+            refusal = f"{busy.name} is busy: {busy.problem.message if busy.problem else ''}."
+            if not self._wait_for_boards:
+                raise FltuiError(refusal, "Two runs would spoil each other's measurements. Add --wait to queue.")
+            if not announced:
+                self._observer.event("warning", f"{refusal} Waiting for it.", busy.name)
+            announced = True
+            if self._stop.wait(random.SystemRandom().uniform(3, 6)):
+                raise Stopped
+        with self._sampling:
+            jump, early, self._samples_before_start = self._clock.set(time), self._samples_before_start, None
+        for name, (at, reading) in early.items() if early and not time else ():
+            self._observer.sample(name, at + jump, reading)  # Energy in round 1 needs a reading from before it.
+
+    def submit(self, task: Task) -> None:
+        outcome = self._pending[task.id] = Outcome(task)
+        self._stations[self._plan.clients[task.client].device].submit(outcome)
+
+    def next_completion(self, until: float | None = None) -> Outcome | None:
+        while not self._stop.is_set():
+            left = 0.1 if until is None else until - self.now()
+            try:
+                outcome = self._ended.get(timeout=min(max(left, 0), 0.1))
+            except queue.Empty:
+                if left <= 0:
+                    return None
+                continue
+            if outcome.fatal:
+                raise outcome.fatal
+            if self._pending.pop(outcome.task.id, None):
+                return outcome
+        raise Stopped
+
+    def cancel(self, task: Task) -> Outcome:
+        task.cancelled.set()
+        return replace(self._pending.pop(task.id))  # A copy, since its station may still be filling it in.
+
+    def now(self) -> float:
+        return self._clock.now()
+
+    def spend(self, modelled_s: float) -> None:
+        pass
+
+    def is_available(self, client: int) -> bool:
+        return self._stations[self._plan.clients[client].device].ready
+
+    def save(self) -> Any:
+        return None
+
+    def close(self) -> None:
+        with ThreadPoolExecutor(64) as pool:
+            list(pool.map(Station.close, self._stations.values()))
+
+    def _start_stations(self, warm_up: Callable[[int], Task]) -> Station | None:
+        """Wait until each device is ready or has failed. Returns at once any that another run holds."""
+        clients = defaultdict(list)
+        for client in self._plan.clients:
+            clients[client.device].append(client.client)
+        self._stations = {own.name: Station(own, clients[own.name], warm_up, self._shared) for own in self._devices}
+        while not self._stop.wait(0.02):
+            settled = all(station.settled.is_set() for station in self._stations.values())
+            busy = next((own for own in self._stations.values() if isinstance(own.problem, Busy)), None)
+            if busy or settled:
+                return busy
+        raise Stopped
+
+    def _on_sample(self, name: str, at: float, reading: dict[str, Any]) -> None:
+        with self._sampling:
+            if self._samples_before_start is None:
+                self._observer.sample(name, at, reading)
+            else:
+                self._samples_before_start[name] = (at, reading)

@@ -1,0 +1,136 @@
+"""Flower's Grid over any engine. A node is a client."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+from flwr.app import Error, Message, MetricRecord, RecordDict
+from flwr.serverapp import Grid
+from flwr.supercore.run import Run
+
+from fltui_core.engines import faults, flower
+from fltui_core.engines.base import Engine, Outcome, Task
+from fltui_core.engines.plan import Plan
+from fltui_core.engines.states import ClientStates
+from fltui_core.strategies.records import from_record, to_record
+
+_TRAINING_STREAM = 1
+
+
+class EngineGrid(Grid):
+    """Thread-safe. The round loop says which round it is and which nodes a strategy sees."""
+
+    def __init__(self, engine: Engine, plan: Plan, states: ClientStates) -> None:
+        self.engine = engine
+        self.in_flight: dict[int, Task] = {}
+        self.next_id = 0
+        self._plan, self._states = plan, states
+        self._run = flower.empty_run()
+        self._lock = threading.RLock()
+        self._never_sent: deque[Outcome] = deque()
+        self._unclaimed: dict[int, Outcome] = {}
+        self._round, self._attempt, self._repeat = 1, 0, 0
+        self._nodes: Iterable[int] = range(len(plan.clients))
+
+    # For the round loop.
+
+    def show(self, round_: int, nodes: Iterable[int], attempt: int = 0, repeat: int = 0) -> None:
+        """A retry is a new `attempt` at the same training; a `repeat` is further training, on other batches."""
+        self._round, self._nodes, self._attempt, self._repeat = round_, nodes, attempt, repeat
+
+    def task_for(self, message: Message, task_id: int) -> Task:
+        client, content = message.metadata.dst_node_id, message.content
+        entropy = [self._plan.scenario.seed, _TRAINING_STREAM, self._round, client, self._repeat]
+        flower.set_message_id(message, str(task_id))
+        return Task(
+            id=task_id,
+            client=client,
+            round=self._round,
+            attempt=self._attempt,
+            seed=int(np.random.SeedSequence(entropy).generate_state(1)[0]),
+            message=message,
+            config=dict(content.config_records["config"]),
+            arrays=partial(from_record, content.array_records["arrays"]),
+        )
+
+    def push(self, message: Message, task_id: int | None = None) -> Task:
+        with self._lock:
+            if task_id is None:
+                task_id, self.next_id = self.next_id, self.next_id + 1
+            task = self.in_flight[task_id] = self.task_for(message, task_id)
+            task.state, task.next_state = self._states.path(task.client), self._states.new_path(task.client)
+            task.sent_at = self.engine.now()
+            faults.inject(self._plan, task)
+            if faults.in_outage(self._plan, task.round, task.client):
+                self._never_sent.append(Outcome(task).fail("dropped", "the scenario has its device in an outage"))
+            else:
+                self.engine.submit(task)
+            return task
+
+    def next_outcome(self, until: float | None = None) -> Outcome | None:
+        with self._lock:
+            outcome = self._never_sent.popleft() if self._never_sent else self.engine.next_completion(until)
+            if outcome:
+                del self.in_flight[outcome.task.id]
+            return outcome
+
+    def cancel_all(self, status: str, reason: str) -> list[Outcome]:
+        """Last first, so that no device starts on a task that is about to be cancelled."""
+        with self._lock:
+            outcomes = [self.next_outcome() for _ in range(len(self._never_sent))]
+            outcomes += [self.engine.cancel(task).fail(status, reason) for task in reversed(self.in_flight.values())]
+            self.in_flight.clear()
+            return [outcome for outcome in outcomes if outcome]
+
+    @staticmethod
+    def reply(outcome: Outcome) -> Message:
+        """Build the reply, reading its arrays back from the spool."""
+        if outcome.reply is None:
+            return Message(Error(0, outcome.error), reply_to=outcome.task.message)
+        content = RecordDict({"arrays": to_record(outcome.reply.load()), "metrics": MetricRecord({**outcome.metrics})})
+        return Message(content, reply_to=outcome.task.message)
+
+    # Flower's interface.
+
+    @property
+    def run(self) -> Run:
+        return self._run
+
+    def set_run(self, run: Run) -> None:
+        self._run = run
+
+    def create_message(
+        self, content: RecordDict, message_type: str, dst_node_id: int, group_id: str, ttl: float | None = None
+    ) -> Message:
+        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
+
+    def get_node_ids(self) -> list[int]:
+        return list(self._nodes)
+
+    def push_messages(self, messages: Iterable[Message]) -> list[str]:
+        return [str(self.push(message).id) for message in messages]
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
+        """Those that have come. If none has, waits up to a second on the engine's clock, so that polling moves it."""
+        return self._gather([int(message_id) for message_id in message_ids], timeout=1, enough=1)
+
+    def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> list[Message]:
+        task_ids = [self.push(message).id for message in messages]
+        replies = list(self._gather(task_ids, timeout, enough=len(task_ids)))
+        with self._lock:
+            for task_id in self.in_flight.keys() & task_ids:
+                self.engine.cancel(self.in_flight.pop(task_id))
+        return replies
+
+    def _gather(self, task_ids: list[int], timeout: float | None, enough: int) -> Iterator[Message]:
+        """Replies in client order, whatever order they came in."""
+        with self._lock:
+            until, wanted = None if timeout is None else self.engine.now() + timeout, set(task_ids)
+            while self.in_flight.keys() & wanted and len(self._unclaimed.keys() & wanted) < enough:
+                if not (outcome := self.next_outcome(until)):
+                    break
+                self._unclaimed[outcome.task.id] = outcome
+            outcomes = [self._unclaimed.pop(task_id) for task_id in task_ids if task_id in self._unclaimed]
+        return map(self.reply, sorted(outcomes, key=lambda outcome: outcome.task.client))

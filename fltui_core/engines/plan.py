@@ -1,0 +1,136 @@
+"""The plan: who holds which data and model on which device, and how fast each is. A run freezes its own."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from fltui_core.fleet.profiles import Profile, ServerProfile
+from fltui_core.scenario.schema import Scenario
+
+_DEADLINE_MARGIN = 0.8  # of the time that transfers leave, since they contend and the last step overruns
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a fleet run imposes on one device's link. Rates are bits per second."""
+
+    down: float | None = None
+    up: float | None = None
+    latency_s: float = 0.0
+    overhead_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class DevicePlan:
+    name: str
+    type: str
+    host: str | None
+    profile: Profile  # with the scenario's network limits in it
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class ClientPlan:
+    client: int
+    device: str
+    device_type: str
+    samples: int
+    classes: int
+    model: str
+    parameters: int
+    bytes: int  # each way
+    state_bytes: int
+    train_s: float  # as its device's profile predicts
+    labels: list[int]
+
+
+@dataclass(frozen=True)
+class Plan:
+    scenario: Scenario
+    devices: dict[str, DevicePlan]
+    clients: list[ClientPlan]
+    server: ServerProfile
+    evaluate_s: float  # as the server's profile predicts
+    server_training_s: float  # likewise, for an algorithm that trains on the server each round
+    class_names: list[str]
+    data_sha256: str
+    outages: list[list[str]]  # the devices that each of the scenario's outages takes
+
+    @cached_property
+    def timing(self) -> str:
+        if self.scenario.engine == "sim":
+            return "modelled"
+        return "measured" if all(device.host for device in self.devices.values()) else "emulated"
+
+    @property
+    def takes_turns(self) -> bool:
+        return len(self.clients) > len(self.devices)
+
+    @cached_property
+    def buffer(self) -> int | None:
+        """How many replies an asynchronous algorithm merges at a time."""
+        size: int | None = getattr(self.scenario.algorithm, "buffer", None)
+        return size and min(size, self.sent_per_round)
+
+    @cached_property
+    def sent_per_round(self) -> int:
+        """For an asynchronous algorithm, how many clients train at any time."""
+        return min(len(self.clients), math.ceil(round(self._wanted * self._surplus, 6)))
+
+    @cached_property
+    def merged_per_round(self) -> int:
+        return self.buffer or min(self._wanted, math.ceil(round(self.sent_per_round / self._surplus, 6)))
+
+    @property
+    def _wanted(self) -> int:
+        return max(1, math.floor(len(self.clients) * self.scenario.clients.fraction + 0.5))
+
+    @property
+    def _surplus(self) -> float:
+        clients = self.scenario.clients
+        return clients.over_select if clients.selection == "over-select" else 1.0
+
+    def train_limit_s(self, client: int) -> float | None:
+        """When a client sends what it has so far, under an algorithm that takes partial work."""
+        algorithm, deadline = self.scenario.algorithm, self.scenario.round.deadline
+        if not hasattr(algorithm, "train_limit"):
+            return None
+        return algorithm.train_limit or (deadline and max(1e-3, _DEADLINE_MARGIN * (deadline - self._moving_s(client))))
+
+    def work(self, client: int, slowdown: float = 1.0) -> float:
+        """The share of its training that a client gets done, as its profile predicts."""
+        return min(1.0, (self.train_limit_s(client) or math.inf) / (self.clients[client].train_s * slowdown))
+
+    def solo_s(self, client: int) -> float:
+        """A client's download, training and upload, with the server to itself."""
+        return self._moving_s(client) + self.clients[client].train_s * self.work(client)
+
+    def _moving_s(self, client: int) -> float:
+        profile, bits = self.device_of(client).profile, 8 * self.clients[client].bytes
+        wire_s = sum(bits / min(rate, self.server.bandwidth) for rate in (profile.down, profile.up))
+        return wire_s + 2 * (profile.latency_s + profile.overhead_s) + self.server.receive_s
+
+    def device_of(self, client: int) -> DevicePlan:
+        return self.devices[self.clients[client].device]
+
+    def merge_s(self, clients: list[int]) -> float:
+        megabytes = sum(self.clients[client].bytes for client in clients) / 1e6
+        return megabytes * self.server.merge_s_per_mb + self.server_training_s
+
+    def to_document(self) -> dict[str, Any]:
+        return asdict(self) | {"scenario": self.scenario.to_document()}
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "Plan":
+        devices = {
+            name: DevicePlan(**own | {"profile": Profile(**own["profile"]), "limits": Limits(**own["limits"])})
+            for name, own in document["devices"].items()
+        }
+        parts = {
+            "scenario": Scenario.model_validate(document["scenario"]),
+            "devices": devices,
+            "clients": [ClientPlan(**client) for client in document["clients"]],
+            "server": ServerProfile(**document["server"]),
+        }
+        return cls(**document | parts)

@@ -1,0 +1,83 @@
+"""The `sim` engine: trains for real on this machine, and takes its times from the virtual clock."""
+
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any
+
+from fltui_core.engines.base import Observer, Outcome, Stopped, Task
+from fltui_core.engines.plan import Plan
+from fltui_core.engines.timeline import Timeline, Trip
+from fltui_core.engines.workers import Workers
+
+
+class SimEngine:
+    def __init__(self, plan: Plan, workers: Workers, observer: Observer, stop: threading.Event) -> None:
+        self._plan, self._workers, self._observer, self._stop = plan, workers, observer, stop
+        self._timeline = Timeline(plan)
+        self._pending: dict[int, tuple[Task, Future[Outcome] | None]] = {}
+
+    def start(self, warm_up: Callable[[int], Task], time: float, saved: Any = None) -> None:
+        self._timeline.now = time
+        if saved:
+            self._timeline.load(saved)
+        for name in self._plan.devices:
+            self._observer.device(name, state="waiting", detail=None)
+
+    def submit(self, task: Task) -> None:
+        task.work = self._plan.work(task.client, task.slowdown)
+        drops = task.drop_at is not None and task.drop_at <= task.work
+        if task.id not in self._timeline.trips:  # After a resume, it is already under way.
+            share = task.drop_at if drops and task.drop_at is not None else task.work
+            train_s = self._plan.clients[task.client].train_s * task.slowdown * share
+            self._timeline.add(task.id, task.client, train_s, uploads=not drops)
+        self._pending[task.id] = (task, None if drops else self._workers.submit(task))
+
+    def next_completion(self, until: float | None = None) -> Outcome | None:
+        trip = self._timeline.next_finished(math.inf if until is None else until)
+        if trip is None:
+            return None
+        task, future = self._pending.pop(trip.id)
+        while not self._stop.is_set():
+            if future is None:
+                return self._timed(Outcome(task).fail("dropped", "the scenario had it drop out"), trip)
+            if wait([future], timeout=0.1).done:
+                return self._timed(future.result(), trip)
+        raise Stopped
+
+    def cancel(self, task: Task) -> Outcome:
+        task.cancelled.set()
+        del self._pending[task.id]
+        return self._timed(Outcome(task), self._timeline.remove(task.id))
+
+    def now(self) -> float:
+        return self._timeline.now
+
+    def spend(self, modelled_s: float) -> None:
+        self._timeline.advance(modelled_s)
+
+    def is_available(self, client: int) -> bool:
+        return True
+
+    def save(self) -> Any:
+        return self._timeline.save()
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def _timed(self, outcome: Outcome, trip: Trip) -> Outcome:
+        """Replace this machine's times with the modelled ones, for as far as the trip got."""
+        began, size = trip.began, self._plan.clients[trip.client].bytes
+
+        def span(first: str, last: str) -> float | None:
+            return began[last] - began[first] if first in began and last in began else None
+
+        def moved(transfer: str) -> int:
+            return round(size - trip.bits_left / 8) if trip.phase == transfer else size * (transfer in began)
+
+        outcome.started_at, outcome.upload_at = began.get("dial"), began.get("pack")
+        outcome.queue_s, outcome.download_s = span("queued", "dial"), span("dial", "train")
+        outcome.train_s, outcome.upload_s = span("train", "pack"), span("pack", "done")
+        outcome.bytes_down, outcome.bytes_up, outcome.usage = moved("down"), moved("up"), {}
+        return outcome

@@ -1,0 +1,53 @@
+"""Holds replies until they are merged: in memory up to a budget, then on disk."""
+
+import itertools
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+
+from fltui_core.device import wire
+
+MEMORY_BUDGET = 128 * 2**20
+
+
+class Spooled:
+    """One reply. Its memory or file is given back when the last reference to it goes."""
+
+    def __init__(self, load: Callable[[], wire.Arrays]) -> None:
+        self.load = load
+
+
+class Spool:
+    def __init__(self, folder: Path, budget: int = MEMORY_BUDGET) -> None:
+        self._folder = folder
+        self._free = budget
+        self._lock = threading.RLock()
+        self._numbers = itertools.count()
+
+    def put(self, arrays: wire.Arrays) -> Spooled:
+        size = sum(array.nbytes for array in arrays.values())
+        if self._take(size):
+            spooled = Spooled(lambda: arrays)
+            weakref.finalize(spooled, self._take, -size)
+            return spooled
+        self._folder.mkdir(exist_ok=True)
+        path = self._folder / f"{os.getpid()}-{next(self._numbers)}"
+        with path.open("wb") as file:
+            file.writelines(wire.encode_arrays(arrays))
+        layout = wire.layout_of(arrays)
+        spooled = Spooled(lambda: _read(path, layout, size))
+        weakref.finalize(spooled, path.unlink, missing_ok=True)
+        return spooled
+
+    def _take(self, size: int) -> bool:
+        with self._lock:
+            fits = size <= self._free
+            self._free -= size * fits
+            return fits
+
+
+def _read(path: Path, layout: wire.Layout, size: int) -> wire.Arrays:
+    with path.open("rb") as file:
+        return wire.read_arrays(file.read, layout, size)

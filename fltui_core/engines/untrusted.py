@@ -1,0 +1,74 @@
+"""Nothing that a device says is trusted: these turn its fields into values that are safe to store and merge."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from fltui_core.device.wire import Arrays, Header
+
+SENSOR_RANGES = {
+    "cpu_pct": (0, 101),
+    "gpu_pct": (0, 101),
+    "mem_pct": (0, 1e4),  # An emulated device can outgrow its type.
+    "temp_c": (-60, 200),
+    "clock_mhz": (0, 1e5),
+    "power_w": (0, 1e5),
+    "net_rx_bytes": (0, 2**62),
+    "net_tx_bytes": (0, 2**62),
+}
+SENSOR_FLAGS = ("under-voltage", "frequency-capped", "throttled", "temperature-limit")
+
+
+class Rejected(Exception):
+    """A reply that must not be merged."""
+
+
+class Diverged(Rejected):
+    """A reply with NaN or infinite values."""
+
+
+def number(value: Any, low: float = -1e300, high: float = 1e300) -> float | None:
+    return value if type(value) in (int, float) and low <= value <= high else None
+
+
+def text(value: Any, limit: int = 500) -> str:
+    return str(value)[:limit].encode(errors="replace").decode()
+
+
+def description(value: Any) -> dict[str, Any]:
+    """A device's account of its hardware, if it is a small table that JSON and SQLite can hold."""
+    try:
+        small = isinstance(value, dict) and len(json.dumps(value, allow_nan=False, ensure_ascii=False).encode()) < 1e5
+    except (ValueError, RecursionError):
+        small = False
+    return value if small else {}
+
+
+def reading(value: Any) -> dict[str, Any]:
+    given = value if isinstance(value, dict) else {}
+    flags = given.get("flags")
+    known = ",".join(flag for flag in SENSOR_FLAGS if flag in flags.split(",")) if isinstance(flags, str) else None
+    return {sensor: number(given.get(sensor), *bounds) for sensor, bounds in SENSOR_RANGES.items()} | {"flags": known}
+
+
+def metrics(reply: Header, samples: int) -> dict[str, float]:
+    given = reply.get("metrics")
+    if not isinstance(given, dict) or len(given) > 100:
+        raise Rejected("its reply has no metrics")
+    if given.get("num-examples") != samples:
+        raise Rejected(f"it claims {text(given.get('num-examples'), 30)} samples but holds {samples}")
+    for name, value in given.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise Diverged(f"its {text(name, 30)} is NaN or infinite")
+        if number(value) is None:
+            raise Rejected(f"its {text(name, 30)} is not a number")
+    return given
+
+
+def finite(arrays: Arrays) -> Arrays:
+    for name, array in arrays.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise Diverged(f"its '{text(name, 80)}' holds NaN or infinite values")
+    return arrays

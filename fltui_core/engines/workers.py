@@ -1,0 +1,94 @@
+"""The simulation's pool of warm workers: local agents that train any client, as fast as they can."""
+
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+import psutil
+import torch
+
+from fltui_core.device.wire import Arrays
+from fltui_core.engines.base import Observer, Outcome, Task
+from fltui_core.engines.connection import Connection
+from fltui_core.engines.plan import Plan
+from fltui_core.engines.session import Conditions, Session
+from fltui_core.engines.spool import Spool
+from fltui_core.errors import FltuiError
+from fltui_core.fleet.access import Access
+from fltui_core.fleet.deploy import start_agent
+from fltui_core.fleet.inventory import Device
+
+WORKER_BYTES = 600e6  # Python and torch, before any model.
+WORKERS_PER_GPU = 4
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def worker_count(plan: Plan) -> int:
+    train = plan.scenario.train
+    per_worker = WORKER_BYTES + 8 * max(4 * client.parameters for client in plan.clients)
+    limits = [
+        usable_cores() // (train.threads or 1),
+        psutil.virtual_memory().available // per_worker,
+        plan.sent_per_round,
+    ]
+    if train.device != "cpu" and torch.cuda.is_available():
+        limits.append(WORKERS_PER_GPU * torch.cuda.device_count())
+    return max(1, int(min(limits)))
+
+
+class Workers:
+    def __init__(self, plan: Plan, shard_of: Callable[[int], Arrays], spool: Spool, observer: Observer) -> None:
+        self._plan, self._shard_of, self._spool, self._observer = plan, shard_of, spool, observer
+        self._queue: queue.SimpleQueue[tuple[Task, Future[Outcome]] | None] = queue.SimpleQueue()
+        self._sessions = [self._connect(number) for number in range(worker_count(plan))]
+        for number, session in enumerate(self._sessions):
+            threading.Thread(target=self._work, args=[number, session], daemon=True).start()
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        future: Future[Outcome] = Future()
+        self._queue.put((task, future))
+        return future
+
+    def close(self) -> None:
+        for session in self._sessions:
+            self._queue.put(None)
+            session.connection.close()
+
+    def _connect(self, number: int) -> Session:
+        link = start_agent(Device(name=f"worker-{number}"), Access(), lambda _: None)
+        return Session(Connection(link, time.monotonic, lambda *_: None), time.monotonic, self._spool)
+
+    def _work(self, number: int, session: Session) -> None:
+        train, ready = self._plan.scenario.train, None
+        while job := self._queue.get():
+            task, future = job
+            try:
+                if not ready:
+                    session.greet()
+                    ready = session.set_up(train.threads or 1, train.device, number)
+                if not task.cancelled.is_set():
+                    future.set_result(self._perform(session, task, ready["processor"]))
+            except Exception as error:
+                future.set_exception(error)
+            del job, task, future  # An idle worker must not keep a reply alive.
+
+    def _perform(self, session: Session, task: Task, processor: str) -> Outcome:
+        client, outcome = self._plan.clients[task.client], Outcome(task)
+
+        def report(state: str, share: float) -> None:
+            if state == "train":
+                self._observer.device(client.device, state=state, client=task.client, progress=share)
+
+        session.lend_shard(task.client, self._shard_of(task.client))
+        session.perform(outcome, client, Conditions(self._plan.scenario.network.compression, report=report))
+        self._observer.device(client.device, state="waiting", progress=None, processor=processor)
+        if lost := session.connection.lost:
+            # Going on without this client would make the result depend on an accident of this machine.
+            raise FltuiError(f"A simulation worker died: {lost.message}", "Free some memory, then `fltui resume`.")
+        return outcome

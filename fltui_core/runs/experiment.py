@@ -1,0 +1,51 @@
+"""A scenario file, the user's options and the inventory, checked together before any data or device is touched."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fltui_core.engines.placement import choose_devices
+from fltui_core.errors import InputError
+from fltui_core.fleet.inventory import Device, Inventory, load_inventory
+from fltui_core.scenario.load import Point, load_points
+
+
+@dataclass(frozen=True)
+class Experiment:
+    points: list[Point]
+    devices: list[list[Device]]  # for each point
+    inventory: Inventory
+
+    @property
+    def is_sweep(self) -> bool:
+        return len(self.points) > 1
+
+    @property
+    def devices_to_reach(self) -> list[Device]:
+        used = zip(self.points, self.devices, strict=True)
+        return list({own.name: own for point, many in used if point.scenario.engine != "sim" for own in many}.values())
+
+
+def prepare(
+    source: str | Path,
+    overrides: Sequence[str] = (),
+    engine: str | None = None,
+    devices: str | None = None,
+    inventory: Path | None = None,
+) -> Experiment:
+    """Naming `devices` without an `engine` means the fleet."""
+    flags = {"engine": engine, "clients.devices": devices}
+    implied = ["engine=fleet"] if devices is not None else []
+    given = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in flags.items() if value is not None]
+    points = load_points(source, [*implied, *overrides, *given])
+    loaded = load_inventory(inventory, required=False)
+    chosen: dict[object, list[Device]] = {}
+    keys = [(own.engine, own.clients, own.data.partitions) for own in (point.scenario for point in points)]
+    for key, point in zip(keys, points, strict=True):
+        try:
+            chosen[key] = chosen.get(key) or choose_devices(point.scenario, loaded)
+        except InputError as error:
+            where = f"{source}: clients.devices: " if devices is None and point.scenario.clients.devices else ""
+            raise InputError(where + error.message, error.fix) from None
+    return Experiment(points, [chosen[key] for key in keys], loaded)

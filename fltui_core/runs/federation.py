@@ -1,0 +1,147 @@
+"""The Flower ServerApp: the round loop, which calls the strategy's hooks and commits each round."""
+
+import math
+import random
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from flwr.app import ArrayRecord, ConfigRecord, Context
+from flwr.serverapp import Grid, ServerApp
+
+from fltui_core.device.shards import digest
+from fltui_core.engines import untrusted
+from fltui_core.engines.base import Outcome, Stopped, Task
+from fltui_core.engines.grid import EngineGrid
+from fltui_core.engines.plan import Plan
+from fltui_core.engines.states import ClientStates
+from fltui_core.runs.checkpoints import Checkpoint, Checkpoints
+from fltui_core.runs.recorder import Recorder
+from fltui_core.runs.schedules import Buffered, Diverged, Schedule, Synchronous
+from fltui_core.strategies.base import Algorithm
+from fltui_core.strategies.evaluation import Score
+from fltui_core.strategies.records import from_record, to_record
+
+
+class Federation:
+    def __init__(
+        self,
+        plan: Plan,
+        strategy: Algorithm,
+        states: ClientStates,
+        checkpoints: Checkpoints,
+        recorder: Recorder,
+        stop: threading.Event,
+    ) -> None:
+        self._plan, self._strategy, self._states = plan, strategy, states
+        self._checkpoints, self._recorder, self._stop = checkpoints, recorder, stop
+
+    def server_app(self, checkpoint: Checkpoint | None, clock: float, last_round: int) -> ServerApp:
+        """An app that carries on from `checkpoint`, taken when the run's clock read `clock`, to `last_round`."""
+        app = ServerApp()
+
+        @app.main()
+        def main(grid: Grid, context: Context) -> None:
+            assert isinstance(grid, EngineGrid)
+            arrays, schedule = self._start(grid, checkpoint, clock)
+            started_at = clock
+            for round_ in range(checkpoint.round + 1 if checkpoint else 1, last_round + 1):
+                if self._stop.is_set():
+                    raise Stopped
+                arrays, started_at = self._run_round(round_, round_ == last_round, arrays, started_at, grid, schedule)
+
+        return app
+
+    def _start(self, grid: EngineGrid, checkpoint: Checkpoint | None, clock: float) -> tuple[ArrayRecord, Schedule]:
+        began, arrays = time.monotonic(), self._strategy.initial_arrays()
+        initial = arrays
+        if checkpoint:
+            arrays = to_record(checkpoint.arrays)
+            self._strategy.load_state(checkpoint.strategy)
+            self._states.files.update(checkpoint.states)
+        warm_up = self._warm_ups(grid, checkpoint.round + 1 if checkpoint else 1, arrays)
+        grid.engine.start(warm_up, clock, checkpoint and checkpoint.engine)
+        kind = Buffered if self._plan.buffer else Synchronous
+        schedule = kind(self._plan, self._strategy, grid, self._recorder, self._stop)
+        if checkpoint:
+            read = self._checkpoints.read
+            schedule.load(checkpoint.schedule, lambda round_: to_record(read(round_).arrays) if round_ else initial)
+        self._recorder.started(time.monotonic() - began)
+        return arrays, schedule
+
+    def _warm_ups(self, grid: EngineGrid, round_: int, arrays: ArrayRecord) -> Callable[[int], Task]:
+        """One batch of each model, so that no round pays for first-time costs. Devices that rejoin use them too."""
+        examples = {client.model: client.client for client in self._plan.clients}
+        grid.show(round_, examples.values())
+        messages = self._strategy.configure_train(round_, arrays, ConfigRecord(), grid)
+        by_model = dict(zip(examples, messages, strict=True))
+
+        def warm_up(client: int) -> Task:
+            task = grid.task_for(by_model[self._plan.clients[client].model], -1)
+            task.client, task.max_samples = client, self._plan.scenario.train.batch_size
+            task.config["epochs"] = 1
+            return task
+
+        return warm_up
+
+    def _run_round(
+        self, round_: int, is_last: bool, arrays: ArrayRecord, started_at: float, grid: EngineGrid, schedule: Schedule
+    ) -> tuple[ArrayRecord, float]:
+        engine, evaluate = grid.engine, self._plan.scenario.evaluate
+        self._recorder.round = round_
+        self._reseed(round_)
+        outcomes = sorted(schedule.gather(round_, arrays), key=lambda own: (own.task.client, own.task.id))
+        gathered_at = engine.now()
+        arrays = self._merge(round_, [outcome for outcome in outcomes if outcome.status == "ok"], schedule) or arrays
+        engine.spend(self._plan.merge_s([outcome.task.client for outcome in outcomes if outcome.status == "ok"]))
+        merged_at = engine.now()
+
+        score = self._evaluate(round_, arrays) if is_last or round_ % evaluate.every == 0 else None
+        engine.spend(self._plan.evaluate_s if score else 0.0)
+        scores_due = is_last or (evaluate.devices_every and round_ % evaluate.devices_every == 0)
+        scores = list(self._strategy.evaluate_clients(arrays, self._states)) if scores_due else []
+        evaluated_at = engine.now()
+
+        schedule.selection.learn(round_, outcomes)
+        weights, state = from_record(arrays), self._strategy.save_state()
+        self._checkpoints.write(Checkpoint(round_, weights, state, self._states.files, schedule.save(), engine.save()))
+        row = {
+            "weights_sha256": digest(weights),
+            "accuracy": score and score.accuracy,
+            "loss": score and score.loss,
+            "aggregate_s": merged_at - gathered_at,
+            "evaluate_s": evaluated_at - merged_at if score or scores else None,
+            "started_at": started_at,
+            "ended_at": (ended_at := engine.now()),
+        }
+        in_flight = grid.in_flight.values()
+        self._recorder.commit(row, outcomes, scores, min((task.sent_at for task in in_flight), default=ended_at))
+        self._checkpoints.prune(path for task in in_flight for path in (task.state, task.next_state))
+        return arrays, ended_at
+
+    def _merge(self, round_: int, merged: list[Outcome], schedule: Schedule) -> ArrayRecord | None:
+        arrays, _ = self._strategy.aggregate_train(round_, (schedule.reply(round_, outcome) for outcome in merged))
+        for outcome in merged:
+            outcome.reply = None
+            if outcome.has_state and outcome.task.next_state:
+                self._states.files[outcome.task.client] = outcome.task.next_state.name
+        try:
+            untrusted.finite(from_record(arrays or ArrayRecord()))
+        except untrusted.Diverged as sign:
+            raise Diverged(round_, str(sign)) from None
+        return arrays
+
+    def _evaluate(self, round_: int, arrays: ArrayRecord) -> Score:
+        score = self._strategy.evaluate(arrays, self._states)
+        if score.loss is not None and not math.isfinite(score.loss):
+            raise Diverged(round_, "its test loss is NaN or infinite")
+        return score
+
+    def _reseed(self, round_: int) -> None:
+        """Strategies may use the global generators, and must draw the same after a resume."""
+        seed = int(np.random.SeedSequence([self._plan.scenario.seed, 0, round_]).generate_state(1)[0])
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.manual_seed(seed)

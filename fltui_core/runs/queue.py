@@ -1,0 +1,153 @@
+"""A sweep's own process: it takes the runs in turn, skips what is complete, and goes on past a failure."""
+
+import hashlib
+import json
+import os
+import re
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fltui_core.engines import forecast
+from fltui_core.engines.placement import choose_devices, plan_device
+from fltui_core.errors import FltuiError
+from fltui_core.fleet.access import Access
+from fltui_core.fleet.inventory import Device, Inventory, load_inventory
+from fltui_core.fleet.profiles import Profiles
+from fltui_core.runs import launch
+from fltui_core.runs.experiment import Experiment
+from fltui_core.runs.folder import log
+from fltui_core.runs.reader import FORMAT_VERSION, Row, Run, runs_folder
+from fltui_core.runs.sweeps import MANIFEST, Sweep, list_sweeps, sweeps_folder
+from fltui_core.scenario.schema import Scenario
+
+
+def start_sweep(experiment: Experiment, access: Access | None = None, wait: bool = False) -> Sweep:
+    """The same scenarios on the same devices are the same sweep, so starting it again continues it."""
+    inventory, name = experiment.inventory, experiment.points[0].scenario.name
+    profiles = {
+        own: Profiles(own, inventory) for own in {point.scenario.clients.profiles for point in experiment.points}
+    }
+    entries: list[Row] = []
+    fleets: dict[object, str] = {}
+    for point, devices in zip(experiment.points, experiment.devices, strict=True):
+        scenario = point.scenario
+        if (key := (id(devices), scenario.network)) not in fleets:
+            fleets[key] = _hash([_identity(own, scenario, inventory, profiles) for own in devices])
+        document = scenario.to_document()
+        fingerprint = _hash([document | {"description": ""}, fleets[key]])
+        entries.append({"values": point.values, "scenario": document, "fingerprint": fingerprint, "error": None})
+
+    slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
+    sweep = Sweep(sweeps_folder() / f"sweep-{slug}-{_hash([entry['fingerprint'] for entry in entries])[:6]}")
+    launch.require_local_disk(sweep.path)
+    sweep.path.mkdir(parents=True, exist_ok=True)
+    lock = sweep.lock()
+    started = {own["fingerprint"]: own["run_id"] for other in list_sweeps() for own in other.entries() if own["run_id"]}
+    manifest = {
+        "format": FORMAT_VERSION,
+        "name": name,
+        "position": 0,  # Entries before this one have had their turn.
+        "inventory": inventory.path and str(inventory.path.absolute()),
+        "entries": [entry | {"run_id": started.get(entry["fingerprint"])} for entry in entries],
+    }
+    _write_manifest(sweep, manifest)
+    launch.give_orders(launch.spawn(sweep, __spec__.name, lock), [], access, wait)
+    return sweep
+
+
+def resume_sweep(sweep: Sweep, access: Access | None = None, wait: bool = False, inventory: Path | None = None) -> None:
+    lock, manifest = sweep.lock(), sweep.manifest() | {"position": 0}
+    manifest["entries"] = [entry | {"error": None} for entry in manifest["entries"]]
+    _write_manifest(sweep, manifest | ({"inventory": str(inventory.absolute())} if inventory else {}))
+    launch.give_orders(launch.spawn(sweep, __spec__.name, lock), [], access, wait)
+
+
+def devices_to_resume(sweep: Sweep, inventory: Path | None = None) -> list[Device]:
+    manifest = sweep.manifest()
+    loaded = load_inventory(inventory) if inventory else _inventory_of(manifest)
+    scenarios = [Scenario.model_validate(entry["scenario"]) for entry in manifest["entries"]]
+    used = (device for own in scenarios if own.engine != "sim" for device in choose_devices(own, loaded))
+    return list({device.name: device for device in used}.values())
+
+
+def _work_through(sweep: Sweep, access: Access, wait: bool) -> None:
+    manifest = sweep.manifest()
+    manifest["entries"] = sweep.entries()
+    for number, entry in enumerate(manifest["entries"], 1):
+        if sweep.stop_requested():
+            return
+        manifest["position"] = number - 1
+        try:
+            run = _start_or_resume(sweep, manifest, entry, access, wait)
+        except FltuiError as error:
+            entry["error"] = str(error)
+            _write_manifest(sweep, manifest)
+            log(f"run {number} could not start: {error}")
+            continue
+        while run.is_alive() and not sweep.stop_requested():
+            time.sleep(0.1)
+        if run.is_alive():
+            run.request_stop()
+            run.wait()
+        log(f"run {number}: {run.id} {run.summary()['status']}")
+    sweep.request_stop()  # Runs that were stopped one by one leave the sweep stopped, not interrupted.
+
+
+def _start_or_resume(sweep: Sweep, manifest: Row, entry: Row, access: Access, wait: bool) -> Run:
+    inventory = _inventory_of(manifest)
+    if entry["run_id"]:
+        run = Run(runs_folder() / entry["run_id"])
+        if run.summary()["status"] not in ("completed", "running"):
+            _write_manifest(sweep, manifest)
+            launch.resume_run(run, launch.devices_to_resume(run, inventory.path), access, wait)
+        return run
+    from fltui_core.engines.planner import make_plan  # It loads torch, which starting a sweep does not need.
+
+    scenario = Scenario.model_validate(entry["scenario"])
+    devices = choose_devices(scenario, inventory)
+    plan = make_plan(scenario, devices, inventory)
+    forecast.require_room(forecast.forecast(plan))
+    run = launch.start_run(plan, devices, access, wait, inventory.path, (sweep.id, entry["values"]))
+    entry["run_id"] = run.id
+    _write_manifest(sweep, manifest)
+    return run
+
+
+def _inventory_of(manifest: Row) -> Inventory:
+    return load_inventory(Path(manifest["inventory"])) if manifest["inventory"] else Inventory()
+
+
+def _identity(device: Device, scenario: Scenario, inventory: Inventory, profiles: dict[Any, Profiles]) -> object:
+    """What about a device can change a run's results. A real board's profile cannot."""
+    planned = plan_device(device, scenario, inventory, profiles[scenario.clients.profiles])
+    return asdict(planned) | ({"profile": None, "port": device.port} if planned.host else {})
+
+
+def _hash(parts: Sequence[object]) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def _write_manifest(sweep: Sweep, manifest: Row) -> None:
+    draft = sweep.path / f"{MANIFEST}.draft"
+    with draft.open("w") as file:
+        json.dump(manifest, file)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(sweep.path / MANIFEST)
+
+
+def main() -> None:
+    sweep, orders = Sweep(Path(sys.argv[1])), json.load(sys.stdin)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sweep.request_stop())
+    _work_through(sweep, Access.loads(orders["access"]), orders["wait"])
+
+
+if __name__ == "__main__":
+    main()

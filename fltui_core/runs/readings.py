@@ -1,0 +1,56 @@
+"""Summarises recent sensor samples: energy over a span of time, and a device's means over a round."""
+
+import threading
+from collections import defaultdict
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+Reading = dict[str, Any]
+
+_LONGEST_GAP = 3  # in sampling intervals; across a longer one the power is unknown
+
+
+class Readings:
+    def __init__(self, interval: float) -> None:
+        self._max_gap = max(_LONGEST_GAP * interval, interval + 1)
+        self._samples: dict[str, list[tuple[float, Reading]]] = defaultdict(list)
+        self._lock = threading.Lock()
+
+    def add(self, device: str, time: float, reading: Reading) -> None:
+        with self._lock:
+            self._samples[device].append((time, reading))
+
+    def forget_before(self, time: float) -> None:
+        with self._lock:
+            for samples in self._samples.values():
+                samples[:] = [sample for sample in samples if sample[0] >= time - self._max_gap]
+
+    def energy_j(self, device: str, start: float, end: float) -> float | None:
+        """Power, joined by straight lines between samples and held before the first and after the last."""
+        nearby = self._between(device, start - self._max_gap, end + self._max_gap)
+        power = sorted((time, reading["power_w"]) for time, reading in nearby if reading["power_w"] is not None)
+        times = np.array([start, *(time for time, _ in power if start < time < end), end])
+        if not power or np.diff(times).max() > self._max_gap:
+            return None
+        watts = np.interp(times, *np.array(power).T)
+        return float((np.diff(times) * (watts[1:] + watts[:-1]) / 2).sum())
+
+    def summary(self, device: str, start: float, end: float) -> Reading | None:
+        readings = [reading for _, reading in self._between(device, start, end)]
+        energy_j = self.energy_j(device, start, end)
+        if not readings and energy_j is None:
+            return None
+
+        def known(sensor: str) -> list[Any]:
+            return [reading[sensor] for reading in readings if reading[sensor] is not None]
+
+        means = {own: fmean(known(own)) if known(own) else None for own in ("cpu_pct", "gpu_pct", "mem_pct", "power_w")}
+        flags = ",".join(sorted({flag for flags in known("flags") for flag in flags.split(",") if flag}))
+        extremes = {"temp_c": max(known("temp_c"), default=None), "flags": flags if known("flags") else None}
+        return means | extremes | {"energy_j": energy_j}
+
+    def _between(self, device: str, start: float, end: float) -> list[tuple[float, Reading]]:
+        with self._lock:
+            return [sample for sample in self._samples.get(device, ()) if start <= sample[0] <= end]
