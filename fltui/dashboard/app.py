@@ -1,6 +1,7 @@
 """The dashboard: its pages, the keys that work everywhere, and the loop that keeps the page fresh."""
 
 import asyncio
+import importlib
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from textual import work
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
@@ -15,13 +17,16 @@ from textual.screen import Screen
 
 from fltui.dashboard import keys
 from fltui.dashboard.ascii import AsciiFilter, needs_ascii
-from fltui.dashboard.dialogs import Reading
+from fltui.dashboard.dialogs import Confirm, Reading
 from fltui.dashboard.drawing.help import help_text
 from fltui.dashboard.drawing.masthead import PAGES
 from fltui.dashboard.pages.base import Page
 from fltui.dashboard.pages.curves import CurvesPage
+from fltui.dashboard.pages.device import DevicePage
 from fltui.dashboard.pages.events import EventsPage
 from fltui.dashboard.pages.fleet import FleetPage
+from fltui.dashboard.pages.inventory import InventoryPage
+from fltui.dashboard.pages.runs import RunsPage
 from fltui.dashboard.pages.timeline import TimelinePage
 from fltui.dashboard.palette import THEMES
 from fltui.dashboard.view import View
@@ -73,9 +78,9 @@ class Dashboard(App[None]):
         return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
 
     async def on_mount(self) -> None:
-        for page in (FleetPage, TimelinePage, CurvesPage, EventsPage):
+        for page in (FleetPage, TimelinePage, CurvesPage, EventsPage, RunsPage, InventoryPage):
             self.add_mode(page.TAB, partial(page, self.view))
-        await self.switch_mode("fleet")
+        await self.switch_mode("fleet" if self.view.run else "inventory")
         self.run_worker(self._keep_fresh())
 
     def get_line_filters(self) -> Sequence[LineFilter]:
@@ -85,12 +90,31 @@ class Dashboard(App[None]):
         return keys.commands(self, screen)
 
     def action_page(self, page: str) -> None:
-        if page == self.current_mode and len(self.screen_stack) > 1:
+        if isinstance(self.screen, DevicePage):
             self.pop_screen()
         self.switch_mode(page)
 
     def action_help(self) -> None:
         self.push_screen(Reading("Help", partial(help_text, keys.described(self, self.screen))))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not (action == "new_run" and self.view.read_only)
+
+    @work(exclusive=True, group="new run")
+    async def action_new_run(self, devices: str = "") -> None:
+        form = await asyncio.to_thread(importlib.import_module, "fltui.dashboard.new_run")  # slow: pydantic, paramiko
+        started = await self.push_screen_wait(form.NewRun(self.view.inventory, devices))
+        if isinstance(started, Run):
+            self.view.attach(started)
+        if started:
+            await self.switch_mode("fleet" if isinstance(started, Run) else "runs")
+
+    async def action_quit(self) -> None:
+        if self.view.chore and not isinstance(self.screen, Confirm):
+            question = f"{self.view.chore.title()} is still at work, and quitting ends it. Quit?"
+            self.push_screen(Confirm("Quit", question), lambda sure: self.exit() if sure else None)
+        else:
+            self.exit()
 
     def action_other_theme(self) -> None:
         self.theme = "light" if self.current_theme.dark else "dark"
@@ -104,7 +128,7 @@ class Dashboard(App[None]):
             before = time.monotonic()
             if page := self.page:
                 await self._refresh(page)
-            lively = view.frame and view.frame.live and len(view.frame.devices) <= SMALL_FLEET
+            lively = view.chore or (view.frame and view.frame.live and len(view.frame.devices) <= SMALL_FLEET)
             with suppress(TimeoutError):
                 async with asyncio.timeout(REPLAY_S if view.playhead.playing else LIVELY_S if lively else CALM_S):
                     await view.stale.wait()

@@ -26,6 +26,7 @@ _LOOKALIKES = {
     "T": "▼",
     "H": "▲",
     "V": "ϟ",
+    "L": "»",
     "'": "°",
 }
 _UPPER_DOTS, _MIDDLE_DOTS, _LOWER_DOTS = 0x09, 0x36, 0xC0

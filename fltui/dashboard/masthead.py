@@ -34,13 +34,13 @@ class Masthead(Sheet):
             return [top, say(" Opening…" if view.run else " No run is open.", "muted")]
         return [top, [span for part in progress(view.frame, speed if playing else None, width) for span in part]]
 
-    def on_click(self, event: events.Click) -> None:
+    async def on_click(self, event: events.Click) -> None:
         view = self._view
         if event.y == 0:
             start = len(BRAND)
             for page, tab in zip(PAGES, tabs(self._page, self.room.width), strict=True):
                 if start <= event.x < (start := start + length(tab)):
-                    self.app.switch_mode(page)
+                    await self.app.run_action(f"page({page!r})")
         elif view.frame:
             before, bar, _ = progress(
                 view.frame, view.playhead.speed if view.playhead.playing else None, self.room.width

@@ -3,6 +3,7 @@
 from functools import cache
 
 from rich.style import Style
+from textual.color import Color
 from textual.theme import Theme
 
 _HUES = {  # dark, light
@@ -30,7 +31,7 @@ _ROLES = {
     "blue": "accent brand cpu_pct server series0",
     "cyan": "download clock_mhz emulated series4",
     "green": "train good done accuracy gpu_pct measured series2",
-    "yellow": "warning wait slowest behind-pace power_w series5",
+    "yellow": "warning late wait slowest behind-pace power_w series5",
     "orange": "throttled hot temp_c loss series1",
     "red": "error lost failed under-voltage series7",
     "violet": "upload mem_pct modelled series3",
@@ -67,6 +68,9 @@ def style(role: str, base: Style, dark: bool, colour: bool) -> Style:
     for word in role.split():
         if word in ("bold", "reverse"):
             base += Style.parse(word)
+        elif word == "soft" and base.color:
+            ground = Color.parse(_HUES["background"][not dark])
+            base += Style(color=Color.from_rich_color(base.color).blend(ground, 0.5).rich_color)
         elif word == "tab":
             base += Style(color=_HUES["blue" if colour else "text"][not dark], reverse=True)
         elif word in ("bar", "selected"):

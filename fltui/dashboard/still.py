@@ -12,8 +12,8 @@ WIDTH = 120
 
 def still(run: Run, ascii_only: bool) -> str:
     frame = Watcher(run).frame()
-    _, rows, _ = density.choose("rows", [len(frame.devices)], 0, WIDTH, 0, density.Look.of(frame))
-    figures = overview.figures(frame.rounds, frame.timeline and frame.timeline.waiting_share, 0)
+    rows = density.choose("rows", [len(frame.devices)], 0, WIDTH, 0, density.Look.of(frame)).shape
+    figures = overview.figures(frame.rounds, frame.timeline, 0)
     notices = [line for notice in frame.notices for line in overview.notice_lines(notice, WIDTH - 1)]
     lines = [
         say(f" {run.id}"),

@@ -1,6 +1,7 @@
 """What the pages share: the open run, the moment shown and the marked runs."""
 
 import asyncio
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +20,7 @@ class View:
     trouble: str = ""  # why the last read failed
     playhead: Playhead = field(default_factory=Playhead)
     marked: dict[str, Run] = field(default_factory=dict)
+    chore: str = ""  # doctor or deploy, while it is under way
     stale: asyncio.Event = field(default_factory=asyncio.Event)  # Set it to have the page read again at once.
 
     @property
@@ -28,3 +30,8 @@ class View:
     def attach(self, run: Run | None) -> None:
         self.watcher, self.frame, self.trouble, self.playhead = run and Watcher(run), None, "", Playhead()
         self.stale.set()
+
+    def forget(self, deleted: Container[str]) -> None:
+        self.marked = {run_id: run for run_id, run in self.marked.items() if run_id not in deleted}
+        if self.run and self.run.id in deleted:
+            self.attach(None)

@@ -19,6 +19,7 @@ class Entry:
     accuracy: float | None = None
     time_s: float | None = None
     timing: str = ""
+    created_at: str = ""
     about: str = ""  # the algorithm and data, the swept values or the error
     sweep_id: str | None = None
     target: Run | Sweep | None = None  # None until a sweep's point has started
@@ -40,7 +41,7 @@ class Catalogue:
         families = [self._sweep_family(sweep, runs) for sweep in list_sweeps()]
         in_sweeps = {entry.id for family in families for entry in family}
         families += [[entry] for entry in runs.values() if entry.id not in in_sweeps]
-        families.sort(key=lambda family: family[0].id.removeprefix("sweep-"), reverse=True)
+        families.sort(key=_newest_run, reverse=True)
         return [entry for family in families for entry in family]
 
     def _describe(self, run: Run) -> Entry:
@@ -51,10 +52,21 @@ class Catalogue:
             summary, scenario = run.summary(), run.meta()["scenario"]
         except (FltuiError, OSError, KeyError) as error:
             return Entry(run.id, "", "unreadable", about=str(error), target=run)
-        figures = (summary[key] for key in ("name", "status", "rounds_completed", "rounds", "accuracy", "time_s"))
-        entry = Entry(run.id, *figures, summary["timing"], summary["error"] or describe(scenario), None, run)  # type: ignore[call-arg]
+        entry = Entry(
+            run.id,
+            summary["name"],
+            summary["status"],
+            summary["rounds_completed"],
+            summary["rounds"],
+            summary["accuracy"],
+            summary["time_s"],
+            summary["timing"],
+            summary["created_at"],
+            about=summary["error"] or describe(scenario),
+            target=run,
+        )
         self._ended.pop(run.id, None)
-        if entry.status != "running":
+        if entry.status not in ("running", "interrupted"):  # Those keep their news in the write-ahead log.
             self._ended[run.id] = changed, entry
         return entry
 
@@ -78,6 +90,11 @@ class Catalogue:
             status = "stopped" if sweep.stop_requested() else "interrupted"
         done, about = statuses.count("completed"), f"sweep of {len(points)} runs"
         return [Entry(sweep.id, manifest["name"], status, done, len(points), about=about, target=sweep), *points]
+
+
+def _newest_run(family: list[Entry]) -> str:
+    """Run ids begin with the time. A sweep that has no run yet is the newest of all."""
+    return max((entry.id for entry in family if isinstance(entry.target, Run)), default="~")
 
 
 def describe(scenario: Row) -> str:

@@ -83,12 +83,14 @@ class DossierReader:
         tasks = defaultdict(list)
         recent = frame.rounds[-RECENT_LANES:]
         for task in self._run.query(
-            f"SELECT t.* {own} AND t.round > ? ORDER BY started_at", [*where, len(frame.rounds) - len(recent)]
+            f"SELECT t.* {own} AND t.round > ? ORDER BY round_sent, attempt, started_at",
+            [*where, len(frame.rounds) - len(recent)],
         ):
             tasks[task["round"]].append(task)
         kind = self.watcher.types[self.device]
         self._lanes = [(r.round, make_lane(self.device, kind, r, tasks[r.round])) for r in reversed(recent)]
         failures = self._run.query(
-            f"SELECT round, error {own} AND error IS NOT NULL ORDER BY round DESC LIMIT 1", where
+            f"SELECT round, error {own} AND status IN ('failed', 'rejected', 'lost') AND error IS NOT NULL ORDER BY round DESC LIMIT 1",
+            where,
         )
         self._failure = next((Notice(row["round"], "error", row["error"], self.device) for row in failures), None)

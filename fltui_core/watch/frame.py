@@ -11,7 +11,7 @@ from fltui_core.watch.timeline import Lane, Timeline
 
 HOT_C = 80.0  # where a Raspberry Pi begins to throttle
 THROTTLING_FLAGS = frozenset({"throttled", "frequency-capped", "temperature-limit"})
-MARKS = ("under-voltage", "throttled", "hot", "failed", "slowest", "behind-pace")  # most urgent first
+MARKS = ("under-voltage", "throttled", "hot", "failed", "late", "slowest", "behind-pace")  # most urgent first
 
 
 class Notice(NamedTuple):

@@ -36,6 +36,8 @@ def about_devices(
         yield Notice(round_, "error", f"{name_some([device.name for device in lost])} are lost.")
     if timeline and (failed := [device.name for device in devices if "failed" in device.marks]):
         yield Notice(round_, "error", f"{name_some(failed)} gave no usable update in round {timeline.round.round}.")
+    if timeline and (late := [device.name for device in devices if "late" in device.marks]):
+        yield Notice(round_, "warning", f"Round {timeline.round.round} closed without {name_some(late)}.")
     slowest = next((device for device in devices if "slowest" in device.marks), None)
     excuse = next((mark for mark in _CONDITIONS if slowest and mark in slowest.marks), None)
     if timeline and slowest and excuse:

@@ -58,7 +58,9 @@ class Stragglers:
         for row in self._run.query(
             """SELECT t.round, device, min(max(upload_at + upload_s), r.ended_at) - r.started_at AS seconds
             FROM tasks t JOIN assignments USING (client) JOIN rounds r USING (round)
-            WHERE t.round BETWEEN ? AND ? AND upload_at + upload_s IS NOT NULL GROUP BY t.round, device""",
+            WHERE t.round BETWEEN ?1 AND ?2 AND upload_at + upload_s IS NOT NULL
+                AND t.round NOT IN (SELECT round FROM tasks WHERE round BETWEEN ?1 AND ?2 AND status = 'late')
+            GROUP BY t.round, device""",
             [first, last],
         ):
             finishes[row["round"]][row["device"]] = row["seconds"]

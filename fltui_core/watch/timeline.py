@@ -77,28 +77,31 @@ def read_timeline(run: Run, round_: Round, types: Mapping[str, str], asynchronou
     tasks = defaultdict(list)
     for task in run.query(
         """SELECT t.*, a.device FROM tasks t JOIN assignments a USING (client)
-        WHERE t.round BETWEEN ?1 AND ?1 + ?2 AND t.round_sent <= ?1 ORDER BY t.started_at""",
+        WHERE t.round BETWEEN ?1 AND ?1 + ?2 AND t.round_sent <= ?1 ORDER BY t.round_sent, t.attempt, t.started_at""",
         [round_.round, LONGEST_STALENESS if asynchronous else 0],
     ):
         tasks[task["device"]].append(task)
     lanes = {name: make_lane(name, kind, round_, tasks[name]) for name, kind in types.items()}
-    finishes = {name: lane.finished_at for name, lane in lanes.items() if lane.spans}
-    return Timeline(round_, lanes, _means_by_type(lanes.values()), None if asynchronous else find_straggler(finishes))
+    cut_short = asynchronous or any(task["status"] == "late" for own in tasks.values() for task in own)
+    finishes = {name: lanes[name].finished_at for name, own in tasks.items() if any(map(_uploaded, own))}
+    return Timeline(round_, lanes, _means_by_type(lanes.values()), None if cut_short else find_straggler(finishes))
 
 
 def make_lane(name: str, kind: str, round_: Round, tasks: Sequence[Row]) -> Lane:
-    """`tasks` are the device's, in the order they started."""
+    """`tasks` are the device's, in the order they were sent."""
     if not tasks:
         return Lane(name, kind, round_.seconds)
-    worst = next((task for task in reversed(tasks) if task["status"] != "ok"), tasks[0])
+    # A client's last attempt is the one that counts, and a task that ends in a later round has not failed yet.
+    ended = {task["client"]: task for task in tasks if task["round"] == round_.round}
+    worst = next((task for task in ended.values() if task["status"] != "ok"), {"status": "ok", "error": None})
     spans = [
         Span(phase, max(0.0, start - round_.started_at), min(end, round_.time) - round_.started_at)
         for task in tasks
-        for phase, start, end in _phases(task)
+        for phase, start, end in _phases(task, round_)
         if end > round_.started_at and start < round_.time
     ]
     busy_until = max((span.end for span in spans), default=0.0)
-    if tasks[-1]["status"] == "ok" and busy_until < round_.seconds:
+    if worst["status"] == "ok" and busy_until < round_.seconds:
         spans.append(Span("wait", busy_until, round_.seconds))
     flags = frozenset(flag for task in tasks for flag in split_flags(task["flags"]))
     return Lane(name, kind, round_.seconds, tuple(spans), worst["status"], worst["error"], flags)
@@ -117,12 +120,18 @@ def split_flags(flags: str | None) -> list[str]:
     return flags.split(",") if flags else []
 
 
-def _phases(task: Row) -> Iterator[tuple[str, float, float]]:
+def _uploaded(task: Row) -> bool:
+    return task["upload_at"] is not None and task["upload_s"] is not None
+
+
+def _phases(task: Row, round_: Round) -> Iterator[tuple[str, float, float]]:
     if (start := task["started_at"]) is not None and task["download_s"] is not None:
         yield "download", start, (received := start + task["download_s"])
         if task["train_s"] is not None:
             yield "train", received, received + task["train_s"]
-    if task["upload_at"] is not None and task["upload_s"] is not None:
+        elif task["status"] == "late":  # It trained until the server gave up on it.
+            yield "train", received, max(received, round_.time - round_.aggregate_s - round_.evaluate_s)
+    if _uploaded(task):
         yield "upload", task["upload_at"], task["upload_at"] + task["upload_s"]
 
 

@@ -14,8 +14,6 @@ from fltui_core.watch.sensors import RecentSamples, newest_sample_time
 from fltui_core.watch.stragglers import Stragglers
 from fltui_core.watch.timeline import Lane, Timeline, read_timeline, split_flags
 
-ASYNCHRONOUS_ALGORITHMS = ("fedbuff",)
-
 State = tuple[str, float | None, str | None]  # with its progress and detail
 
 
@@ -55,7 +53,8 @@ class Watcher:
 
     @property
     def asynchronous(self) -> bool:
-        return self.meta["scenario"]["algorithm"]["name"] in ASYNCHRONOUS_ALGORITHMS
+        """Whether a round is a buffer of replies, for which no device waits."""
+        return "buffer" in self.meta["scenario"]["algorithm"]
 
     def _start_over(self, summary: Row, devices: list[Row]) -> None:
         self.meta = self.run.meta()
@@ -129,14 +128,19 @@ def _recorded_state(row: Row, status: str) -> State:
 
 
 def _read_lost(run: Run, round_: int) -> dict[str, str | None]:
-    """The devices that had been lost by this round and had not come back, with the reasons."""
+    """The devices that had been lost by this round and had not come back, with the reasons.
+
+    One lost between tasks leaves no row, so it counts as lost from the round after its last.
+    """
     rows = run.query(
         """SELECT device, error FROM (
             SELECT device, max(round) AS lost_in, error FROM tasks JOIN assignments USING (client)
             WHERE status = 'lost' AND round <= ?1 GROUP BY device
         ) gone WHERE NOT EXISTS (
             SELECT 1 FROM assignments a CROSS JOIN tasks t USING (client)
-            WHERE a.device = gone.device AND t.round_sent > lost_in AND t.round_sent <= ?1
+            WHERE a.device = gone.device AND t.round_sent BETWEEN lost_in AND ?1 AND t.status != 'lost'
+        ) UNION ALL SELECT device, detail FROM devices d WHERE state = 'lost' AND NOT EXISTS (
+            SELECT 1 FROM assignments a CROSS JOIN tasks t USING (client) WHERE a.device = d.device AND t.round >= ?1
         )""",
         [round_],
     )
@@ -149,8 +153,8 @@ def _marks(sample: Row | None, lane: Lane | None, slowest: bool) -> tuple[str, .
         flags.add("throttled")
     elif sample and (sample["temp_c"] or 0) >= HOT_C:
         flags.add("hot")
-    if lane and lane.status in ("failed", "rejected", "late"):
-        flags.add("failed")
+    if lane and lane.status in ("failed", "rejected", "dropped", "late"):
+        flags.add("late" if lane.status == "late" else "failed")
     if slowest:
         flags.add("slowest")
     return tuple(mark for mark in MARKS if mark in flags)

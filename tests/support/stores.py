@@ -59,6 +59,7 @@ class RunWriter:
         self.devices, self.flags, self.lost = devices, {}, set()
         self.round, self.clock = 0, 0.0
         self._sample_s, self._scale, self._jitter, self._pace = sample_s, scale, jitter, pace
+        self._host = "localhost" if timing == "measured" else None
         self._random = random.Random(0)
         self._clients = list(devices) * turns
         document = {
@@ -144,7 +145,7 @@ class RunWriter:
         profile = Profile("estimated", "made up", 1e9, 1e8, 1e8, 16 / TRAIN_S[kind])
         hardware = {"board": f"Test board {kind}", "cores": 4, "memory_bytes": 10**9}
         row = {"device": name, "device_type": kind, "state": "waiting", "processor": "cpu", "startup_s": 1.0}
-        return row | {"profile": asdict(profile), "hardware": hardware}
+        return row | {"host": self._host, "profile": asdict(profile), "hardware": hardware}
 
     def _assignment(self, client, name):
         labels = [(client + 1) * (label + 3) * 7 % 31 for label in range(10)]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.lines import Line, centred
 from fltui_core.watch.rounds import Point
 
@@ -45,9 +44,7 @@ def chart(
     if not points or width < 12 or height < 2:
         return centred("" if points else empty, width, height)
     rows = height - (height >= 6)
-    y_ticks = ticks(y, *_extent(y, [point[1] for point in points]), max(1, min(6, rows // 2)), outward=True)
-    bottom, top = y_ticks[0], y_ticks[-1]
-    labels = {round((top - tick) / (top - bottom) * (rows - 1)): y.format(tick) for tick in y_ticks}
+    bottom, top, labels = _vertical_scale(y, *_extent(y, [point[1] for point in points]), rows)
     margin = max(map(len, labels.values()))
     across = width - margin - 1
     left, right = _extent(x, [point[0] for point in points])
@@ -77,8 +74,8 @@ def chart(
 
 def ruler(axis: Axis, low: float, high: float, width: int) -> str:
     """Round-number labels, each centred on its place."""
-    text = ""
-    for tick in ticks(axis, low, high, max(2, width // 11), outward=False):
+    text, widest = "", max(len(axis.format(tick)) for tick in ticks(axis, low, high, 12, outward=True))
+    for tick in ticks(axis, low, high, max(2, min(12, width // (widest + 3))), outward=False):
         label = axis.format(tick)
         column = max(0, min(width - len(label), round((tick - low) / (high - low) * (width - 1)) - len(label) // 2))
         if column > len(text) or not text:
@@ -97,7 +94,20 @@ def ticks(axis: Axis, low: float, high: float, intervals: int, outward: bool) ->
 
 
 def metric_axis(metric: str) -> Axis:
-    return SHARE_AXIS if metric == "accuracy" else Axis(words.number, low=0)
+    return SHARE_AXIS if metric == "accuracy" else Axis("{:.3g}".format, low=0)
+
+
+def _vertical_scale(axis: Axis, low: float, high: float, rows: int) -> tuple[float, float, dict[int, str]]:
+    """The values at the bottom and top rows, and labels by row. Each label stands exactly at its value."""
+    choices = []
+    for intervals in range(1, min(8, rows - 1) + 1):
+        marks = ticks(axis, low, high, intervals, outward=True)
+        if apart := (rows - 1) // (len(marks) - 1):
+            top = marks[0] + (marks[1] - marks[0]) * (rows - 1) / apart
+            labels = {rows - 1 - index * apart: axis.format(mark) for index, mark in enumerate(marks)}
+            crowded = apart == 1 and rows > 5
+            choices.append(((high - low) / (top - marks[0]) + 0.02 * len(marks) - crowded, marks[0], top, labels))
+    return max(choices, key=lambda choice: choice[0])[1:] if choices else (low, high, {0: axis.format(high)})
 
 
 def _extent(axis: Axis, values: list[float]) -> tuple[float, float]:

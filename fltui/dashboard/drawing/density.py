@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from rich.cells import cell_len
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.lines import Line, first_fitting, fit, say
+from fltui.dashboard.drawing.lines import Line, first_fitting, fit, join, say, tinted
 from fltui.dashboard.drawing.table import Column, Shape, table
-from fltui.dashboard.drawing.tiles import NARROWEST, NARROWEST_PAIRED, largest_tile
+from fltui.dashboard.drawing.tiles import NARROWEST, NARROWEST_PAIRED, Tile, largest_tile
 from fltui_core.watch.frame import DeviceView, Frame
 from fltui_core.watch.sensors import SENSORS
 
 DENSITIES = ("auto", "tiles", "rows", "cells")
-TITLED_ROW = 38  # Narrower rows have no room for column titles.
+TITLED_ROW = 56  # Narrower rows have no room for column titles.
 
 
 @dataclass(frozen=True)
@@ -36,48 +37,70 @@ class Look:
         return cls(sensors, frame.settled, _widest(names, 24), _widest(types, 10), _widest(models, 18))
 
 
-def choose(
-    density: str, groups: Sequence[int], headings: int, width: int, height: int, look: Look
-) -> tuple[str, Shape[DeviceView], int]:
-    """The density, the shape and the lines needed for `groups` of so many devices under so many heading lines."""
+class Layout(NamedTuple):
+    density: str
+    shape: Shape[DeviceView]
+    height: int  # of the whole fleet
+
+    @property
+    def brief(self) -> bool:
+        """Whether a device's place is too small to show its readings."""
+        return self.density != "tiles" and not self.shape.header
+
+
+def choose(density: str, groups: Sequence[int], headings: int, width: int, height: int, look: Look) -> Layout:
+    """The layout for `groups` of so many devices, with so many lines of headings."""
 
     def bands(across: int) -> int:
         return max(1, sum(-(-members // across) for members in groups))
 
-    room, most = height - headings, max(groups, default=1)
+    def merit(choice: tuple[Tile, int]) -> float:
+        """Large, well-proportioned tiles that leave few holes."""
+        tile, across = choice
+        filled = sum(groups) / (across * bands(across)) * (across * tile.width / width)
+        return min(tile.width, 3.5 * tile.height) * filled**0.5
+
+    room = height - headings
     if density in ("auto", "tiles"):
         choices = [
             (tile, across)
-            for across in range(1, min(most, width // NARROWEST) + 1)
+            for across in range(1, min(max(groups, default=1), width // NARROWEST) + 1)
             if (tile := largest_tile(width // across, room // bands(across), look.sensors, look.settled))
         ]
-        across = max(1, width // NARROWEST_PAIRED)
-        if (
-            not choices
-            and density == "tiles"
-            and (tile := largest_tile(width // across, 9, look.sensors, look.settled))
-        ):
-            choices = [(tile, across)]
+        if not choices and density == "tiles":  # They will scroll.
+            tile = largest_tile(width // max(1, width // (NARROWEST_PAIRED + 4)), 9, look.sensors, look.settled)
+            choices = [(tile, width // tile.width)] if tile else []
         if choices:
-            tile, across = max(choices, key=lambda choice: (min(choice[0].width, 3 * choice[0].height), choice[1]))
-            return "tiles", Shape(tile.width, tile.height, tile.draw), headings + bands(across) * tile.height
+            tile = max(choices, key=merit)[0]
+            shape = Shape(tile.width, tile.height, tile.draw)
+            return Layout("tiles", shape, headings + bands(width // tile.width) * tile.height)
     if density != "cells":
-        for across in range(1, width // (look.name_width + 8) + 1 if density == "auto" else 2):
+        for across in range(1, width // (look.name_width + 6) + 1 if density == "auto" else 2):
             titled = width // across >= TITLED_ROW
             if bands(across) + titled <= room or density != "auto":
                 columns = _columns(look) if titled else _brief_columns(look)
-                return "rows", table(columns, width // across, titled), headings + titled + bands(across)
+                return Layout("rows", table(columns, width // across, titled), headings + titled + bands(across))
     cell = next((cell for cell in (3, 2) if bands(max(1, width // cell)) <= room), 1)
-    return "cells", Shape(cell, 1, partial(_cell, cell)), headings + bands(max(1, width // cell))
+    return Layout("cells", Shape(cell, 1, partial(_cell, cell)), headings + bands(max(1, width // cell)))
 
 
-def summary_row(device: DeviceView, look: Look, width: int) -> Line:
+def spelled_out(device: DeviceView | None, width: int, height: int) -> list[Line]:
     """The device under the cursor, when its own place is too small to say much."""
-    return table(_columns(look), width).draw(device, False)[0]
-
-
-def glyph(device: DeviceView) -> tuple[str, str]:
-    return words.STATES.get(device.state, "?"), device.state
+    if not device:
+        return []
+    values = {gauges.SENSORS[s]: value for s in SENSORS if (value := device.reading(s)) is not None}
+    readings = join(([(f"{s.label} ", "muted"), (s.format(value), "")] for s, value in values.items()), " ")
+    took = [("took ", "muted"), (_took(device), "")]
+    rest = [
+        say(device.detail or "", device.state),
+        readings,
+        took,
+        say(device.model, "muted"),
+        say(device.type, "muted"),
+    ]
+    heads = [[say(device.name, "bold"), words.state(device.state), words.marks(device.marks, s)] for s in (True, False)]
+    choices = [join([*heads[0], *rest]), *(join([*heads[1], *rest[:kept]]) for kept in (5, 4, 3, 2))]
+    return [tinted(fit([("▌", "accent"), *first_fitting(width - 1, *choices)], width), "selected")]
 
 
 def _columns(look: Look) -> list[Column[DeviceView]]:
@@ -96,7 +119,13 @@ def _columns(look: Look) -> list[Column[DeviceView]]:
     ]
     if not look.sensors:
         columns.append(
-            Column("idle", 5, lambda d, _: say(words.percent(d.lane and d.lane.waiting_share)), 4, numeric=True)
+            Column(
+                "idle",
+                5,
+                lambda d, _: say(words.percent(d.lane.waiting_share if d.lane and d.lane.spans else None)),
+                4,
+                numeric=True,
+            )
         )
     return [*columns, Column("", 2, _marks, stretch=1, widest=36)]
 
@@ -119,7 +148,11 @@ def _cell(width: int, device: DeviceView, selected: bool) -> list[Line]:
 
 def _sign(device: DeviceView) -> tuple[str, str]:
     """The one glyph that says most."""
-    return words.marks(device.marks[:1], False)[0] if device.marks and device.state != "lost" else glyph(device)
+    return (
+        words.marks(device.marks[:1], False)[0]
+        if device.marks and device.state != "lost"
+        else (words.STATES.get(device.state, "?"), device.state)
+    )
 
 
 def _sensor(sensor: str, device: DeviceView, room: int) -> Line:

@@ -91,4 +91,4 @@ def activity(device: DeviceView, width: int, settled: bool) -> Line:
 
 
 def _role(device: DeviceView, sensor: str) -> str:
-    return "error" if (device.reading(sensor) or 0) >= SENSORS[sensor].alarm else sensor
+    return "error" if (device.reading(sensor) or 0) >= SENSORS[sensor].alarm else f"{sensor} soft"

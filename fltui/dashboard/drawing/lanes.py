@@ -1,15 +1,16 @@
 """A round as bars: one for each device, under the means of their types."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from rich.cells import cell_len
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.chart import ruler, time_axis
-from fltui.dashboard.drawing.lines import Line, first_fitting, fit, length, say, spread
+from fltui.dashboard.drawing.chart import ROUND_AXIS, Series, chart, ruler, time_axis
+from fltui.dashboard.drawing.lines import Line, box, first_fitting, fit, length, say, spread
 from fltui.dashboard.drawing.table import Column, Shape, arrange_columns, table
 from fltui_core.watch.notices import NOTABLE_WAIT, about_waiting
+from fltui_core.watch.rounds import Round, curve
 from fltui_core.watch.timeline import PHASES, Lane, Timeline
 
 
@@ -30,7 +31,10 @@ def lane_rows(timeline: Timeline, until: float, width: int, height: int) -> Shap
 
     room = next((room for column, room in arrange_columns(columns(""), width - 1) if column.stretch), 0)
     seconds = timeline.round.seconds or 1
-    return table(columns(ruler(time_axis(0, seconds), 0, seconds, room)), width)
+    rows = table(columns(ruler(time_axis(0, seconds), 0, seconds, room)), width)
+    if height > 2 * (len(timeline.lanes) + 1) and len(timeline.lanes) <= 2 * len(timeline.by_type):
+        return Shape(width, 2, lambda lane, selected: [fit([], width), *rows.draw(lane, selected)], rows.header)
+    return rows
 
 
 def time_columns(lane_of: Callable, width: int) -> list[Column]:
@@ -59,6 +63,13 @@ def lane_or_fault(lane: Lane, room: int, seconds: float | None = None, until: fl
     drawn = bar[:-1] if bar and not bar[-1][1] else bar
     fault, reason = say(f"✗ {lane.status}", "error"), say(f": {lane.error}" if lane.error else "", "muted")
     return [*fit(drawn, min(length(drawn), room - length(fault))), *fault, *reason * (length(drawn) < room // 2)]
+
+
+def round_times(rounds: Sequence[Round], width: int, height: int) -> list[Line]:
+    points = curve(rounds, "seconds")
+    y = time_axis(0, max((seconds for _, seconds in points), default=1))
+    lines = chart([Series(points, "accent")], width - 4, height - 2, ROUND_AXIS, y)
+    return box(say("Length of each round", "bold"), lines, width, height)
 
 
 def headline(timeline: Timeline, timing: str, width: int, height: int) -> list[Line]:

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fltui.dashboard.drawing import words
+from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.chart import ROUND_AXIS, Series, chart, metric_axis
 from fltui.dashboard.drawing.lines import Line, beside, box, first_fitting, fit, join, length, say, shares, wrap
+from fltui_core.runs.reader import Row
 from fltui_core.watch.catalogue import describe
 from fltui_core.watch.frame import DeviceView, Notice
 from fltui_core.watch.rounds import Round, best, curve, latest, typical_seconds
+from fltui_core.watch.timeline import Timeline
 
 SHORTEST = 7
 FIGURES_WIDTH = 40
@@ -16,35 +18,42 @@ NOTICES_BESIDE = 170  # From this width the notices have a panel of their own.
 
 
 def overview(
-    rounds: Sequence[Round], scenario: dict, idle: float | None, notices: Sequence[Notice], width: int, height: int
+    rounds: Sequence[Round],
+    scenario: Row,
+    timeline: Timeline | None,
+    notices: Sequence[Notice],
+    width: int,
+    height: int,
 ) -> list[Line]:
-    below = 0 if width >= NOTICES_BESIDE else 1 if height < 10 else 2 if height < 14 else 3
+    below = 0 if width >= NOTICES_BESIDE else 1 if height < 9 else 2 if height < 14 else 3
     height -= below
-    figures_width = FIGURES_WIDTH if width >= FIGURES_WIDTH + 24 else width
-    notices_width = 0 if below else min(72, width // 3)
-    room = width - figures_width - notices_width
+    figures_width = width if width < FIGURES_WIDTH + 24 else FIGURES_WIDTH
+    findings_width = 0 if below else min(80, width // 3)
+    room = width - figures_width - findings_width
+    facts = figures(rounds, timeline, height - 2)
+    facts += [[], *_settings(scenario)] if height - 2 >= len(facts) + 3 else _settings(scenario)
+    panels = [box(say(describe(scenario), "bold"), facts, figures_width, height)]
     metrics = ("accuracy", "loss")[: (room > 0) + (room >= 76)]
-    panels = [box(say(describe(scenario), "bold"), figures(rounds, idle, height - 2), figures_width, height)]
     for metric, across in zip(metrics, shares(room, len(metrics)), strict=True):
-        lines = chart([Series(curve(rounds, metric), metric)], across - 4, height - 2, ROUND_AXIS, metric_axis(metric))
+        series = [Series(curve(rounds, metric), metric)]
+        lines = chart(series, across - 4, height - 2, ROUND_AXIS, metric_axis(metric), "Not evaluated yet.")
         panels.append(box(say(metric.title(), "bold"), lines, across, height, say("by round", "muted")))
-    if notices_width:
-        said = [line for notice in notices for line in notice_lines(notice, notices_width - 4)]
-        panels.append(box(say("Attention", "bold"), said or [say("Nothing amiss.", "muted")], notices_width, height))
+    if findings_width:
+        panels.append(_findings(timeline, notices, findings_width, height))
     return beside(*panels) + _notice_strip(notices, width, below)
 
 
-def figures(rounds: Sequence[Round], idle: float | None, height: int) -> list[Line]:
+def figures(rounds: Sequence[Round], timeline: Timeline | None, height: int) -> list[Line]:
     last, peak = rounds[-1] if rounds else None, best(rounds)
     cells = {
         "accuracy": (words.percent(latest(rounds, "accuracy"), 1), "accuracy bold"),
-        "best": (words.percent(peak and peak.accuracy, 1), ""),
+        "best": (words.percent(peak.accuracy if peak else None, 1), ""),
         "loss": (words.number(latest(rounds, "loss")), "loss bold"),
         "train": (words.number(latest(rounds, "train_loss")), ""),
         "a round": (words.duration(typical_seconds(rounds)), ""),
-        "idle": (words.percent(idle), ""),
-        "traffic": (words.size(last and last.bytes), ""),
-        "energy": (words.energy(last and last.energy), ""),
+        "idle": (words.percent(timeline.waiting_share if timeline else None), ""),
+        "traffic": (words.size(last.bytes if last else None), ""),
+        "energy": (words.energy(last.energy if last else None), ""),
     }
     if height >= len(cells):
         spelled = {"best": "best accuracy", "loss": "test loss", "train": "training loss", "idle": "devices idle"}
@@ -54,6 +63,34 @@ def figures(rounds: Sequence[Round], idle: float | None, height: int) -> list[Li
         [(f"{first:<9}", "muted"), *fit([value], 11), (f"{second:<7}", "muted"), other]
         for (first, value), (second, other) in zip(pairs[::2], pairs[1::2], strict=True)
     ]
+
+
+def _settings(scenario: Row) -> list[Line]:
+    train, epochs = scenario["train"], words.several(scenario["train"]["epochs"], "epoch")
+    return [
+        say(f"{scenario['engine']} engine, seed {scenario['seed']}", "muted"),
+        say(f"{epochs}, batch {train['batch_size']}, lr {train['lr']:g}", "muted"),
+    ]
+
+
+def _findings(timeline: Timeline | None, notices: Sequence[Notice], width: int, height: int) -> list[Line]:
+    """The notices, under each type's share of the last round if there is room."""
+    said = [line for notice in notices for line in notice_lines(notice, width - 4)] or [say("Nothing amiss.", "muted")]
+    lanes: list[Line] = []
+    if timeline and timeline.by_type and height >= len(timeline.by_type) + 7:
+        names = min(16, max(length(say(lane.name)) for lane in timeline.by_type)) + 1
+        bars = [
+            [
+                *fit(say(lane.name), names),
+                *gauges.lane_bar(lane, width - names - 14),
+                (f"{words.percent(lane.waiting_share):>5} idle", "muted"),
+            ]
+            for lane in timeline.by_type
+        ]
+        title = say(f"Round {timeline.round.round} by type", "bold")
+        lanes = box(title, bars, width, len(bars) + 2, gauges.phase_legend())
+    more = say("more in Events", "muted") if len(said) > height - len(lanes) - 2 else None
+    return lanes + box(say("Attention", "bold"), said, width, height - len(lanes), more)
 
 
 def notice_lines(notice: Notice, width: int) -> list[Line]:
@@ -66,8 +103,11 @@ def census(devices: Sequence[DeviceView], width: int) -> Line:
     states, marks = Counter(d.state for d in devices), Counter(mark for d in devices for mark in d.marks)
     counts = [(glyph, states[name], name) for name, glyph in words.STATES.items() if states[name]]
     counts += [(glyph, marks[name], name) for name, (glyph, _) in words.MARKS.items() if marks[name]]
-    spelled = join([(f"{glyph} {amount}", name), (f" {name}", "muted")] for glyph, amount, name in counts)
-    return first_fitting(width, spelled, join([(f"{glyph} {amount}", name)] for glyph, amount, name in counts))
+    choices = [
+        join([(f"{glyph} {n}", name), (f" {name}" * (i < named), "muted")] for i, (glyph, n, name) in enumerate(counts))
+        for named in range(len(counts), -1, -1)
+    ]
+    return first_fitting(width, *choices)
 
 
 def _notice_strip(notices: Sequence[Notice], width: int, height: int) -> list[Line]:

@@ -48,7 +48,7 @@ def arrange_columns(columns: Sequence[Column[T]], width: int) -> list[tuple[Colu
 
 
 def table(columns: Sequence[Column[T]], width: int, titled: bool = True) -> Shape[T]:
-    layout = arrange_columns(columns, width - 1)
+    layout = arrange_columns(columns, width - titled)
 
     def row(cell: Callable[[Column[T], int], Line], cursor: str = " ") -> Line:
         cells = ((right if column.numeric else fit)(cell(column, room), room) for column, room in layout)

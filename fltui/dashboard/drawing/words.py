@@ -1,5 +1,7 @@
 """The glyphs and number formats that all pages share. Every state has a glyph, so none depends on colour."""
 
+from datetime import datetime
+
 from fltui.dashboard.drawing.lines import Line, say
 from fltui_core.units import format_duration, format_size
 
@@ -20,7 +22,8 @@ MARKS = {  # glyph and meaning
     "throttled": ("▼", "its clock is held down"),
     "hot": ("▲", "80 °C or more"),
     "under-voltage": ("ϟ", "its power supply is too weak"),
-    "failed": ("!", "its last update failed, was rejected or came late"),
+    "failed": ("!", "its last update failed, was rejected or was dropped"),
+    "late": ("»", "the last round closed without it"),
     "behind-pace": ("≈", "emulated, and slower than its type"),
 }
 STATUSES = {
@@ -56,7 +59,7 @@ def percent(share: float | None, decimals: int = 0) -> str:
 
 
 def number(value: float | None) -> str:
-    return MISSING if value is None else f"{value:.3g}"
+    return MISSING if value is None else f"{value:#.3g}".removesuffix(".")
 
 
 def duration(seconds: float | None) -> str:
@@ -73,6 +76,10 @@ def energy(joules: float | None) -> str:
 
 def count(value: float) -> str:
     return format_size(value).removesuffix("B").replace(" ", "")
+
+
+def local_time(utc: str | None, seconds: bool = True) -> str:
+    return f"{datetime.fromisoformat(utc).astimezone():%b %d %H:%M{':%S' * seconds}}" if utc else ""
 
 
 def several(amount: int, noun: str) -> str:

@@ -1,6 +1,5 @@
 """What happened, newest first."""
 
-from datetime import datetime
 from functools import partial
 from typing import ClassVar
 
@@ -72,14 +71,10 @@ def _rows(width: int, height: int) -> Shape[Notice]:
         Column("round", 5, lambda event, _: say(str(event.round), "muted"), rank=1, numeric=True),
         Column("", 1, lambda event, _: words.level(event.level)),
         Column("", min(70, width - 12), sentence, stretch=1, widest=150),
-        Column("local time", 15, lambda event, _: say(_local_time(event), "muted"), rank=2),
+        Column("local time", 15, lambda event, _: say(words.local_time(event.at), "muted"), rank=2),
     ]
     return table(columns, width)
 
 
 def _in_full(event: Notice, width: int, height: int) -> list[Line]:
-    return [*wrap(event.message, width), say(_local_time(event), "muted"), [], *wrap(event.detail or "", width)]
-
-
-def _local_time(event: Notice) -> str:
-    return f"{datetime.fromisoformat(event.at).astimezone():%b %d %H:%M:%S}" if event.at else ""
+    return [*wrap(event.message, width), say(words.local_time(event.at), "muted"), [], *wrap(event.detail or "", width)]

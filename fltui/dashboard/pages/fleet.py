@@ -8,7 +8,6 @@ from textual.binding import Binding, BindingType
 
 from fltui.dashboard.drawing import density, overview, words
 from fltui.dashboard.drawing.lines import Line, say
-from fltui.dashboard.drawing.table import Shape
 from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying, following
 from fltui.dashboard.pages.device import DevicePage
 from fltui.dashboard.sheet import Sheet
@@ -52,16 +51,15 @@ class FleetPage(Browsing[DeviceView], Replaying):
         self._groups = arrange(frame.devices, self.words, self.order, self.grouped) if frame else {}
         self._share_height()
         if frame:
-            idle = frame.timeline and frame.timeline.waiting_share
-            self._overview.show(overview.overview, frame.rounds, frame.scenario, idle, frame.notices)
+            self._overview.show(overview.overview, frame.rounds, frame.scenario, frame.timeline, frame.notices)
         groups = [(self._heading(name, members), members) for name, members in self._groups.items()]
         empty = "No device matches." if self.words else "" if self.view.run else NO_RUN
-        self.listing.fill(groups, lambda width, height: self._layout(width, height)[1], empty)
+        self.listing.fill(groups, lambda width, height: self._fit(width, height).shape, empty)
 
     def draw_status(self) -> None:
         devices, shown = self.view.frame.devices if self.view.frame else [], len(self.listing.items)
         if self._detail.display:
-            self._detail.show(_detail_line, self.listing.current, self._look)
+            self._detail.show(density.spelled_out, self.listing.current)
         self.show_status(
             overview.census(devices, self.size.width - 4 - len(self.words)),
             "" if self.density == "auto" else self.density,
@@ -81,26 +79,28 @@ class FleetPage(Browsing[DeviceView], Replaying):
         self.density = following(density.DENSITIES, self.density)
         self.redraw()
 
-    def _layout(self, width: int, height: int) -> tuple[str, Shape[DeviceView], int]:
+    def _fit(self, width: int, height: int) -> density.Layout:
         sizes, look = [len(members) for members in self._groups.values()], self._look or density.Look((), True, 0, 0, 0)
-        return density.choose(self.density, sizes, len(sizes) * self.grouped, width, height, look)
+        return density.choose(self.density, sizes, len(sizes) * self.grouped, max(1, width), height, look)
 
     def _share_height(self) -> None:
         """The overview takes what the devices can spare without being drawn more briefly."""
         width, room = self.size.width - 1, self.size.height - CHROME
         least = overview.SHORTEST if room >= 2 * overview.SHORTEST and self.view.frame else 0
-        self.drawn_as, shape, needed = self._layout(width, room - least)
-        roomy_as, _, roomy_needed = self._layout(width, room - max(least, room // 4))
-        brief = shape.height == 1 and not shape.header and bool(self._groups)
-        spare = room - (roomy_needed if roomy_as == self.drawn_as else needed) - brief
-        self._overview.styles.height = least and max(least, min(spare, room * 3 // 5))
+        layout = self._fit(width, room - least)
+        if brief := layout.brief and bool(self._groups):
+            room -= 1
+            layout = self._fit(width, room - least)
+        for generous in (room // 3, room // 4, room // 6):
+            smaller = self._fit(width, room - max(least, generous))
+            if (smaller.density, smaller.brief) == (layout.density, layout.brief):
+                layout = smaller
+                break
+        self.drawn_as = layout.density
+        self._overview.styles.height = least and max(least, min(room - layout.height, room * 3 // 5))
         self._overview.display, self._detail.display = bool(least), brief
 
     def _heading(self, name: str, members: Sequence[DeviceView]) -> Line | None:
         if not self.grouped:
             return None
         return [*say(f" {name}  ", "accent bold"), *overview.census(members, self.size.width - len(name) - 4)]
-
-
-def _detail_line(device: DeviceView | None, look: density.Look, width: int, height: int) -> list[Line]:
-    return [density.summary_row(device, look, width)] if device else []

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from fltui.dashboard.drawing import words
-from fltui.dashboard.drawing.lanes import headline, lane_rows
+from fltui.dashboard.drawing.lanes import headline, lane_rows, round_times
 from fltui.dashboard.drawing.lines import Line, say
 from fltui.dashboard.drawing.table import table
 from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying
@@ -29,12 +29,13 @@ class TimelinePage(Browsing[Lane], Replaying):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.slowest_first = True
-        self._headline = Sheet("headline")
+        self._headline, self._round_times = Sheet("headline"), Sheet()
         self._drawn: object = None
 
     def body(self) -> ComposeResult:
         yield self._headline
-        yield from super().body()
+        listing, *rest = super().body()
+        yield from (listing, self._round_times, *rest)
 
     def identify(self, item: Lane) -> str:
         return item.name
@@ -48,11 +49,18 @@ class TimelinePage(Browsing[Lane], Replaying):
     def draw(self) -> None:
         frame = self.view.frame
         self._headline.display = bool(frame and frame.timeline)
+        spare = (
+            self.size.height - len(frame.devices) - min(8, len(frame.devices)) - 12
+            if frame and len(frame.rounds) > 1
+            else 0
+        )
+        self._round_times.display, self._round_times.styles.height = spare >= 8, max(0, min(spare, 30))
         if not (frame and (timeline := frame.timeline)):
             empty = "The timeline appears when the first round ends." if self.view.run else NO_RUN
             self.listing.fill([], lambda width, _: table([], width), empty)
             self._drawn = None
             return
+        self._round_times.show(round_times, frame.rounds)
         until = frame.time - timeline.round.started_at
         lanes = [timeline.lanes[device.name] for device in frame.devices if device.matches(self.words)]
         if self.slowest_first:

@@ -1,0 +1,118 @@
+"""The form that starts a run. It can start only what it has just shown the plan of."""
+
+import asyncio
+from pathlib import Path
+
+from textual import work
+from textual.app import ComposeResult
+from textual.containers import Horizontal, ScrollableContainer
+from textual.content import Content
+from textual.widgets import Button, Input, Label, OptionList, Select, Static
+from textual.widgets.option_list import Option
+
+from fltui.dashboard import commands
+from fltui.dashboard.background import DialogPrompter, in_background
+from fltui.dashboard.dialogs import Dialog
+from fltui.dashboard.drawing.lines import plain
+from fltui.text import printable
+from fltui_core.errors import FltuiError
+from fltui_core.runs.reader import Run
+from fltui_core.runs.sweeps import Sweep
+from fltui_core.watch.scenarios import scenarios_on_offer
+
+
+class NewRun(Dialog[Run | Sweep]):
+    AUTO_FOCUS = "#scenario"
+
+    def __init__(self, inventory: Path | None, devices: str) -> None:
+        super().__init__()
+        self._inventory = inventory
+        self._scenario = Input(placeholder="a name from the list, or a path", id="scenario", compact=True)
+        self._devices = Input(devices, placeholder="as in the scenario, or pi4:8,nano:2", id="devices", compact=True)
+        self._engine = Select.from_values(["sim", "fleet"], prompt="fleet if devices are given", compact=True)
+        self._overrides = Input(placeholder="rounds=50 train.lr=0.05", id="overrides", compact=True)
+        self._offers = OptionList(compact=True)
+        self._output = Static(id="output", markup=False)
+        self._start = Button("Start", "success", id="start", disabled=True, compact=True)
+        self._lines: list[str] = []
+        self._planned: commands.Order | None = None
+
+    def compose(self) -> ComposeResult:
+        fields = {"Scenario": self._scenario, "Devices": self._devices, "Engine": self._engine, "Set": self._overrides}
+        with self.frame("New run", "tab next · enter plan · esc close", "large"):
+            for label, field in fields.items():
+                yield Horizontal(Label(label), field, classes="field")
+            yield self._offers
+            yield ScrollableContainer(self._output, id="plan")
+            yield Horizontal(Button("Plan", "primary", id="make-plan", compact=True), self._start, classes="buttons")
+
+    @property
+    def order(self) -> commands.Order:
+        scenario, devices = self._scenario.value.strip(), self._devices.value.strip() or None
+        return commands.Order(scenario, self._engine.selection, devices, self._overrides.value, self._inventory)
+
+    @work
+    async def on_mount(self) -> None:
+        offers = await asyncio.to_thread(scenarios_on_offer)
+        width = max(map(len, offers), default=0) + 2
+        self._offers.add_options(
+            Option(Content.assemble((plain(name).ljust(width), "bold"), plain(about)), name)
+            for name, about in offers.items()
+        )
+
+    def key_down(self) -> None:
+        if self._scenario.has_focus and not self.has_class("planning"):
+            self._offers.focus().action_cursor_down()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self._scenario.value = event.option.id or ""
+        self._devices.focus()
+        self.on_input_submitted()
+
+    def on_input_changed(self) -> None:
+        self._start.disabled = self._planned != self.order
+        if not self.order.scenario:
+            self.remove_class("planning")
+
+    def on_select_changed(self) -> None:
+        self.on_input_changed()
+
+    def on_input_submitted(self) -> None:
+        if self.order.scenario:
+            self._plan(self.order)
+        else:
+            self._scenario.focus()
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button is self._start:
+            self._run(self.order)
+        else:
+            self.on_input_submitted()
+
+    @work(exclusive=True, group="plan")
+    async def _plan(self, order: commands.Order) -> None:
+        self._planned, self._start.disabled = None, True
+        self._show("Planning…")
+        self.add_class("planning")
+        if await commands.plan(order, self._add_line):
+            self._planned = order
+            self.on_input_changed()
+
+    @work
+    async def _run(self, order: commands.Order) -> None:
+        self._planned, self._start.disabled = None, True
+        self._show("Starting…")
+        try:
+            started = await in_background(commands.start, order, DialogPrompter(self.app))
+        except FltuiError as error:
+            self._show(str(error))
+        else:
+            self.dismiss(started)
+
+    def _show(self, text: str) -> None:
+        self._lines = []
+        self._output.update(printable(text))
+
+    def _add_line(self, line: str) -> None:
+        self._lines.append(printable(line))
+        self._output.update("\n".join(self._lines))

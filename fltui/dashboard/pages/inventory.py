@@ -1,0 +1,148 @@
+"""The inventory's devices, with `doctor` and `deploy`."""
+
+from collections import Counter
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.cells import cell_len
+from textual import work
+from textual.binding import Binding, BindingType
+
+from fltui.dashboard.background import DialogPrompter, in_background, tell
+from fltui.dashboard.dialogs import Confirm, Reading
+from fltui.dashboard.drawing import words
+from fltui.dashboard.drawing.lines import Line, join, say, wrap
+from fltui.dashboard.drawing.table import Column, Shape, table
+from fltui.dashboard.pages.base import Browsing
+from fltui.dashboard.view import View
+from fltui_core.errors import FltuiError, InputError
+from fltui_core.watch.frame import Frame
+from fltui_core.watch.watcher import Watcher
+
+if TYPE_CHECKING:
+    from fltui_core.watch.shelf import Shelf, Slot
+
+_STATUSES = {"working": ("◌", "accent"), "ok": ("✓", "good"), "warning": ("!", "warning"), "failed": ("✗", "error")}
+
+
+class InventoryPage(Browsing["Slot"]):
+    TAB = "inventory"
+    FILTER_HINT = "a name, type, host, tag or status"
+    CHANGES = ("chore", "new_run")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "mark", "Mark", id="mark"),
+        Binding("d", "chore('doctor')", "Doctor", tooltip="Examine the marked, or all", id="doctor"),
+        Binding("i", "chore('deploy')", "Deploy", tooltip="Install on the marked, or all", id="deploy"),
+        Binding("n", "new_run", "New run", tooltip="Start a run on the marked", id="new"),
+    ]
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self.marked: set[str] = set()
+        self._shelf: Shelf | None = None
+
+    def identify(self, item: "Slot") -> str:
+        return item.device.name
+
+    def choose(self, item: "Slot") -> None:
+        self.app.push_screen(Reading(item.device.name, partial(_findings, item)))
+
+    def read(self, watcher: Watcher | None, frame: Frame | None) -> tuple[list["Slot"], str]:
+        from fltui_core.watch.shelf import Shelf  # It loads paramiko, which looking at a run does not need.
+
+        self._shelf = self._shelf or Shelf(self.view.inventory)
+        try:
+            return self._shelf.slots(), ""
+        except InputError as error:
+            return [], str(error)
+
+    def draw(self) -> None:
+        slots, fault = self.data or ([], "Reading the inventory…")
+        shown = [slot for slot in slots if slot.matches(self.words)]
+        self.listing.fill([(None, shown)], self._rows, fault or "No device matches.")
+
+    def draw_status(self) -> None:
+        counts = Counter(slot.status for slot in self.listing.items if slot.status)
+        tally = join(
+            say(f"{glyph} {counts[name]} {name}", role) for name, (glyph, role) in _STATUSES.items() if counts[name]
+        )
+        marked = f"{len(self.marked)} marked" if self.marked else ""
+        self.show_status(tally, marked, words.several(len(self.listing.items), "device"))
+
+    def action_mark(self) -> None:
+        if slot := self.listing.current:
+            self.marked ^= {slot.device.name}
+            self.listing.action_move(1)
+
+    async def action_new_run(self) -> None:
+        selector = ",".join(slot.device.name for slot in self._chosen()) if self.marked or self.words else ""
+        await self.app.run_action(f"new_run({selector!r})")
+
+    @work
+    async def action_chore(self, chore: str) -> None:
+        devices = [slot.device for slot in self._chosen()]
+        if self.view.chore:
+            tell(self.app, f"Wait for {self.view.chore} to finish.", "warning")
+        if self.view.chore or not (devices and self._shelf):
+            return
+        question = f"Install the agent, and torch where it is missing, on {words.several(len(devices), 'device')}?"
+        if chore == "deploy" and not await self.app.push_screen_wait(Confirm("Deploy", question)):
+            return
+        self.view.chore = chore
+        self.view.stale.set()
+        try:
+            outcomes = await in_background(self._shelf.do, chore, devices, DialogPrompter(self.app))
+        except FltuiError as error:
+            tell(self.app, str(error), "error")
+        else:
+            ready = sum(outcome.ok for outcome in outcomes)
+            tell(self.app, f"{chore.title()}: {ready} of {words.several(len(outcomes), 'device')} can train.")
+        finally:
+            self.view.chore = ""
+            self.view.stale.set()
+
+    def _chosen(self) -> list["Slot"]:
+        """The marked devices, or else all that the filter shows."""
+        slots: list[Slot] = self.data[0] if self.data else []
+        return [slot for slot in slots if slot.device.name in self.marked] or self.listing.items
+
+    def _rows(self, width: int, height: int) -> Shape["Slot"]:
+        def text(title: str, rank: int, role: str = "muted") -> Column["Slot"]:
+            widest = max((cell_len(_facts(slot)[title]) for slot in self.listing.items), default=0)
+            return Column(title, min(28, max(len(title), widest)) + 1, lambda s, _: say(_facts(s)[title], role), rank)
+
+        columns: list[Column[Slot]] = [
+            Column("", 1, lambda slot, _: say("✓" if slot.device.name in self.marked else "", "accent bold")),
+            *(text("device", 0, "bold"), text("type", 1), text("host", 2), text("tags", 3)),
+            Column("status", min(width // 2, 60), lambda slot, _: _status(slot), stretch=1),
+        ]
+        return table(columns, width)
+
+
+def _facts(slot: "Slot") -> dict[str, str]:
+    device = slot.device
+    return {
+        "device": device.name,
+        "type": device.type,
+        "host": device.host or "emulated",
+        "tags": ",".join(device.tags),
+    }
+
+
+def _status(slot: "Slot") -> Line:
+    if not slot.status:
+        return say("not checked", "faint")
+    glyph, role = _STATUSES[slot.status]
+    return [(f"{glyph} ", f"{role} bold"), *(say(slot.problems[0].message, role) if slot.problems else say(slot.text))]
+
+
+def _findings(slot: "Slot", width: int, height: int) -> list[Line]:
+    lines = [[(f"{title:<8}", "muted"), *say(fact)] for title, fact in _facts(slot).items() if fact]
+    lines += [[], *wrap(slot.text if slot.status else "Doctor has not examined it yet.", width)]
+    for problem in slot.problems:
+        lines += [
+            [],
+            *wrap(problem.message, width, problem.severity),
+            *wrap(problem.fix and f"Fix: {problem.fix}", width),
+        ]
+    return lines

@@ -1,0 +1,162 @@
+"""Runs and sweeps: open, compare, stop, resume and delete."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from rich.cells import cell_len
+from textual import work
+from textual.binding import Binding, BindingType
+
+from fltui.dashboard.background import DialogPrompter, in_background, tell
+from fltui.dashboard.dialogs import Confirm
+from fltui.dashboard.drawing import gauges, words
+from fltui.dashboard.drawing.lines import Line, join, say
+from fltui.dashboard.drawing.table import Column, Shape, table
+from fltui.dashboard.pages.base import Browsing
+from fltui.dashboard.view import View
+from fltui_core.errors import FltuiError
+from fltui_core.runs.reader import Run
+from fltui_core.runs.sweeps import Sweep, remove
+from fltui_core.watch.catalogue import RESUMABLE, Catalogue, Entry
+from fltui_core.watch.frame import Frame
+from fltui_core.watch.watcher import Watcher
+
+
+class RunsPage(Browsing[Entry]):
+    TAB = "runs"
+    FILTER_HINT = "an id, name, status, algorithm or swept value"
+    CHANGES = ("stop", "resume", "delete")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "mark", "Mark", id="mark"),
+        Binding("c", "compare", "Compare", tooltip="Curves of the marked runs", id="compare"),
+        Binding("n", "app.new_run", "New", tooltip="Start a new run", id="new"),
+        Binding("x", "stop", "Stop", id="stop"),
+        Binding("r", "resume", "Resume", id="resume"),
+        Binding("D,delete", "delete", "Delete", show=False, id="delete"),
+    ]
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self._catalogue = Catalogue()
+
+    def identify(self, item: Entry) -> tuple[str | None, str]:
+        return item.sweep_id, item.id  # Sweeps can share a run.
+
+    def choose(self, item: Entry) -> None:
+        if isinstance(item.target, Run) and item.status != "unreadable":
+            self.view.attach(item.target)
+            self.app.switch_mode("fleet")
+        elif isinstance(item.target, Sweep) and (runs := self._runs_of(item)):
+            self.view.marked = runs
+            self.action_compare()
+        else:
+            tell(self.app, item.about or "It has not started yet.", "warning")
+
+    def read(self, watcher: Watcher | None, frame: Frame | None) -> list[Entry]:
+        return self._catalogue.entries()
+
+    def draw(self) -> None:
+        entries = [entry for entry in self.data or () if entry.matches(self.words)]
+        none_yet = "There are no runs yet." + " Press n to start one." * (not self.view.read_only)
+        self.listing.fill(
+            [(None, entries)], self._rows, "No run matches." if self.data else none_yet * (self.data == [])
+        )
+
+    def draw_status(self) -> None:
+        entry, marked = self.listing.current, len(self.view.marked)
+        about = join([say(entry.id), say(entry.about, "muted")]) if entry else []
+        self.show_status(about, f"{marked} marked" if marked else "")
+
+    def action_mark(self) -> None:
+        if entry := self.listing.current:
+            runs, marked = self._runs_of(entry), self.view.marked
+            unmarking = runs.keys() <= marked.keys()
+            self.view.marked = (
+                {key: run for key, run in marked.items() if key not in runs} if unmarking else marked | runs
+            )
+            self.listing.action_move(1)
+
+    def action_compare(self) -> None:
+        if not self.view.marked and (entry := self.listing.current):
+            self.view.marked = self._runs_of(entry)
+        if self.view.marked and not (self.view.run and self.view.run.id in self.view.marked):
+            self.view.attach(next(iter(self.view.marked.values())))
+        self.app.switch_mode("curves")
+
+    def action_stop(self) -> None:
+        if target := self._target(("running",), "is not running"):
+            question = f"Stop {target.id}? It keeps its finished rounds and can be resumed."
+            self._ask("Stop", question, target.request_stop)
+
+    def action_resume(self) -> None:
+        prompter, inventory = DialogPrompter(self.app), self.view.inventory
+
+        def resume(target: Run | Sweep) -> None:
+            from fltui.dashboard import commands  # It loads paramiko, which looking at a run does not need.
+
+            commands.resume(target, inventory, prompter)
+
+        if target := self._target(RESUMABLE, "has nothing to resume"):
+            self._ask("Resume", f"Resume {target.id} from its last finished round?", lambda: resume(target))
+
+    def action_delete(self) -> None:
+        if target := self._target((*RESUMABLE, "completed", "unreadable"), "must be stopped first"):
+            what = f"{target.id} and its runs" if isinstance(target, Sweep) else target.id
+            gone = self._runs_of(self.listing.current)
+            self._ask("Delete", f"Delete {what} for good?", lambda: remove(target), gone)
+
+    def _target(self, statuses: tuple[str, ...], otherwise: str) -> Run | Sweep | None:
+        entry = self.listing.current
+        if entry and entry.target and entry.status in statuses:
+            return entry.target
+        if entry:
+            tell(self.app, f"{entry.id} {otherwise}." if entry.target else "It has not started yet.", "warning")
+        return None
+
+    @work
+    async def _ask(self, verb: str, question: str, act: Callable[[], Any], gone: dict[str, Run] | None = None) -> None:
+        """`gone` holds the runs that will no longer exist."""
+        if not await self.app.push_screen_wait(Confirm(verb, question)):
+            return
+        tell(self.app, {"Stop": "Stopping…", "Resume": "Resuming…", "Delete": "Deleting…"}[verb])
+        try:
+            await in_background(act)
+        except (FltuiError, OSError) as error:
+            tell(self.app, str(error), "error")
+            return
+        self.view.forget(gone or {})
+        self.reread()
+
+    def _runs_of(self, entry: Entry | None) -> dict[str, Run]:
+        family = [own for own in self.data or () if entry and entry.id in (own.id, own.sweep_id)]
+        return {own.id: own.target for own in family if isinstance(own.target, Run) and own.status != "unreadable"}
+
+    def _rows(self, width: int, height: int) -> Shape[Entry]:
+        entries = self.listing.items
+        names = max((cell_len(entry.name) + 2 for entry in entries), default=4)
+        rounds = max((len(f"{entry.planned}/{entry.planned}") for entry in entries), default=4)
+        columns: list[Column[Entry]] = [
+            Column("", 1, lambda entry, _: say("✓" if entry.id in self.view.marked else "", "accent bold")),
+            Column("name", min(names, max(12, width // 5)), self._name_cell, stretch=3, widest=names),
+            Column("started", 12, lambda entry, _: say(words.local_time(entry.created_at, False), "muted"), rank=3),
+            Column("id", 20, lambda entry, _: say(entry.id if entry.target else "", "muted"), rank=5),
+            Column("status", 13, lambda entry, _: words.status(entry.status)),
+            Column("", 6, _progress, rank=4, stretch=1, widest=30),
+            Column(
+                "done", max(4, rounds), lambda e, _: say(f"{e.done}/{e.planned}" * bool(e.planned)), 1, numeric=True
+            ),
+            Column("accuracy", 8, lambda e, _: say(words.percent(e.accuracy, 1) * bool(e.timing)), 1, numeric=True),
+            Column("time", 9, lambda e, _: say(words.duration(e.time_s) * bool(e.timing)), 2, numeric=True),
+            Column("", 8, lambda entry, _: say(entry.timing, entry.timing), rank=2),
+            Column("", 20, lambda entry, _: say(entry.about, "muted"), rank=6, stretch=1),
+        ]
+        return table(columns, width)
+
+    def _name_cell(self, entry: Entry, _: int) -> Line:
+        is_open = self.view.run and self.view.run.id == entry.id
+        role = "accent bold" if is_open else "bold" if isinstance(entry.target, Sweep) else ""
+        return [("└ " if entry.sweep_id else "", "faint"), *say(entry.name, role)]
+
+
+def _progress(entry: Entry, room: int) -> Line:
+    return gauges.bar(entry.done / entry.planned, room, words.status(entry.status)[0][1]) if entry.planned else []
