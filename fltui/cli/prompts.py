@@ -1,7 +1,11 @@
 """Asks on the terminal, when there is one."""
 
+import atexit
+import functools
 import getpass
+import os
 import sys
+import termios
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
@@ -17,19 +21,25 @@ class TerminalPrompter:
 
     @property
     def interactive(self) -> bool:
-        return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+        return os.isatty(0) and os.isatty(2)
 
     def confirm(self, question: str) -> bool:
         with self._pause():
             print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
-            return sys.stdin.readline().strip().lower() in ("y", "yes")
+            # Unbuffered: a thread that holds stdin's lock would abort Python's exit after Ctrl-C.
+            return os.read(sys.stdin.fileno(), 1024).strip().lower() in (b"y", b"yes")
 
     def secret(self, prompt: str) -> str:
-        with self._pause():
-            try:
+        # Ctrl-C ends the main thread, so getpass in this one would never turn the echo back on.
+        restore = functools.partial(termios.tcsetattr, sys.stdin, termios.TCSANOW, termios.tcgetattr(sys.stdin))
+        atexit.register(restore)
+        try:
+            with self._pause():
                 return getpass.getpass(f"{printable(prompt)}: ", sys.stderr)
-            except EOFError:
-                return ""
+        except EOFError:
+            return ""
+        finally:
+            atexit.unregister(restore)
 
     def warn(self, message: str) -> None:
         say(message, "yellow")

@@ -177,17 +177,16 @@ class Login:
 
     def _with_openssh(self, target: Target, detaching: bool) -> bool:
         try:
-            open_with_openssh(target, self.access, "true", accept_new=self._accept_new).close()
+            open_with_openssh(target, "true", accept_new=self._accept_new).close()
         except NeedsTerminalError:
             if not self._user:
                 raise
             with self._asking, self._user.lend_terminal(f"Logging in to {target.alias}") as lent:
-                opened = target.account in self.access.control_paths
-                if not (opened or (lent and open_shared_connection(target, self.access, self._accept_new))):
+                if not (lent and open_shared_connection(target, self._accept_new)):
                     raise
         if detaching:
             try:
-                open_with_openssh(target, Access(), "true", "IdentityAgent=none", "ControlPath=none").close()
+                open_with_openssh(target, "true", "IdentityAgent=none", "ControlPath=none").close()
             except DeviceError:
                 return True
         return False
@@ -207,15 +206,12 @@ def authenticate(
             failures[device.name] = error
             return False
 
-    fragile = [
-        device.name
-        for device, depends in zip(devices, in_parallel(depends_on_session, devices), strict=True)
-        if depends
-    ]
+    depending = in_parallel(depends_on_session, devices)
+    fragile = [device.name for device, depends in zip(devices, depending, strict=True) if depends]
     if fragile and detaching and prompter:
         prompter.warn(
-            f"Logging in to {', '.join(fragile[:3])}{' and others' * (len(fragile) > 3)} depends on your SSH agent or on "
-            "an open ssh connection. Those may end when you log out (a forwarded agent always does), and the run "
+            f"Logging in to {', '.join(fragile[:3])}{' and others' * (len(fragile) > 3)} depends on your SSH agent or "
+            "on an open ssh connection. Those may end when you log out (a forwarded agent always does), and the run "
             "could then not reconnect. Name a key file on this machine as identity_file to avoid that."
         )
     return login.access, {device.name: failures[device.name] for device in devices if device.name in failures}

@@ -110,7 +110,7 @@ class Board:
         if version < _OLDEST_PYTHON:
             raise DeviceError(
                 f"Python is {'.'.join(map(str, version))}, and fltui needs 3.8 or later.",
-                "Install a later one, or set python in the inventory. On JetPack 4, use a Python 3.8 image or container.",
+                "Install a later one, or set python in the inventory. JetPack 4 needs a Python 3.8 image or container.",
             )
 
     def _ask(self, request: object, offered: tuple[str, BinaryIO] | None = None) -> dict[str, Any]:

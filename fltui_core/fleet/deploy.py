@@ -3,24 +3,67 @@
 import os
 import shlex
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
+from fltui_core.errors import InputError
+from fltui_core.fleet.access import Access, Login
 from fltui_core.fleet.board import Board, Progress, naming_memory_kills
+from fltui_core.fleet.diagnosis import training_problems
+from fltui_core.fleet.findings import deployed_runtime, is_managed, survey, try_training
 from fltui_core.fleet.inventory import Device
 from fltui_core.fleet.link import Link
+from fltui_core.fleet.outcome import Outcome, Watcher, on_each
+from fltui_core.fleet.provision import provision
 from fltui_core.fleet.shell import open_shell
-from fltui_core.fleet.ssh.secrets import Access
+from fltui_core.units import format_size
+
+
+def deploy_all(
+    devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None, wheels: Path | None = None
+) -> list[Outcome]:
+    """Deploy in parallel and try a training step. With `wheels`, packages come from that folder only."""
+    if wheels and not any(wheels.glob("*.whl")):
+        raise InputError(f"There are no wheels (*.whl) in {wheels}.", "Pass --wheels the folder that holds them.")
+
+    def deploy(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
+        if _runs_from_here(device):
+            outcome.summary = "emulated: needs nothing"
+            return
+        with Board(device, access, progress) as board:
+            try:
+                found = survey(board)
+                managed = is_managed(board)
+                trial = provision(board, found, wheels) if managed else try_training(board, found.interpreters[0])
+            finally:
+                outcome.details["bytes_sent"] = board.bytes_sent
+        outcome.problems += training_problems(device, found.hardware, trial)
+        if outcome.ok:
+            sent = f"sent {format_size(board.bytes_sent)}" if board.bytes_sent else "nothing to send"
+            outcome.summary = f"torch {trial.torch} trains on {trial.processor}; {sent}"
+
+    return on_each(devices, login, watcher, deploy, bytes_sent=0)
 
 
 def start_agent(device: Device, access: Access, progress: Progress) -> Link:
     """A link on which the agent runs, over one connection. Thread-safe; raises DeviceError."""
-    if device.emulated and not device.python:
+    if _runs_from_here(device):
         workdir = device.workdir and os.path.abspath(os.path.expanduser(device.workdir))
         code = f"from fltui_core.device.agent import main; main({workdir!r})"
         return open_shell(device, access, naming_memory_kills(shlex.join([sys.executable, "-P", "-c", code])))
     board = Board(device, access, progress)
     try:
-        board.call("start_agent", cache=bool(device.workdir or not device.emulated))
+        runtime = deployed_runtime(board)
+        if is_managed(board) and not runtime.python:
+            provision(board, survey(board))
+            runtime = deployed_runtime(board)
+        cache = bool(device.workdir or not device.emulated)
+        board.call("start_agent", cache=cache, python=runtime.python, env=runtime.env | device.env)
     except BaseException:
         board.shell.close()
         raise
     return board.shell
+
+
+def _runs_from_here(device: Device) -> bool:
+    return device.emulated and not device.python

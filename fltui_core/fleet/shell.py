@@ -18,9 +18,9 @@ from fltui_core.fleet.ssh.secrets import Access
 from fltui_core.fleet.ssh.target import Target, resolve
 
 LOGIN_SCRIPT_S = 30.0
+KEPT_BYTES = 2**20
 
 _STARTED = "@fltui-started"
-_KEPT_BYTES = 2**20
 
 
 class Shell:
@@ -46,15 +46,20 @@ class Shell:
         return data
 
     def read_until(self, marker: bytes, seconds: float | None) -> bytes:
-        """The last megabyte before `marker`. Raises TimeoutError, or EOFError; then `read` has what came instead."""
+        """The last megabyte before `marker`. Raises EOFError, or TimeoutError having closed the link."""
         deadline = time.monotonic() + (seconds or float("inf"))
-        with self.closing_after(seconds):
+        with self.closing_after(None if marker in self._unread else seconds):
             while marker not in self._unread:
                 if not (chunk := self._link.read(65536)):
                     raise TimeoutError if time.monotonic() >= deadline else EOFError
-                self._unread = self._unread[-_KEPT_BYTES:] + chunk
+                self._unread = self._unread[-KEPT_BYTES:] + chunk
         before, _, self._unread = self._unread.partition(marker)
         return before
+
+    def take_unread(self) -> bytes:
+        """What came instead of a marker."""
+        unread, self._unread = self._unread, b""
+        return unread
 
     @contextmanager
     def closing_after(self, seconds: float | None) -> Iterator[None]:
@@ -76,13 +81,13 @@ def open_shell(device: Device, access: Access, script: str) -> Shell:
         return Shell(ProcessLink(["/bin/sh", "-c", exports + script]))
     target = resolve(device)
     if device.transport == "openssh":
-        return open_with_openssh(target, access, exports + script)
+        return open_with_openssh(target, exports + script)
     return _await_start(ChannelLink(target, access, _for_any_login_shell(exports + script)), target)
 
 
-def open_with_openssh(target: Target, access: Access, script: str, *options: str, accept_new: bool = False) -> Shell:
+def open_with_openssh(target: Target, script: str, *options: str, accept_new: bool = False) -> Shell:
     def attempt() -> Shell:
-        link = OpenSshLink(target, access, _for_any_login_shell(script), *options, accept_new=accept_new)
+        link = OpenSshLink(target, _for_any_login_shell(script), *options, accept_new=accept_new)
         return _await_start(link, target)
 
     return pass_gate(target.route, attempt)
@@ -105,7 +110,7 @@ def _await_start(link: Link, target: Target) -> Shell:
         with shell:
             if isinstance(link, OpenSshLink) and (failure := link.failure()):
                 raise failure from None
-            printed = shell.read(_KEPT_BYTES)[-200:].decode(errors="replace").strip()
+            printed = shell.take_unread()[-200:].decode(errors="replace").strip()
             raise DeviceError(
                 f"The login ended before the command ran. {link.obituary()} {printed}".strip(), fix
             ) from None

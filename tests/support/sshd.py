@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import json
 import os
 import shlex
 import shutil
@@ -14,7 +15,9 @@ from pathlib import Path
 import bcrypt
 import psutil
 import pytest
+import tomli_w
 
+from fltui_core.fleet.chores import execute_all
 from fltui_core.fleet.inventory import Device
 
 SSHD = shutil.which("sshd", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
@@ -150,3 +153,21 @@ def start_sshd(tmp_path_factory):
 @pytest.fixture
 def sshd(start_sshd):
     return start_sshd()
+
+
+def write_inventory(*entries):
+    Path("inventory.toml").write_text(tomli_w.dumps({"devices": list(entries)}))
+
+
+def json_rows(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def run_on(device, command="echo hello", login=None):
+    """The outcome of logging in and running one command."""
+    return execute_all([device], command, login)[0]
+
+
+def complaint(outcome):
+    assert not outcome.ok
+    return "\n".join(f"{problem.message} {problem.fix}" for problem in outcome.problems)

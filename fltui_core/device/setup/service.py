@@ -1,17 +1,120 @@
-"""Answers the server's requests, a line of JSON each, until it hangs up or asks for the agent."""
+"""Answers the server's requests, a line of JSON each, until it hangs up or asks for the agent. The server decides."""
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import json
+import os
+import re
+import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
-from ..bootstrap import PACKAGE, tell
+from .. import hardware
+from ..bootstrap import PACKAGE, receive, tell
+from . import children, installer, survey, trial
+from .workdir import InUseError, Workdir
+
+_TRIAL_S = 900  # a Jetson's first CUDA operation can take minutes
 
 
 def serve(workdir: Path, code: Path) -> None:
-    tell(result={"workdir": str(workdir)})
-    request = json.loads(sys.stdin.buffer.readline())
-    tell(result={})
-    importlib.import_module(f"{PACKAGE}.agent").main(str(workdir) if request["cache"] else None)
+    service = Service(workdir, code)
+    with contextlib.suppress(BrokenPipeError, EOFError):
+        tell(result={})
+        for line in sys.stdin.buffer:
+            request = json.loads(line)
+            try:
+                result = getattr(service, request.pop("operation"))(**request)
+            except OSError as error:
+                tell(error=str(error), errno=error.errno)
+            else:
+                tell(result=result or {})
+
+
+class Service:
+    def __init__(self, workdir: Path, code: Path) -> None:
+        self._workdir = Workdir(workdir, code)
+        self._code = code
+        self._login: dict[str, str] = {}
+
+    def survey(self, login: bool, fixed: list[str]) -> dict[str, Any]:
+        """With `login`, first take on the login shell's variables, other than the `fixed` ones."""
+        if login:
+            self._login = {name: value for name, value in survey.login_variables().items() if name not in fixed}
+            os.environ.update(self._login)
+        return {
+            "hardware": hardware.describe(),
+            "interpreters": survey.interpreters() if login else [sys.executable],
+            "workdir": str(self._workdir.path),
+            "free_memory": survey.free_memory(),
+            "free_disk": shutil.disk_usage(survey.nearest_folder(self._workdir.path)).free,
+        }
+
+    def write_speed(self) -> dict[str, Any]:
+        return {"speed": survey.write_speed(survey.nearest_folder(self._workdir.path))}
+
+    def trial(self, python: str, sensors: bool, power_command: str | None) -> dict[str, Any]:
+        findings: dict[str, Any] = {}
+        said: list[str] = []
+
+        def note(line: str) -> None:
+            _, marked, finding = line.partition(trial.MARKER)
+            if marked:
+                findings.update(json.loads(finding))
+                said.clear()
+            else:
+                said.append(line)
+
+        command = self._calling(python, "setup.trial", sensors, power_command)
+        status, output = children.run(command, _TRIAL_S, watch=note)
+        return {**findings, "python": python, "status": status, "output": "\n".join(said[-5:]) if findings else output}
+
+    def lock(self) -> None:
+        self._workdir.lock()
+
+    def runtime(self, pin: str | None) -> dict[str, Any]:
+        return self._workdir.runtime(pin)
+
+    def receive_wheel(self, name: str, size: int, sha256: str) -> dict[str, Any]:
+        path = self._workdir.path / "wheels" / f"fltui-{sha256[:32]}" / name
+        receive(path, size, sha256)
+        return {"path": str(path)}
+
+    def sweep(self) -> None:
+        self._workdir.sweep()
+
+    def create(self, base: str, inherited: list[str]) -> dict[str, Any]:
+        status, output, python = installer.create(self._workdir.path / "envs", base, inherited)
+        return {"status": status, "output": output, "python": python}
+
+    def install(self, python: str, pip: str, arguments: list[str], cpu_index: bool) -> dict[str, Any]:
+        status, output = installer.install(python, pip, arguments, cpu_index)
+        return {"status": status, "output": output}
+
+    def commit(self, pin: str | None, python: str) -> None:
+        kept = {name: value for name, value in self._login.items() if re.fullmatch(survey.RUNTIME_VARIABLES, name)}
+        self._workdir.commit(pin, {"python": python, "env": kept})
+
+    def clean(self) -> dict[str, Any]:
+        try:
+            return {"freed": self._workdir.clean()}
+        except InUseError:
+            return {"in_use": True}
+
+    def start_agent(self, cache: bool, python: str | None, env: dict[str, str]) -> None:
+        """Become the agent: in this interpreter, which may be a container's, unless `python` names another."""
+        workdir = str(self._workdir.path) if cache else None
+        self._workdir.unlock()
+        tell(result={})
+        if python:
+            os.execve(python, self._calling(python, "agent", workdir), {**os.environ, **env})
+        importlib.import_module(f"{PACKAGE}.agent").main(workdir)
+        sys.exit()
+
+    def _calling(self, python: str, module: str, *arguments: object) -> list[str]:
+        """The command that calls a module's `main`, with our code in place of the current folder on the path."""
+        path = f"import sys; sys.path[:] = [{str(self._code)!a}, *filter(None, sys.path)]"
+        return [python, "-c", f"{path}; from {PACKAGE}.{module} import main; main(*{arguments!a})"]

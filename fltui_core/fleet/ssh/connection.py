@@ -119,8 +119,9 @@ def _tunnel(jump: Connection, target: Target) -> paramiko.Channel:
         )
     except (paramiko.SSHException, EOFError, OSError) as error:
         kind = UnreachableError if jump.transport.is_active() else DroppedError
+        reason = error.text if isinstance(error, paramiko.ChannelException) else error
         raise kind(
-            f"{target.address} is unreachable from the jump host {target.jump.address}: {getattr(error, 'text', error)}",
+            f"{target.address} is unreachable from the jump host {target.jump.address}: {reason}",
             f"{CHECK_THE_DEVICE} The jump host must allow TCP forwarding.",
         ) from None
 

@@ -1,5 +1,7 @@
 """transport = "openssh": the ssh program does the connecting."""
 
+import hashlib
+import os
 import re
 import shlex
 import subprocess
@@ -10,7 +12,6 @@ from fltui_core.errors import DeviceError
 from fltui_core.fleet.process import ProcessLink, describe_ending
 from fltui_core.fleet.ssh.connection import CHECK_THE_DEVICE
 from fltui_core.fleet.ssh.gate import DroppedError, UnreachableError
-from fltui_core.fleet.ssh.secrets import Access
 from fltui_core.fleet.ssh.target import Target, quoted
 
 _FAILED = 255
@@ -22,10 +23,10 @@ class NeedsTerminalError(DeviceError):
 
 
 class OpenSshLink(ProcessLink):
-    def __init__(self, target: Target, access: Access, command: str, *options: str, accept_new: bool = False) -> None:
+    def __init__(self, target: Target, command: str, *options: str, accept_new: bool = False) -> None:
         self._target = target
-        if shared := access.control_paths.get(target.account):
-            options += (f"ControlPath={quoted(shared)}",)
+        if (shared := _control_path(target)).is_socket() and _is_private(shared.parent):
+            options += (f"ControlPath={quoted(str(shared))}",)
         super().__init__([*_ssh(target, accept_new, "BatchMode=yes", *options), "--", target.alias, command])
 
     def obituary(self) -> str:
@@ -58,19 +59,25 @@ class OpenSshLink(ProcessLink):
         return kind(f"ssh failed: {last}", f"See what `ssh -v {self._target.alias}` says.")
 
 
-def open_shared_connection(target: Target, access: Access, accept_new: bool) -> bool:
+def open_shared_connection(target: Target, accept_new: bool) -> bool:
     """Let ssh ask what it needs on the terminal, and keep that connection for the commands that follow."""
-    folder = Path(tempfile.mkdtemp(prefix="fltui-"))
-    path = str(folder / "ssh")
-    sharing = (f"ControlPath={quoted(path)}", "ControlMaster=yes", f"ControlPersist={_SHARED_IDLE}")
+    path = _control_path(target)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    if not _is_private(path.parent):
+        raise DeviceError(f"Other users can reach {path.parent}.", "Remove it, or set TMPDIR to a folder of your own.")
+    sharing = (f"ControlPath={quoted(str(path))}", "ControlMaster=auto", f"ControlPersist={_SHARED_IDLE}")
     command = [*_ssh(target, accept_new, "BatchMode=no", *sharing), "--", target.alias, "true"]
-    # ssh asks on /dev/tty. Its background half must not hold our own streams open.
-    quiet = subprocess.DEVNULL
-    if subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet).returncode == _FAILED:
-        folder.rmdir()
-        return False
-    access.control_paths[target.account] = path
-    return True
+    return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL).returncode != _FAILED
+
+
+def _control_path(target: Target) -> Path:
+    """Short, as a socket's path must be."""
+    return Path(tempfile.gettempdir(), f"fltui-{os.getuid()}", hashlib.sha256(target.account.encode()).hexdigest()[:16])
+
+
+def _is_private(folder: Path) -> bool:
+    status = folder.lstat()
+    return status.st_uid == os.getuid() and not status.st_mode & 0o077
 
 
 def _ssh(target: Target, accept_new: bool, batch_mode: str, *options: str) -> list[str]:

@@ -12,7 +12,6 @@ class Access:
     passwords: dict[str, str] = field(default_factory=dict)  # by account
     passphrases: dict[str, str] = field(default_factory=dict)  # by key file
     host_keys: dict[str, str] = field(default_factory=dict)  # by route; known_hosts may be read-only or /dev/null
-    control_paths: dict[str, str] = field(default_factory=dict)  # by account: OpenSSH connections opened at a prompt
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))

@@ -1,0 +1,181 @@
+"""The commands that act on devices, in parallel: devices, doctor, deploy, exec and clean."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+
+from fltui.cli.options import AcceptNewOption, DevicesOption, InventoryOption, JsonOption
+from fltui.cli.output import out, print_json, print_table, say
+from fltui.text import printable
+from fltui_core.errors import InputError
+from fltui_core.units import parse_duration
+
+if TYPE_CHECKING:
+    from fltui_core.fleet.inventory import Device
+    from fltui_core.fleet.outcome import Outcome, Problem
+
+_NAMES_SHOWN = 12
+
+
+def devices(
+    selector: DevicesOption = None,
+    inventory: InventoryOption = None,
+    json: JsonOption = False,
+    accept_new: AcceptNewOption = False,
+) -> None:
+    """List the devices, and check that each can be logged in to."""
+    from fltui_core.fleet.doctor import reach_all
+
+    chosen = _choose(selector, inventory)
+
+    def show(outcomes: Sequence["Outcome"]) -> None:
+        rows = [
+            (device.name, device.type, device.host, ",".join(device.tags) or None, outcome.summary or _status(outcome))
+            for device, outcome in zip(chosen, outcomes, strict=True)
+        ]
+        print_table(("Device", "Type", "Host", "Tags", "Status"), rows)
+
+    _act(reach_all, chosen, accept_new, json, show)
+
+
+def doctor(
+    selector: DevicesOption = None,
+    inventory: InventoryOption = None,
+    json: JsonOption = False,
+    accept_new: AcceptNewOption = False,
+) -> None:
+    """Examine each device, up to a real training step, and say how to fix what is wrong."""
+    from fltui_core.fleet.doctor import examine_all
+
+    _act(examine_all, _choose(selector, inventory), accept_new, json, _show_summaries)
+
+
+def deploy(
+    selector: DevicesOption = None,
+    inventory: InventoryOption = None,
+    wheels: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Send packages from this folder, and download nothing.")
+    ] = None,
+    json: JsonOption = False,
+    accept_new: AcceptNewOption = False,
+) -> None:
+    """Install the agent on each device, and torch where it is missing. Needs no root."""
+    from fltui_core.fleet.deploy import deploy_all
+
+    _act(partial(deploy_all, wheels=wheels), _choose(selector, inventory), accept_new, json, _show_summaries)
+
+
+def execute(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- CMD", help="A command and its arguments, or one quoted line of shell.")
+    ],
+    selector: DevicesOption = None,
+    inventory: InventoryOption = None,
+    timeout: Annotated[str | None, typer.Option(metavar="TIME", help="Stop waiting after this long: 30s.")] = None,
+    json: JsonOption = False,
+    accept_new: AcceptNewOption = False,
+) -> None:
+    """Run a command on each device, and group identical output."""
+    from fltui_core.fleet.chores import execute_all
+
+    try:
+        seconds = None if timeout is None else parse_duration(timeout)
+    except ValueError as error:
+        raise InputError(f"--timeout: {error}") from None
+    chosen = _choose(selector, inventory)
+    real = [device for device in chosen if not device.emulated]
+    if selector is None and 0 < len(real) < len(chosen):  # `sudo reboot` was not meant for this machine
+        say("Leaving out the emulated devices, which are this machine. Pass --devices all to include them.")
+        chosen = real
+    line = command[0] if len(command) == 1 else shlex.join(command)
+    _act(partial(execute_all, command=line, timeout=seconds), chosen, accept_new, json, _show_output)
+
+
+def clean(
+    selector: DevicesOption = None,
+    inventory: InventoryOption = None,
+    json: JsonOption = False,
+    accept_new: AcceptNewOption = False,
+) -> None:
+    """Remove from each device what fltui put there, and nothing else."""
+    from fltui_core.fleet.chores import clean_all
+
+    _act(clean_all, _choose(selector, inventory), accept_new, json, _show_summaries)
+
+
+def _choose(selector: str | None, inventory: Path | None) -> list["Device"]:
+    from fltui_core.fleet.inventory import load_inventory
+    from fltui_core.fleet.selector import select
+
+    loaded = load_inventory(inventory)
+    if not loaded.devices:
+        raise InputError(f"{loaded.path} has no devices.", "Add each under [[devices]].")
+    return select(loaded, "all" if selector is None else selector)
+
+
+def _act(
+    action: Callable[..., list["Outcome"]],
+    chosen: Sequence["Device"],
+    accept_new: bool,
+    json: bool,
+    show: Callable[[Sequence["Outcome"]], None],
+) -> None:
+    from fltui.cli.device_progress import DeviceProgress
+    from fltui.cli.prompts import TerminalPrompter
+    from fltui_core.fleet.access import Login
+    from fltui_core.fleet.outcome import Watcher
+
+    progress = DeviceProgress([device.name for device in chosen])
+    watcher = Watcher(progress.update, lambda outcome: progress.finish(outcome.device, outcome.ok))
+    with progress:
+        outcomes = action(chosen, login=Login(TerminalPrompter(progress.paused), accept_new), watcher=watcher)
+    if json:
+        for outcome in outcomes:
+            problems = [asdict(problem) for problem in outcome.problems]
+            print_json({"device": outcome.device, "ok": outcome.ok, "problems": problems, **outcome.details})
+    else:
+        show(outcomes)
+        _show_problems(outcomes)
+    if not all(outcome.ok for outcome in outcomes):
+        raise typer.Exit(1)
+
+
+def _status(outcome: "Outcome") -> Text:
+    if not outcome.ok:
+        return Text("failed", "red")
+    return Text("warning", "yellow") if outcome.problems else Text("ok", "green")
+
+
+def _show_summaries(outcomes: Sequence["Outcome"]) -> None:
+    print_table(("Device", "Status", "Details"), [(o.device, _status(o), o.summary or None) for o in outcomes])
+
+
+def _show_output(outcomes: Sequence["Outcome"]) -> None:
+    groups = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.details["exit_status"] is not None or outcome.details["output"]:
+            groups[outcome.details["output"], outcome.details["exit_status"]].append(outcome.device)
+    for (output, _), names in groups.items():
+        out.print(f"== {', '.join(names)} ({len(names)})", style="bold", soft_wrap=True)
+        if output:
+            print(printable(output).removesuffix("\n"))
+
+
+def _show_problems(outcomes: Sequence["Outcome"]) -> None:
+    """Errors first, and each once however many devices have it."""
+    groups: defaultdict[Problem, list[str]] = defaultdict(list)
+    for outcome in outcomes:
+        for problem in outcome.problems:
+            groups[problem].append(outcome.device)
+    for problem, names in sorted(groups.items(), key=lambda group: group[0].severity):
+        more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
+        heading = f"\n{problem.severity.capitalize()} on {', '.join(names[:_NAMES_SHOWN])}{more}"
+        out.print(heading, style="red" if problem.severity == "error" else "yellow", soft_wrap=True)
+        out.print(printable(f"  {problem.message}\n  Fix: {problem.fix}"), soft_wrap=True)

@@ -1,0 +1,65 @@
+"""Looks at a board without changing it: the login shell's variables, its Pythons, free memory and storage."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from .. import hardware
+from . import children
+
+# What decides whether torch and the sensor tools load. These are kept with a deployment.
+RUNTIME_VARIABLES = r"PATH|PYTHONPATH|LD_LIBRARY_PATH|LD_PRELOAD|OPENBLAS_CORETYPE|CUDA_\w+"
+# These may hold passwords, so they are used and never stored.
+_INSTALL_VARIABLES = r"PIP_\w+|(?i:(https?|all|no)_proxy)|SSL_CERT_FILE"
+_LOGIN_S = 10
+_MARKER = "@variables "
+_STORAGE_MEGABYTES = 16
+_STORAGE_S = 4
+
+
+def login_variables() -> dict[str, str]:
+    """Those that `ssh HOST` would have and `ssh HOST COMMAND` misses. None, if the login script hangs."""
+    show = f'"$FLTUI_PYTHON" -S -c \'import os,json;print("{_MARKER}"+json.dumps(dict(os.environ)))\''
+    shell = os.environ.get("SHELL", "/bin/sh")
+    _, output = children.run([shell, "-l", "-i", "-c", show], _LOGIN_S, {"FLTUI_PYTHON": sys.executable})
+    found = re.search(_MARKER + "({.*})", output)
+    wanted = re.compile(f"{RUNTIME_VARIABLES}|{_INSTALL_VARIABLES}")
+    variables = {
+        name: value for name, value in json.loads(found[1] if found else "{}").items() if wanted.fullmatch(name)
+    }
+    if "PATH" in variables:
+        variables["PATH"] += os.pathsep + os.environ.get("PATH", os.defpath)
+    return variables
+
+
+def interpreters() -> list[str]:
+    """The one that a login would get, then this one."""
+    found = filter(None, [shutil.which("python3"), sys.executable])
+    return list({(os.path.realpath(os.path.dirname(p)), os.path.realpath(p)): p for p in found}.values())
+
+
+def free_memory() -> int | None:
+    found = re.search(r"MemAvailable:\s*(\d+)", hardware.read_text(Path("/proc/meminfo")))
+    return int(found[1]) * 1024 if found else None
+
+
+def nearest_folder(workdir: Path) -> Path:
+    return next(folder for folder in (workdir, *workdir.parents) if folder.exists())
+
+
+def write_speed(folder: Path) -> float:
+    """Bytes a second, synced to the medium."""
+    block, written = os.urandom(2**20), 0
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        started = time.monotonic()
+        while written < _STORAGE_MEGABYTES * len(block) and time.monotonic() - started < _STORAGE_S:
+            written += sum(file.write(block) for _ in range(4))
+            os.fsync(file.fileno())
+        return written / (time.monotonic() - started)

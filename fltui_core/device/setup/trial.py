@@ -1,0 +1,83 @@
+"""A real training step, in a child process: torch can import and then crash at its first convolution.
+
+Each finding is printed as it is made, so that those before a crash are kept.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import math
+import os
+import platform
+import re
+import struct
+import sys
+import sysconfig
+from typing import Any
+
+MARKER = "@finding "
+PACKAGES = ("torch", "numpy", "psutil")
+
+
+def main(sensors: bool, power_command: str | None) -> None:
+    missing = [name for name in PACKAGES if not getattr(importlib.util.find_spec(name), "origin", None)]
+    _report(platform=_platform(), missing=missing, search_path=sys.path[1:])
+    if sensors and "psutil" not in missing:
+        _report(sensors=_sensor_problems(power_command))
+    if "torch" in missing:
+        return
+    import torch
+
+    _report(torch=str(torch.__version__), cuda_build=bool(torch.version.cuda))
+    if "numpy" not in missing:
+        torch.from_numpy(torch.zeros(2).numpy())  # fails if torch was built for another numpy
+    _train("cpu")
+    if torch.cuda.is_available():
+        _train("cuda")
+
+
+def _train(processor: str) -> None:
+    import torch
+
+    nn = torch.nn
+    layers = [nn.Conv2d(3, 32, 3), nn.BatchNorm2d(32), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(32, 64, 3)]
+    model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(256, 10)).to(processor)
+    images, labels = torch.randn(16, 3, 32, 32).to(processor), torch.randint(10, (16,)).to(processor)
+    nn.functional.cross_entropy(model(images), labels).backward()
+    with torch.no_grad():
+        for weights in model.parameters():
+            weights.sub_(weights.grad, alpha=0.01)
+        if not math.isfinite(float(nn.functional.cross_entropy(model(images), labels))):
+            raise ArithmeticError("the loss is not a number")
+    _report(processor=processor)
+
+
+def _sensor_problems(power_command: str | None) -> list[dict[str, str]]:
+    from ..sensors import Sensors
+
+    sensors = Sensors(power_command=power_command)
+    try:
+        return sensors.problems()
+    finally:
+        sensors.close()
+
+
+def _platform() -> dict[str, Any]:
+    """What decides which wheels fit this interpreter."""
+    bits = 8 * struct.calcsize("P")
+    name, version = platform.libc_ver()
+    machine = platform.machine()
+    return {
+        "python": platform.python_version(),
+        "system": platform.system(),
+        "machine": {"aarch64": "armv7l", "x86_64": "i686"}.get(machine, machine) if bits == 32 else machine,
+        "bits": bits,
+        "glibc": int(version.split(".")[1]) if name == "glibc" else None,
+        "tag": re.sub("[-.]", "_", sysconfig.get_platform()),
+        "nvidia_gpu": os.path.exists("/dev/nvidiactl"),
+    }
+
+
+def _report(**findings: Any) -> None:
+    print(MARKER + json.dumps(findings), flush=True)

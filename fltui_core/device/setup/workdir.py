@@ -1,0 +1,121 @@
+"""What fltui keeps on a board. The folder may hold the user's own files too, so ours are known by their names."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import platform
+import re
+import sys
+import time
+from pathlib import Path
+from typing import IO, Any
+
+from .. import hardware
+from ..bootstrap import tell
+from . import children
+
+_OURS = {
+    "code": r"fltui-[0-9a-f]{32}\.zip|fltui-\w+\.part",
+    "envs": r"fltui-env-\w+|fltui-[0-9a-f]{32}\.(json|part)|fltui\.lock",
+    "wheels": r"fltui-[0-9a-f]{32}",
+    "data": r"[0-9a-f]{64}(\.\d+\.draft)?\.npz",
+}
+
+
+class InUseError(Exception):
+    """Another fltui process needs the folder."""
+
+
+class Workdir:
+    def __init__(self, path: Path, code: Path) -> None:
+        self.path = path
+        self._lock: IO[bytes] | None = None
+        # Held for as long as this process, or the agent that replaces it, lives.
+        self._in_use = code.open("rb")
+        os.set_inheritable(self._in_use.fileno(), True)
+        _try_lock(self._in_use, fcntl.LOCK_SH)
+
+    def lock(self) -> None:
+        """Wait for any other deployment to this folder to end."""
+        (self.path / "envs").mkdir(exist_ok=True)
+        self._lock = (self.path / "envs/fltui.lock").open("ab")  # closed on exec, so the agent does not hold it
+        if not _try_lock(self._lock, fcntl.LOCK_EX):
+            tell(progress="waiting for another deployment to this folder")
+        while not _try_lock(self._lock, fcntl.LOCK_EX):
+            children.beat()
+            time.sleep(0.5)
+
+    def unlock(self) -> None:
+        if self._lock:
+            self._lock.close()
+
+    def runtime(self, pin: str | None) -> dict[str, Any]:
+        """The interpreter and variables that passed the training step on this kind of board, if any have."""
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            record: dict[str, Any] = json.loads(self._record(pin).read_text())
+            if os.path.exists(record["python"]):
+                return record
+        return {}
+
+    def commit(self, pin: str | None, record: dict[str, Any]) -> None:
+        """The one step that makes an installation the one in use."""
+        children.run(["sync", "-f", str(self.path)])  # or a power cut could leave a record of files never written
+        partial = self._record(pin).with_suffix(".part")
+        partial.write_text(json.dumps(record))
+        os.replace(partial, self._record(pin))
+        _remove(self._entries("wheels"))
+
+    def sweep(self) -> None:
+        """Remove what failed and interrupted deployments have left. Needs the lock."""
+        entries = self._entries("envs")
+        records = "".join(hardware.read_text(entry) for entry in entries if entry.suffix == ".json")
+        _remove([entry for entry in entries if entry.is_dir() and entry.name not in records])
+
+    def clean(self) -> int:
+        """Remove all that is ours, and return its size."""
+        self._in_use.close()
+        for code in self._entries("code"):
+            with code.open("r+b") as file:
+                if not _try_lock(file, fcntl.LOCK_EX):
+                    raise InUseError
+        entries = [entry for folder in _OURS for entry in self._entries(folder)]
+        size = sum(map(_size, entries))
+        _remove(entries)
+        emptied = [entry.parent for entry in entries] + [self.path / "wheels"] * bool(entries)
+        for folder in emptied + [self.path] * bool(re.fullmatch(r"\.fltui|fltui-user-\d+", self.path.name)):
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+        return size
+
+    def _entries(self, folder: str) -> list[Path]:
+        return [entry for entry in (self.path / folder).glob("*") if re.fullmatch(_OURS[folder], entry.name)]
+
+    def _record(self, pin: str | None) -> Path:
+        """Named by kind of board, since boards may share a home folder and cards move between them."""
+        kind = [hardware.board_type(Path("/")), platform.machine(), sys.executable, sys.version_info[:2], pin]
+        return self.path / "envs" / f"fltui-{hashlib.sha256(json.dumps(kind).encode()).hexdigest()[:32]}.json"
+
+
+def _try_lock(file: IO[bytes], mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)  # a file system without locks must not stop a deployment
+    return True
+
+
+def _size(entry: Path) -> int:
+    children.beat()
+    inside = entry.rglob("*") if entry.is_dir() and not entry.is_symlink() else [entry]
+    return sum(path.lstat().st_size for path in inside)
+
+
+def _remove(entries: list[Path]) -> None:
+    for start in range(0, len(entries), 500):
+        status, output = children.run(["rm", "-rf", *map(str, entries[start : start + 500])])
+        if status:
+            raise OSError(output.strip()[-300:])
