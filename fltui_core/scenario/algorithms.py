@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ModelWrapValidatorHandler, model_validator
 
-from fltui_core.documents import Table, key_error
+from fltui_core.documents import Duration, Table, key_error
 from fltui_core.errors import suggest
 from fltui_core.scenario.models import ModelName
 
@@ -37,6 +37,17 @@ class AlgorithmSettings(Table):
     def sizes(self) -> Sequence[Any]:
         """What is dealt to clients in turn."""
         return [1.0]
+
+
+class FedProxSettings(AlgorithmSettings):
+    mu: float = Field(0.01, ge=0, le=1000)
+    train_limit: Annotated[Duration, Field(gt=0)] | None = None
+
+
+class FedBuffSettings(AlgorithmSettings):
+    buffer: int = Field(10, ge=1, le=100_000)
+    server_lr: float = Field(1.0, gt=0, le=1000)
+    staleness_exponent: float = Field(0.5, ge=0, le=10)
 
 
 class LevelSettings(AlgorithmSettings):
@@ -107,6 +118,8 @@ class FedEtSettings(TopologySettings):
 
 SETTINGS: dict[str, type[AlgorithmSettings]] = {
     "fedavg": AlgorithmSettings,
+    "fedprox": FedProxSettings,
+    "fedbuff": FedBuffSettings,
     "fjord": FjordSettings,
     "sheterofl": SHeteroFlSettings,
     "fedrolex": FedRolexSettings,

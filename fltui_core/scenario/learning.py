@@ -68,7 +68,7 @@ _SGD_DEFAULTS: dict[str, Document] = {
     "fedepth": {"momentum": 0.9, "weight_decay": 5e-4},
     "inclusivefl": {"momentum": 0.9},
     "depthfl": {"lr": 0.1, "weight_decay": 1e-3, "clip_norm": 10.0},
-    "fedproto": {"momentum": 0.5},
+    "fedproto": {"momentum": 0.9},
     "fed-et": {"momentum": 0.9},
 }
 _ADAM_LR = 1e-3

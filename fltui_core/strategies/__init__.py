@@ -9,9 +9,11 @@ from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies.base import Algorithm
 from fltui_core.strategies.depthfl import DepthFl
 from fltui_core.strategies.fedavg import FedAvg
+from fltui_core.strategies.fedbuff import FedBuff
 from fltui_core.strategies.fedepth import FeDepth
 from fltui_core.strategies.fedet import FedEt
 from fltui_core.strategies.fedproto import FedProto
+from fltui_core.strategies.fedprox import FedProx
 from fltui_core.strategies.fedrolex import FedRolex
 from fltui_core.strategies.fjord import Fjord
 from fltui_core.strategies.inclusivefl import InclusiveFl
@@ -19,6 +21,8 @@ from fltui_core.strategies.sheterofl import SHeteroFl
 
 STRATEGIES: dict[str, type[Algorithm]] = {
     "fedavg": FedAvg,
+    "fedprox": FedProx,
+    "fedbuff": FedBuff,
     "fjord": Fjord,
     "sheterofl": SHeteroFl,
     "fedrolex": FedRolex,

@@ -30,6 +30,8 @@ class Reply(NamedTuple):
     client: int
     samples: int
     arrays: Arrays
+    sent: Arrays | None  # in an asynchronous run, what the client started from
+    staleness: int  # and how many rounds ago
 
 
 class Algorithm(Strategy, Generic[Size]):
@@ -209,8 +211,10 @@ class Algorithm(Strategy, Generic[Size]):
                 client = message.metadata.src_node_id
                 # A client's weight is the size of the shard it was dealt, whatever its device claims.
                 weights.append(self.data.size(client))
-                losses.append(message.content.metric_records["metrics"]["train_loss"])
-                yield Reply(client, weights[-1], from_record(message.content.array_records["arrays"]))
+                metrics: Any = message.content.metric_records["metrics"]
+                losses.append(metrics["train_loss"])
+                arrays = {name: from_record(record) for name, record in message.content.array_records.items()}
+                yield Reply(client, weights[-1], arrays["arrays"], arrays.get("sent"), metrics.get("staleness", 0))
 
         merged = self.merge(server_round, self._sent, read())
         return to_record(merged), MetricRecord({"train_loss": float(np.average(losses, weights=weights))})

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+from ..pacer import EnoughWork
 from .depthfl import DepthFlTrainer
 from .fedepth import FeDepthTrainer
 from .fedproto import FedProtoTrainer
+from .fedprox import FedProxTrainer
 from .fjord import FjordTrainer
 from .heterofl import HeteroFlTrainer
 from .job import Job, Update
@@ -14,6 +18,7 @@ __all__ = ["TRAINERS", "Job", "Update", "train"]
 
 TRAINERS: dict[str, type[Trainer]] = {
     "plain": Trainer,
+    "fedprox": FedProxTrainer,
     "heterofl": HeteroFlTrainer,
     "fjord": FjordTrainer,
     "depthfl": DepthFlTrainer,
@@ -25,5 +30,6 @@ TRAINERS: dict[str, type[Trainer]] = {
 def train(job: Job) -> Update:
     """One client's local training. The result depends on the job alone."""
     trainer = TRAINERS[job.config["trainer"]](job)
-    trainer.fit()
+    with suppress(EnoughWork):
+        trainer.fit()
     return trainer.update()

@@ -1,0 +1,21 @@
+"""FedProx on a device: cross-entropy plus mu / 2 x the squared distance from the model that it received."""
+
+from __future__ import annotations
+
+from torch import Tensor
+
+from .job import Job
+from .plain import Trainer
+
+
+class FedProxTrainer(Trainer):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.received = [(parameter, parameter.detach().clone()) for parameter in self.model.parameters()]
+
+    def backward(self, x: Tensor, y: Tensor) -> Tensor:
+        loss = super().backward(x, y)
+        for parameter, received in self.received:
+            assert parameter.grad is not None
+            parameter.grad.add_(parameter.detach() - received, alpha=self.config["mu"])
+        return loss
