@@ -102,7 +102,7 @@ class Evaluator:
             correct += int((logits.argmax(1) == y).sum())
             loss += functional.cross_entropy(logits, y, reduction="sum").item()
             count += len(y)
-        return Score(correct / count, loss / count if np.isfinite(loss) else None) if count else None
+        return Score(correct / count, loss / count) if count else None
 
     def test(self, predict: Predictor) -> Score:
         return self.score(predict, self._data.test) or Score(0.0, None)
