@@ -1,4 +1,4 @@
-"""The commands that act on devices, in parallel: devices, doctor, deploy, exec and clean."""
+"""The commands that act on devices, in parallel: devices, doctor, deploy, exec, clean and profile."""
 
 import shlex
 from collections import defaultdict
@@ -61,7 +61,7 @@ def deploy(
     selector: DevicesOption = None,
     inventory: InventoryOption = None,
     wheels: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Send packages from this folder, and download nothing.")
+        Path | None, typer.Option(metavar="DIR", help="Send torch, and whatever else it holds, from this folder.")
     ] = None,
     json: JsonOption = False,
     accept_new: AcceptNewOption = False,
@@ -108,6 +108,19 @@ def clean(
     from fltui_core.fleet.chores import clean_all
 
     _act(clean_all, _choose(selector, inventory), accept_new, json, _show_summaries)
+
+
+def profile(
+    selector: DevicesOption = None,
+    inventory: InventoryOption = None,
+    json: JsonOption = False,
+    accept_new: AcceptNewOption = False,
+) -> None:
+    """Measure each board's training and link speed. `plan` and `sim` then use the results."""
+    chosen = _choose(selector, inventory)
+    from fltui_core.engines.profiling import profile_all
+
+    _act(profile_all, chosen, accept_new, json, _show_summaries)
 
 
 def _choose(selector: str | None, inventory: Path | None) -> list["Device"]:

@@ -10,7 +10,7 @@ import sys
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 from fltui_core import paths
 from fltui_core.device import bootstrap
@@ -28,7 +28,7 @@ Progress = Callable[[str], None]
 
 # Runs on any Python, so that one that is too old can be named. It drops the current folder from the import path.
 _FIRST_WORDS = (
-    "import sys,json;sys.path[:]=filter(None,sys.path);"
+    "import sys;sys.path[:]=filter(None,sys.path);import json;"
     f'print("{bootstrap.MARKER}"+json.dumps(dict(result=dict(python=sys.version_info[:2]))));sys.stdout.flush();'
     'exec(json.loads(sys.stdin.buffer.readline() or "[]")or"",dict(__name__="bootstrap"))'
 )
@@ -93,9 +93,9 @@ class Board:
         """Run a method of device.setup.service.Service."""
         return self._ask({"operation": operation, **arguments})
 
-    def send(self, name: str, file: BinaryIO) -> str:
+    def send(self, name: str, file: io.BufferedIOBase) -> str:
         """Put a wheel on the device, unless it is there already, and return its path there."""
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         request = {"operation": "receive_wheel", "name": name, "size": file.seek(0, io.SEEK_END), "sha256": sha256}
         return str(self._ask(request, (name, file))["path"])
 
@@ -113,11 +113,11 @@ class Board:
                 "Install a later one, or set python in the inventory. JetPack 4 needs a Python 3.8 image or container.",
             )
 
-    def _ask(self, request: object, offered: tuple[str, BinaryIO] | None = None) -> dict[str, Any]:
+    def _ask(self, request: object, offered: tuple[str, io.BufferedIOBase] | None = None) -> dict[str, Any]:
         self._write(json.dumps(request).encode() + b"\n")
         return self._answer(offered)
 
-    def _answer(self, offered: tuple[str, BinaryIO] | None = None) -> dict[str, Any]:
+    def _answer(self, offered: tuple[str, io.BufferedIOBase] | None = None) -> dict[str, Any]:
         while True:
             match self._next_message():
                 case {"result": dict(result)}:
@@ -141,7 +141,7 @@ class Board:
         except (ValueError, RecursionError):
             raise DeviceError("Its answer is garbled.", "Look for a login script that keeps printing.") from None
 
-    def _upload(self, name: str, file: BinaryIO) -> None:
+    def _upload(self, name: str, file: io.BufferedIOBase) -> None:
         size = file.seek(0, io.SEEK_END)
         file.seek(0)
         shown = -1

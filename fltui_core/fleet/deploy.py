@@ -22,7 +22,7 @@ from fltui_core.units import format_size
 def deploy_all(
     devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None, wheels: Path | None = None
 ) -> list[Outcome]:
-    """Deploy in parallel and try a training step. With `wheels`, packages come from that folder only."""
+    """Deploy in parallel and try a training step. With `wheels`, a torch that is needed comes from that folder."""
     if wheels and not any(wheels.glob("*.whl")):
         raise InputError(f"There are no wheels (*.whl) in {wheels}.", "Pass --wheels the folder that holds them.")
 

@@ -51,7 +51,7 @@ def training_problems(device: Device, hardware: Hardware, trial: Trial) -> list[
     repair = DEPLOY
     if own_python:
         repair = f"Install a torch that works in {trial.python}, or leave python out of the inventory and deploy."
-    if hardware.jetson and not device.torch and not (trial.trains and trial.cuda_build):
+    if hardware.jetson and not device.torch and (trial.too_old or not (trial.trains and trial.cuda_build)):
         repair = NVIDIA_TORCH
     if trial.platform and trial.platform.bits == 32 and not trial.has_torch:
         return [THIRTY_TWO_BITS]

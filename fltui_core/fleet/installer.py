@@ -13,12 +13,13 @@ _FIRST_TORCH_FOR_NUMPY_2 = (2, 3)
 
 
 class Installer:
-    """Makes virtual environments on `base`'s interpreter. With `folder`, its wheels are the only ones used."""
+    """Makes virtual environments on `base`'s interpreter. With `folder`, the board's pip fetches nothing."""
 
-    def __init__(self, board: Board, base: Trial, folder: Path | None) -> None:
+    def __init__(self, board: Board, base: Trial, folder: Path | None, jetson: bool) -> None:
         assert base.platform
         self._board = board
         self._base = base
+        self._jetson = jetson
         self._wheels = Wheels(base.platform, board.progress, folder)
         self._use_index = folder is None
         self._board_complaint = ""
@@ -52,7 +53,8 @@ class Installer:
 
     def _add_companions(self, names: list[str]) -> None:
         self._board.progress(f"installing {' and '.join(names)}")
-        numpy = "numpy<2" if self.torch_release < _FIRST_TORCH_FOR_NUMPY_2 else "numpy"
+        # NVIDIA went on building against numpy 1.
+        numpy = "numpy<2" if self._jetson or self.torch_release < _FIRST_TORCH_FOR_NUMPY_2 else "numpy"
         self._install(*(numpy if name == "numpy" else name for name in names))
 
     def _install(self, *requirements: str) -> str:

@@ -67,15 +67,18 @@ def _choose(board: Board, survey: Survey, wheels: Path | None) -> Trial:
             message = f"It has NVIDIA's torch {trial.torch}, which fltui never replaces."
             raise DeviceError(message, "Remove torch from its entry in the inventory.")
         fits = trial.trains and not trial.too_old and diagnosis.meets_pin(device, trial)
-        if vendors or (fits and (device.torch or not hardware.jetson)):
-            return Installer(board, trial, wheels).complete() if trial.trains and trial.missing else trial
+        usable = vendors or (fits and (device.torch or not hardware.jetson))
+        if usable and trial.trains and trial.missing:
+            trial = Installer(board, trial, wheels, hardware.jetson).complete()
+        if vendors or (usable and trial.passed):
+            return trial
     base = next((trial for trial in trials if trial.has_torch), trials[-1])
     assert base.platform
     if hardware.jetson and not (device.torch or wheels):
         return base  # an index would give it a torch that cannot use its GPU
     if base.platform.bits == 32 and not wheels:
         _raise_if(diagnosis.THIRTY_TWO_BITS)
-    installer = Installer(board, base, wheels)
+    installer = Installer(board, base, wheels, hardware.jetson)
     if device.torch:
         trial = installer.install_torch(str(diagnosis.pinned_versions(device)))
         if not trial.passed and not diagnosis.starved(trial):

@@ -99,9 +99,7 @@ def _for_any_login_shell(script: str) -> str:
 
 def _await_start(link: Link, target: Target) -> Shell:
     shell = Shell(link)
-    fix = (
-        f"`ssh {target.alias} true` must return without asking anything: look at the login scripts, such as ~/.bashrc."
-    )
+    fix = f"`ssh {target.destination} true` must return by itself: look at the login scripts, such as ~/.bashrc."
     try:
         shell.read_until(f"{_STARTED}\n".encode(), LOGIN_SCRIPT_S + target.timeout)
     except TimeoutError:

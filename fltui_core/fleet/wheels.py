@@ -18,7 +18,6 @@ import zipfile
 from collections import defaultdict
 from email.message import Message
 from pathlib import Path
-from typing import BinaryIO
 
 from packaging import tags
 from packaging.requirements import Requirement
@@ -44,13 +43,13 @@ class NoWheelError(DeviceError):
 
 
 class Wheels:
-    """With `folder`, nothing is downloaded."""
+    """The user's `folder` comes first, and is then the only source of torch."""
 
     def __init__(self, platform: Platform, progress: Progress, folder: Path | None = None) -> None:
         self._platform = platform
         self._progress = progress
-        self._given = folder is not None
-        self._folder = folder or paths.home() / "wheels"
+        self._given = folder
+        self._cache = paths.home() / "wheels"
         self._python = Version(platform.python.rstrip("+")).release
         names, short = _platform_tags(platform), self._python[:2]
         fitting = [*tags.cpython_tags(short, [f"cp3{short[1]}"], names), *tags.compatible_tags(short, None, names)]
@@ -77,27 +76,31 @@ class Wheels:
                     waiting += self._dependencies(wheel, extra)
         return list(chosen.values())
 
-    def pip(self) -> BinaryIO:
+    def pip(self) -> io.BytesIO:
         """A pip that runs from a zip file: this machine's, if it supports the board's Python."""
         if self._admits(importlib.metadata.metadata("pip")["Requires-Python"]):
             return io.BytesIO(_own_pip())
         return io.BytesIO(self._obtain("pip", SpecifierSet(">=20.3")).read_bytes())
 
     def _obtain(self, name: str, versions: SpecifierSet) -> Path:
-        fix = f"Add a wheel of {name} for that platform to the folder."
-        reason = f"in {self._folder}"
-        if not self._given and not self._find(name, versions):
-            self._progress(f"downloading {name} on this machine")
-            with _downloading:  # boards of one kind wait for one download
-                reason = f"on this machine: {'' if self._find(name, versions) else self._download(name, versions)}"
-            fix = "Put the wheels in a folder and pass --wheels DIR, or set torch to a version that has such a wheel."
-        if wheel := self._find(name, versions):
+        missing = f"No wheel of {name}{versions} for {self._platform}"
+        if self._given and (wheel := self._find(self._given, name, versions)):
             return wheel
-        raise NoWheelError(f"No wheel of {name}{versions} for {self._platform} was found {reason}", fix)
+        if self._given and name == "torch":
+            raise NoWheelError(f"{missing} is in {self._given}.", "Add one, or leave out --wheels.")
+        if wheel := self._find(self._cache, name, versions):
+            return wheel
+        self._progress(f"downloading {name} on this machine")
+        with _downloading:  # boards of one kind wait for one download
+            complaint = "" if self._find(self._cache, name, versions) else self._download(name, versions)
+        if wheel := self._find(self._cache, name, versions):
+            return wheel
+        fix = "Put the wheel in a folder and pass --wheels DIR, or set torch to a version that has wheels for it."
+        raise NoWheelError(f"{missing} can be downloaded here: {complaint}", fix)
 
-    def _find(self, name: str, versions: SpecifierSet) -> Path | None:
+    def _find(self, folder: Path, name: str, versions: SpecifierSet) -> Path | None:
         fitting = []
-        for wheel in self._folder.glob("*.whl"):
+        for wheel in folder.glob("*.whl"):
             with contextlib.suppress(InvalidWheelFilename):
                 its_name, version, _, its_tags = parse_wheel_filename(wheel.name)
                 if its_name == name and its_tags & self._tags and versions.contains(version, prereleases=True):
@@ -107,18 +110,18 @@ class Wheels:
 
     def _download(self, name: str, versions: SpecifierSet) -> str:
         """Returns pip's complaint. A recent failure stands for the other boards too."""
-        key = (self._folder, self._platform, f"{name}{versions}")
+        key = (self._cache, self._platform, f"{name}{versions}")
         if key in _failures and time.monotonic() < _failures[key][0]:
             return _failures[key][1]
         options = [f"--platform={tag}" for tag in _platform_tags(self._platform)]
         options += ["--no-deps", "--implementation=cp", f"--python-version={'.'.join(map(str, self._python))}"]
         if name == "torch" and self.wants_cpu_index:
             options += cpu_index_options(_pip("config", "list"))
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
+        self._cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
             said = _pip("download", *PIP_OPTIONS, *options, "--dest", scratch, f"{name}{versions}")
             for wheel in Path(scratch).glob("*.whl"):
-                wheel.replace(self._folder / wheel.name)
+                wheel.replace(self._cache / wheel.name)
         _failures[key] = (time.monotonic() + _RETRY_AFTER_S, pip_complaint(said))
         return _failures[key][1]
 
@@ -164,7 +167,7 @@ def _metadata(wheel: Path) -> Message:
 
 
 def _pip(*arguments: str) -> str:
-    command = [sys.executable, "-m", "pip", *arguments]
+    command = [sys.executable, "-P", "-m", "pip", *arguments]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
     return done.stdout + done.stderr
 

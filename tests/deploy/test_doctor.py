@@ -44,6 +44,7 @@ def test_real_torch_trains_and_each_problem_has_its_fix(sshd, fltui, tmp_path):
         (CRASHES.replace("SIGILL", "SIGKILL"), "add swap"),
         ("raise ImportError('libcudnn.so.8: cannot open')", "libcudnn.so.8"),
     ],
+    ids=["crashes", "starves", "does not import"],
 )
 def test_a_torch_that_fails_is_named(bare_board, bare_python, torch, said):
     (bare_python / "torch.py").write_text(stand_in("2.4.0", torch))

@@ -111,12 +111,11 @@ def test_wheels_from_a_folder(bare_board, index, tmp_path):
     folder = tmp_path / "my wheels"
     for name, version in [("torch", "2.1.0a0+nv23.6"), ("numpy", "1.24.4"), ("numpy", "2.1.0")]:
         add_wheel(folder, name, version)
-    assert "No wheel of psutil" in complaint(deploy(bare_board(), wheels=folder))
-    add_wheel(folder, "psutil", "7.0.0")
+    assert "No wheel of torch==2.9.1" in complaint(deploy(bare_board(torch="2.9.1"), wheels=folder))
     resumed = deploy(bare_board(), wheels=folder)
-    assert resumed.ok and resumed.details["bytes_sent"] < 5000  # only what had not arrived
+    assert resumed.ok and resumed.details["bytes_sent"] < 5000  # pip had arrived, and is not sent again
     assert installed(bare_board(), "torch", "numpy") == ["2.1.0a0+nv23.6", "1.24.4"]
-    assert index.requests == []
+    assert index.downloads == ["psutil-7.0.0-py3-none-any.whl"]  # which the folder lacked
 
 
 def test_a_vendors_torch_and_numpy_are_left_alone(bare_board, bare_python, index):

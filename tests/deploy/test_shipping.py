@@ -26,6 +26,7 @@ def ship(device):
         return board.bytes_sent
 
 
+@pytest.mark.parametrize("transport", ["paramiko", "openssh"])
 def test_code_is_sent_once_and_again_if_damaged(sshd, transport):
     device = sshd.loaded(transport=transport, workdir="~/it's a folder")
     size = ship(device)

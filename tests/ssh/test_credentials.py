@@ -1,6 +1,10 @@
 import secrets
+import socket
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import paramiko
 import pytest
 
 from fltui_core.fleet.access import Access, Login, authenticate
@@ -114,6 +118,29 @@ def test_three_wrong_passwords_end_it(password_only):
 def test_a_key_and_then_a_password(start_sshd):
     sshd = start_sshd("AuthenticationMethods publickey,password", password=PASSWORD)
     assert authenticate([sshd.loaded()], ScriptedPrompter(PASSWORD, False))[1] == {}
+
+
+def test_a_password_asked_for_by_pam(password_only):
+    sshd = password_only("UsePAM yes", "KbdInteractiveAuthentication yes", "PasswordAuthentication no")
+    assert authenticate([sshd.loaded()], ScriptedPrompter("wrong", PASSWORD, False))[1] == {}
+
+
+def test_a_second_factor_points_to_openssh(sshd):
+    class AsksForCode(paramiko.ServerInterface):
+        def get_allowed_auths(self, _):
+            return "keyboard-interactive"
+
+        def check_auth_interactive(self, *_):
+            return paramiko.InteractiveQuery("", "", "Verification code: ")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        outcome = pool.submit(run_on, sshd.loaded(port=listener.getsockname()[1]), login=Login(accept_new=True))
+        for _ in ("to see the host key", "to log in"):
+            server = paramiko.Transport(listener.accept()[0])
+            server.add_server_key(paramiko.Ed25519Key(filename=sshd.host_key))
+            server.start_server(threading.Event(), AsksForCode())
+        said = complaint(outcome.result())
+    assert "Verification code" in said and 'transport = "openssh"' in said
 
 
 def test_prompts_on_a_real_terminal(password_only):

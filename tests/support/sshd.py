@@ -130,7 +130,11 @@ class Sshd:
             pytest.skip("a password login needs root, for a private mount namespace")
         shadow = self.folder / "shadow"
         shadow.write_text(f"{self.user}:{bcrypt.hashpw(self._password.encode(), bcrypt.gensalt(4)).decode()}:::::::\n")
-        return ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/shadow && exec "$@"', shadow]
+        (self.folder / "pam.d").mkdir(exist_ok=True)
+        rules = "auth required pam_unix.so nodelay\naccount required pam_permit.so\nsession required pam_permit.so\n"
+        (self.folder / "pam.d/sshd").write_text(rules)
+        script = 'mount --bind "$0/shadow" /etc/shadow && mount --bind "$0/pam.d" /etc/pam.d && exec "$@"'
+        return ["unshare", "--mount", "sh", "-c", script, self.folder]
 
 
 @pytest.fixture

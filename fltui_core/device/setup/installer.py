@@ -24,7 +24,7 @@ def cpu_index_options(pip_configuration: str) -> list[str]:
 def create(envs: Path, base: str, inherited: list[str]) -> tuple[int, str, str]:
     """Returns a status, the output and the new interpreter, which also sees the `inherited` folders."""
     folder = Path(tempfile.mkdtemp(prefix="fltui-env-", dir=envs))
-    status, output = children.run([base, "-m", "venv", "--without-pip", str(folder)])
+    status, output = children.run([base, "-I", "-m", "venv", "--without-pip", str(folder)])
     for site in folder.glob("lib/python*/site-packages"):
         (site / "inherited.pth").write_text("".join(f"{path}\n" for path in inherited))
     return status, output, str(folder / "bin/python")

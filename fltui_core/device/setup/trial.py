@@ -14,6 +14,7 @@ import re
 import struct
 import sys
 import sysconfig
+from contextlib import closing
 from typing import Any
 
 MARKER = "@finding "
@@ -47,6 +48,7 @@ def _train(processor: str) -> None:
     nn.functional.cross_entropy(model(images), labels).backward()
     with torch.no_grad():
         for weights in model.parameters():
+            assert weights.grad is not None
             weights.sub_(weights.grad, alpha=0.01)
         if not math.isfinite(float(nn.functional.cross_entropy(model(images), labels))):
             raise ArithmeticError("the loss is not a number")
@@ -54,13 +56,13 @@ def _train(processor: str) -> None:
 
 
 def _sensor_problems(power_command: str | None) -> list[dict[str, str]]:
-    from ..sensors import Sensors
-
-    sensors = Sensors(power_command=power_command)
     try:
-        return sensors.problems()
-    finally:
-        sensors.close()
+        from ..sensors import Sensors
+
+        with closing(Sensors(power_command=power_command)) as sensors:
+            return sensors.problems()
+    except Exception as error:  # it must not pass for a fault in torch
+        return [{"message": f"No sensor can be read: {error!r}", "fix": "Reinstall psutil on the device."}]
 
 
 def _platform() -> dict[str, Any]:

@@ -29,7 +29,7 @@ class ChannelLink:
             self._channel.exec_command(command)
         except (paramiko.SSHException, EOFError, OSError) as error:
             self.close()
-            fix = f"Check that `ssh {target.alias} true` works."
+            fix = f"Check that `ssh {target.destination} true` works."
             raise DeviceError(f"{target.address} let us log in but would not run a command: {error}", fix) from None
         finally:
             watchdog.cancel()

@@ -83,7 +83,7 @@ class Connection:
         said = f" ProxyCommand: {self._proxy.obituary()}" if self._proxy else ""
         return DroppedError(
             f"{target.address} closed the connection before the login ended.{said}",
-            f"See what `ssh -v {target.alias}` says. If that works: {USE_OPENSSH}",
+            f"See what `ssh -v {target.destination}` says. If that works: {USE_OPENSSH}",
         )
 
 
@@ -98,6 +98,7 @@ def _open_socket(target: Target) -> socket.socket:
         opened = socket.create_connection((target.host, target.port), target.timeout, source)
     except (socket.gaierror, UnicodeError):
         fix = "Correct host in the inventory, or use the device's IP address."
+        fix += " The port goes in a key of its own, port." * (target.host.count(":") == 1)
         raise UnreachableError(f"The host name {target.host} cannot be resolved.", fix) from None
     except OSError as error:
         reason = error.strerror or f"no answer in {target.timeout} s"

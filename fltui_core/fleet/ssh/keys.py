@@ -15,6 +15,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from paramiko.agent import AgentSSH
+from paramiko.pkey import PublicBlob
 
 from fltui_core.fleet.ssh.target import Target
 
@@ -82,7 +83,7 @@ class Keyring:
         self._agent_socket.settimeout(_AGENT_TIMEOUT_S)
         for key in agent.get_keys():
             if "-cert-" in key.get_name():  # or paramiko would offer the bare key under the certificate's name
-                key.public_blob = paramiko.PublicBlob(key.get_name(), key.blob)
+                key.public_blob = PublicBlob(key.get_name(), key.blob)
         return agent.get_keys()
 
 

@@ -51,12 +51,12 @@ class OpenSshLink(ProcessLink):
             fix = "Run the command in a terminal to confirm it, or pass --accept-new."
             return NeedsTerminalError(f"A host key on the way to {address} is not known.", fix)
         if "Permission denied (" in said or "Too many authentication failures" in said:
-            fix = f"Run the command in a terminal, or install your key with `ssh-copy-id {self._target.alias}`."
+            fix = f"Run the command in a terminal, or install your key with `ssh-copy-id {self._target.destination}`."
             return NeedsTerminalError(f"Authentication failed: {last}", fix)
         if re.search("connect to host|Could not resolve|timed out|open failed", said):
             return UnreachableError(f"{address} is unreachable: {last}", CHECK_THE_DEVICE)
         kind = DroppedError if re.search("exchange_identification|Connection (closed|reset) by", said) else DeviceError
-        return kind(f"ssh failed: {last}", f"See what `ssh -v {self._target.alias}` says.")
+        return kind(f"ssh failed: {last}", f"See what `ssh -v {self._target.destination}` says.")
 
 
 def open_shared_connection(target: Target, accept_new: bool) -> bool:

@@ -3,6 +3,7 @@
 import getpass
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -55,6 +56,15 @@ class Target:
     @property
     def address(self) -> str:
         return self.host if self.port == 22 else f"{self.host} port {self.port}"
+
+    @property
+    def destination(self) -> str:
+        """What to type after `ssh` or `ssh-copy-id`."""
+        config = self.arguments[:2] if self.arguments[:1] == ("-F",) else ()
+        port = ("-p", str(self.port)) if self.port != 22 else ()
+        return shlex.join(
+            [*config, *port, self.alias if "@" in self.alias or "/" in self.alias else f"{self.user}@{self.alias}"]
+        )
 
     @property
     def route(self) -> str:

@@ -29,8 +29,8 @@ class LoginRefusedError(DeviceError):
         if self.takes_password:
             reasons.append("it rejected the password" if password else "it asks for a password")
             fixes += ["Run the command in a terminal to type the password."] * (not password)
-        fixes.append(f"Check the user name, and install your key with `ssh-copy-id {target.alias}`.")
-        fixes.append(f"If `ssh {target.alias}` works, it uses something that paramiko lacks. {USE_OPENSSH}")
+        fixes.append(f"Check the user name, and install your key with `ssh-copy-id {target.destination}`.")
+        fixes.append(f"If `ssh {target.destination}` works, it uses something that paramiko lacks. {USE_OPENSSH}")
         reason = "; ".join(reasons) or f"it takes {', '.join(methods)}, and there is no key to offer"
         super().__init__(f"Authentication failed for {target.user}@{target.address}: {reason}.", " ".join(fixes))
 
@@ -52,8 +52,8 @@ def log_in(transport: paramiko.Transport, target: Target, access: Access, reject
             try:
                 methods = transport.auth_publickey(target.user, key) or methods
             except paramiko.SSHException:
-                rejected.add(name)
                 _require_open(transport)
+                rejected.add(name)
             if transport.is_authenticated():
                 return "agent" if isinstance(key, paramiko.AgentKey) else "key"
     password = access.passwords.get(target.account)
