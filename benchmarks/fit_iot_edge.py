@@ -80,9 +80,8 @@ def main() -> None:
     print("\n| Fleet | Type | Paper, s | Predicted, s | Error |\n|---|---|---|---|---|")
     for fleet, published in HELD_OUT:
         for kind, predicted in exchange_s(fleet, profiles, shipped.server).items():
-            print(
-                f"| {fleet} | {kind} | {published[kind]:.1f} | {predicted:.1f} | {predicted / published[kind] - 1:+.1%} |"
-            )
+            error = predicted / published[kind] - 1
+            print(f"| {fleet} | {kind} | {published[kind]:.1f} | {predicted:.1f} | {error:+.1%} |")
 
     print("\n| Clients | A Pi 3 among Pi 3s, s | In mix 1, s | In mix 2, s |\n|---|---|---|---|")
     for count in (16, 32, 64):

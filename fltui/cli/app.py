@@ -34,6 +34,7 @@ app.command()(devices.doctor)
 app.command()(devices.deploy)
 app.command("exec")(devices.execute)
 app.command()(devices.clean)
+app.command()(devices.profile)
 app.command()(reports.compare)
 app.command()(reports.report)
 

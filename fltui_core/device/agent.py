@@ -7,6 +7,7 @@ import traceback
 from typing import Any
 
 from . import hardware, wire
+from .allocator import reuse_freed_memory
 from .board_lock import claim_board, release_board
 from .channel import Channel
 from .compression import compress, expand
@@ -83,7 +84,7 @@ class Agent:
     def on_task(self, task: wire.Header, packed: wire.Arrays) -> None:
         from .trainers import Job, train
 
-        shard, rows = self._shards.held[task["shard"]], slice(task["max_samples"])
+        shard, rows = self._shards.held[task["shard"]], slice(task["samples"])
         state = {"sent": self._state, "kept": self._updated_state, "none": {}}[task["state"]]
         self._state = self._updated_state = {}
         if self._monitor:
@@ -117,6 +118,7 @@ class Agent:
 
 def main(workdir: str | None = None) -> None:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # For repeatable results on CUDA.
+    reuse_freed_memory()
     agent = Agent(Channel(), workdir)
     while True:
         agent.serve_one()

@@ -15,6 +15,7 @@ class Monitor:
     def __init__(self, sensors: Sensors, interval: float, publish: Callable[[float, Reading], None]) -> None:
         self._sensors = sensors
         self._lock = threading.Lock()
+        sensors.read()  # Starts its tools before torch has made this process large.
         self._last_read = time.monotonic()
         self._while_training: list[tuple[float, Reading]] | None = None
         threading.Thread(target=self._sample, args=[interval, publish], daemon=True).start()
@@ -38,7 +39,7 @@ class Monitor:
         return {**usage, "flags": ",".join(flags) if flags else None}
 
     def _read(self) -> Reading:
-        reading, now = self._sensors.read(), time.monotonic()
+        reading, now = self._sensors.glance(), time.monotonic()
         if self._while_training is not None:
             self._while_training.append((now - self._last_read, reading))
         self._last_read = now
@@ -48,6 +49,7 @@ class Monitor:
         due = time.monotonic() + min(interval, 0.2)
         while True:
             time.sleep(max(0.0, due - time.monotonic()))
+            self._sensors.ask_board()
             with self._lock:
                 publish(time.monotonic(), self._read())
             due = max(due + interval, time.monotonic())

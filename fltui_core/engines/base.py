@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from flwr.app import Message
-
 from fltui_core.device.wire import Arrays
 from fltui_core.engines.spool import Spooled
 
@@ -25,12 +23,12 @@ class Task:
     round: int
     attempt: int
     seed: int
-    message: Message
     config: dict[str, Any]
     arrays: Callable[[], Arrays]
+    samples: int  # all of its data, but for a warm-up
+    state_bytes: int = 0
     state: Path | None = None  # the client's state so far
     next_state: Path | None = None  # where to put it after this task
-    max_samples: int | None = None  # for a warm-up
     sent_at: float = 0.0
     work: float = 1.0  # the share of its training to do
     slowdown: float = 1.0

@@ -90,7 +90,8 @@ class Connection:
         if frame and frame.header["kind"] in kinds:
             return frame
         if frame:
-            self.close(Misbehaved(f"it sent '{untrusted.text(frame.header['kind'], 30)}' out of turn"))
+            self.lost = Misbehaved(f"it sent '{untrusted.text(frame.header['kind'], 30)}' out of turn")
+            self.close()
         self._frames.put(None)
         raise self.lost or Lost("the link closed")
 

@@ -1,9 +1,7 @@
 """The `fleet` engine: one warm agent per device, over SSH or as a local process."""
 
-import getpass
 import queue
 import random
-import socket
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -47,7 +45,6 @@ class FleetEngine:
         rate = plan.scenario.network.server_bandwidth
         self._shared = Shared(
             run_id=run_id,
-            holder=f"run {run_id} of {getpass.getuser()} on {socket.gethostname()}",
             plan=plan,
             access=access,
             shard_of=shard_of,

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from flwr.app import Error, Message, MetricRecord, RecordDict
@@ -25,6 +26,7 @@ class EngineGrid(Grid):
     def __init__(self, engine: Engine, plan: Plan, states: ClientStates) -> None:
         self.engine = engine
         self.in_flight: dict[int, Task] = {}
+        self.messages: WeakKeyDictionary[Task, Message] = WeakKeyDictionary()
         self.next_id = 0
         self._plan, self._states = plan, states
         self._run = flower.empty_run()
@@ -43,16 +45,16 @@ class EngineGrid(Grid):
     def task_for(self, message: Message, task_id: int) -> Task:
         client, content = message.metadata.dst_node_id, message.content
         entropy = [self._plan.scenario.seed, _TRAINING_STREAM, self._round, client, self._repeat]
-        flower.set_message_id(message, str(task_id))
         return Task(
             id=task_id,
             client=client,
             round=self._round,
             attempt=self._attempt,
             seed=int(np.random.SeedSequence(entropy).generate_state(1)[0]),
-            message=message,
             config=dict(content.config_records["config"]),
             arrays=partial(from_record, content.array_records["arrays"]),
+            samples=self._plan.clients[client].samples,
+            state_bytes=self._plan.clients[client].state_bytes,
         )
 
     def push(self, message: Message, task_id: int | None = None) -> Task:
@@ -60,6 +62,8 @@ class EngineGrid(Grid):
             if task_id is None:
                 task_id, self.next_id = self.next_id, self.next_id + 1
             task = self.in_flight[task_id] = self.task_for(message, task_id)
+            flower.set_message_id(message, str(task_id))
+            self.messages[task] = message
             task.state, task.next_state = self._states.path(task.client), self._states.new_path(task.client)
             task.sent_at = self.engine.now()
             faults.inject(self._plan, task)
@@ -84,13 +88,12 @@ class EngineGrid(Grid):
             self.in_flight.clear()
             return [outcome for outcome in outcomes if outcome]
 
-    @staticmethod
-    def reply(outcome: Outcome) -> Message:
+    def reply(self, outcome: Outcome) -> Message:
         """Build the reply, reading its arrays back from the spool."""
         if outcome.reply is None:
-            return Message(Error(0, outcome.error), reply_to=outcome.task.message)
+            return Message(Error(0, outcome.error), reply_to=self.messages[outcome.task])
         content = RecordDict({"arrays": to_record(outcome.reply.load()), "metrics": MetricRecord({**outcome.metrics})})
-        return Message(content, reply_to=outcome.task.message)
+        return Message(content, reply_to=self.messages[outcome.task])
 
     # Flower's interface.
 

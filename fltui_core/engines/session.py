@@ -1,6 +1,8 @@
 """The conversation with one agent: set it up, give it data, and have it perform tasks. Both engines use it."""
 
 import contextlib
+import getpass
+import socket
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
@@ -14,7 +16,6 @@ from fltui_core.device.shards import digest
 from fltui_core.engines import untrusted
 from fltui_core.engines.base import Outcome, Task
 from fltui_core.engines.connection import Connection, Frame, Lost, Upload
-from fltui_core.engines.plan import ClientPlan
 from fltui_core.engines.shaping import Route
 from fltui_core.engines.spool import Spool
 from fltui_core.engines.states import read_state, write_state
@@ -35,6 +36,11 @@ class Conditions:
     limit_s: float | None = None  # Training ends early after this long.
     report: Callable[[str, float], None] = lambda _state, _share: None
     untimed: Callable[[], AbstractContextManager[Any]] = contextlib.nullcontext  # around moves of client state
+
+
+def holder_name(run_id: str) -> str:
+    """How a run is named to others that want its boards."""
+    return f"run {run_id} of {getpass.getuser()} on {socket.gethostname()}"
 
 
 class Session:
@@ -79,10 +85,10 @@ class Session:
         self._shards = {client: "lent"}
         self.connection.send({"kind": "shard", "name": "lent", "keep": False}, shard)
 
-    def perform(self, outcome: Outcome, client: ClientPlan, conditions: Conditions) -> None:
+    def perform(self, outcome: Outcome, conditions: Conditions) -> None:
         """Fill in `outcome` as its task proceeds. If the agent is lost, so says `connection.lost` afterwards."""
         try:
-            self._exchange(outcome, client, conditions)
+            self._exchange(outcome, conditions)
         except Lost as lost:
             outcome.fail(lost.status, lost.message)
         except DeviceError as error:
@@ -92,7 +98,7 @@ class Session:
         finally:
             self.connection.upload = None
 
-    def _exchange(self, outcome: Outcome, client: ClientPlan, conditions: Conditions) -> None:
+    def _exchange(self, outcome: Outcome, conditions: Conditions) -> None:
         task, sent = outcome.task, outcome.task.arrays()
         state = self._send_state(task, conditions)
         packed = compress(sent, conditions.compression)
@@ -117,11 +123,11 @@ class Session:
         outcome.train_s = untrusted.number(reply.header.get("train_s"), 0, 1.01 * span + 1)
         outcome.work = untrusted.number(reply.header.get("work"), 0, 1)
         outcome.usage = untrusted.reading(reply.header.get("usage"))
-        outcome.metrics = untrusted.metrics(reply.header, min(client.samples, task.max_samples or client.samples))
+        outcome.metrics = untrusted.metrics(reply.header, task.samples)
         arrays = untrusted.finite(expand(reply.arrays, conditions.compression, base=sent))
         if task.next_state and reply.header.get("has_state") and not task.cancelled.is_set():
             with conditions.untimed():
-                self._fetch_state(task.next_state, 2 * client.state_bytes + _UNTIMED_BYTES)
+                self._fetch_state(task.next_state, 2 * task.state_bytes + _UNTIMED_BYTES)
             outcome.has_state = True
         outcome.reply = self._spool.put(arrays)
 
@@ -133,7 +139,7 @@ class Session:
             outcome.bytes_down += count
             conditions.report("download", outcome.bytes_down / size)
 
-        header = {key: getattr(task, key) for key in ("id", "config", "seed", "max_samples", "work", "drop_at")}
+        header = {key: getattr(task, key) for key in ("id", "config", "seed", "samples", "work", "drop_at")}
         header |= {"kind": "task", "shard": self._shards[task.client], "state": state}
         header |= {key: getattr(conditions, key) for key in ("compression", "pace_s", "slowdown", "limit_s")}
         conditions.report("download", 0.0)

@@ -13,7 +13,7 @@ from fltui_core.engines.base import Observer, Outcome, Task
 from fltui_core.engines.clock import RunClock
 from fltui_core.engines.connection import SILENCE_S, Connection
 from fltui_core.engines.plan import Plan
-from fltui_core.engines.session import Conditions, Session
+from fltui_core.engines.session import Conditions, Session, holder_name
 from fltui_core.engines.shaping import Pipe, Route
 from fltui_core.engines.spool import Spool
 from fltui_core.errors import DeviceError
@@ -33,7 +33,6 @@ class Shared:
     """What all of a run's stations have in common."""
 
     run_id: str
-    holder: str  # how this run is named to others that want its boards
     plan: Plan
     access: Access
     shard_of: Callable[[int], Arrays]
@@ -96,7 +95,7 @@ class Station:
             connection.close()
         session = Session(connection, shared.clock.now, shared.spool)
         session.greet()
-        if not device.emulated and (holder := session.claim(shared.run_id, shared.holder, device.name)):
+        if not device.emulated and (holder := session.claim(shared.run_id, holder_name(shared.run_id), device.name)):
             raise Busy(f"it is in use by {holder}")
         self._starting("loading torch", 0.25)
         scenario = shared.plan.scenario
@@ -112,7 +111,7 @@ class Station:
         self._starting("warming up", 0.75)
         for client in {shared.plan.clients[client].model: client for client in self._clients}.values():
             outcome = Outcome(self._warm_up(client))
-            session.perform(outcome, shared.plan.clients[client], Conditions())
+            session.perform(outcome, Conditions())
             if outcome.status != "ok" and not outcome.diverged:
                 raise DeviceError(f"its first training step failed: {outcome.error}", outcome.detail or "")
         connection.silence_s = SILENCE_S
@@ -148,7 +147,7 @@ class Station:
         outcome.queue_s = shared.clock.now() - submitted_at
         try:
             with shared.clock.working():
-                session.perform(outcome, client, conditions)
+                session.perform(outcome, conditions)
         except Exception as error:  # This machine's failure, such as a full disk, and not the device's.
             outcome.fatal = error
         if conditions.pace_s and (outcome.train_s or 0) > 1.1 * conditions.pace_s * task.slowdown + 0.02:

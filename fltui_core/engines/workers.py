@@ -86,7 +86,7 @@ class Workers:
                 self._observer.device(client.device, state=state, client=task.client, progress=share)
 
         session.lend_shard(task.client, self._shard_of(task.client))
-        session.perform(outcome, client, Conditions(self._plan.scenario.network.compression, report=report))
+        session.perform(outcome, Conditions(self._plan.scenario.network.compression, report=report))
         self._observer.device(client.device, state="waiting", progress=None, processor=processor)
         if lost := session.connection.lost:
             # Going on without this client would make the result depend on an accident of this machine.

@@ -80,7 +80,8 @@ class Federation:
 
         def warm_up(client: int) -> Task:
             task = grid.task_for(by_model[self._plan.clients[client].model], -1)
-            task.client, task.max_samples = client, self._plan.scenario.train.batch_size
+            task.client = client
+            task.samples = min(self._plan.clients[client].samples, self._plan.scenario.train.batch_size)
             task.config["epochs"] = 1
             return task
 

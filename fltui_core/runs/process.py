@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from fltui_core.data.federated import FederatedData, load_federated
+from fltui_core.device.allocator import reuse_freed_memory
 from fltui_core.device.wire import Arrays
 from fltui_core.engines import flower
 from fltui_core.engines.base import Engine, Stopped
@@ -149,6 +150,7 @@ class RunProcess:
 
 def main() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    reuse_freed_memory()
     RunProcess(Run(Path(sys.argv[1])), json.load(sys.stdin)).run()
     os._exit(0)  # Threads may still be blocked on dead hosts.
 

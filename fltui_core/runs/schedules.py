@@ -184,14 +184,12 @@ class Buffered(Schedule):
             buffered += outcome.status == "ok"
             if not self._grid.in_flight or len(outcomes) - buffered >= self._plan.sent_per_round:
                 self._check_hope(round_, outcomes)
-        if round_ == self._plan.scenario.rounds:
-            self._observer.event("info", f"{len(self._grid.in_flight)} clients were still training at the end.")
         return outcomes
 
     def reply(self, round_: int, outcome: Outcome) -> Message:
         """Also carries the weights that the client started from, and how many rounds old they are."""
         message = self._grid.reply(outcome)
-        message.content["sent"] = outcome.task.message.content["arrays"]
+        message.content["sent"] = self._grid.messages[outcome.task].content["arrays"]
         message.content.metric_records["metrics"]["staleness"] = round_ - outcome.task.round
         return message
 

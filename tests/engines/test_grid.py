@@ -1,0 +1,46 @@
+import threading
+from contextlib import closing
+from unittest.mock import Mock
+
+import numpy as np
+from flwr.app import ConfigRecord
+from flwr.serverapp.strategy import FedAvg as FlowersFedAvg
+
+from fltui_core.data.federated import load_federated
+from fltui_core.engines import flower
+from fltui_core.engines.grid import EngineGrid
+from fltui_core.engines.sim import SimEngine
+from fltui_core.engines.spool import Spool
+from fltui_core.engines.states import ClientStates
+from fltui_core.engines.workers import Workers
+from fltui_core.strategies import create_strategy
+from fltui_core.strategies.records import from_record
+from tests.support.runs import plan_of
+
+
+def test_flowers_own_fedavg_runs_on_our_grid_and_agrees_with_ours(tmp_path):
+    flower.claim_identity()
+    plan = plan_of(clients={"devices": "pi3:1,nano:1"})
+    data = load_federated(plan.scenario.data, 2, 0)
+    ours = create_strategy(plan.scenario, data, 2)
+    initial, config = ours.initial_arrays(), ConfigRecord(ours.train_config(1.0, 1))
+    workers = Workers(plan, lambda client: vars(data.shard(client)), Spool(tmp_path), Mock())
+    with closing(SimEngine(plan, workers, Mock(), threading.Event())) as engine:
+        grid = EngineGrid(engine, plan, ClientStates(tmp_path, {}))
+        theirs = FlowersFedAvg(fraction_evaluate=0).start(grid, initial, num_rounds=1, train_config=config).arrays
+
+        message_ids = grid.push_messages(ours.configure_train(1, initial, ConfigRecord(), grid))
+        replies = []
+        while len(replies) < 2:
+            replies += grid.pull_messages(message_ids)
+        assert [reply.metadata.src_node_id for reply in replies] == [1, 0]  # The Nano is done first.
+        assert [reply.metadata.reply_to_message_id for reply in replies] == message_ids[::-1]
+        merged, _ = ours.aggregate_train(1, replies[::-1])
+
+        in_time = grid.send_and_receive(
+            ours.configure_train(1, initial, ConfigRecord(), grid), timeout=plan.solo_s(1) * 2
+        )
+        assert ([reply.metadata.src_node_id for reply in in_time], grid.in_flight) == ([1], {})
+    for name, array in from_record(merged).items():
+        np.testing.assert_allclose(array, from_record(theirs)[name], atol=1e-6)
+        assert not np.array_equal(array, from_record(initial)[name])

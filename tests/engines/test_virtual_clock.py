@@ -1,0 +1,126 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from benchmarks import fit_iot_edge as paper
+from fltui_core.engines import forecast
+from fltui_core.engines.plan import Limits
+from fltui_core.engines.timeline import Timeline
+from fltui_core.engines.workloads import fit_training_time
+from fltui_core.errors import InputError
+from fltui_core.fleet.inventory import Device, Inventory
+from fltui_core.fleet.profiles import Profile, Profiles, ServerProfile, save_measured
+from tests.support.runs import plan_of
+from tests.support.sshd import write_inventory
+
+
+def timeline_of(rates, server_rate=1e9, receive_s=0.0, clients=None, **terms):
+    """Clients whose model is one megabit, each training for 10 s."""
+    plan = plan_of(clients={"devices": f"linux:{len(rates)}", "count": clients or len(rates)})
+    devices = {
+        name: replace(device, profile=Profile("estimated", "", 1e9, rate, rate, 1, **terms))
+        for (name, device), rate in zip(plan.devices.items(), rates, strict=True)
+    }
+    server = ServerProfile("estimated", "", server_rate, receive_s, 0, 1)
+    plan = replace(plan, devices=devices, server=server, clients=[replace(own, bytes=125_000) for own in plan.clients])
+    timeline = Timeline(plan)
+    for client in range(len(plan.clients)):
+        timeline.add(client, client, 10)
+    return timeline
+
+
+def ends(timeline, phase="done"):
+    return {trip.client: round(trip.began[phase], 6) for trip in iter(timeline.next_finished, None)}
+
+
+def test_a_lone_client_takes_the_sum_of_its_terms():
+    assert ends(timeline_of([1e6], receive_s=0.5, latency_s=0.1, overhead_s=2)) == {0: 2 * (0.1 + 1 + 2) + 10 + 0.5}
+
+
+def test_transfers_share_the_server_link_fairly():
+    # The slow device takes 0.25 of 1 Mbps and the fast ones split the rest, until they end after 1 / 0.375 s.
+    assert ends(timeline_of([0.25e6, 1e7, 1e7], server_rate=1e6), "train") == {0: 4, 1: 2.666667, 2: 2.666667}
+
+
+def test_the_server_takes_in_one_reply_at_a_time():
+    assert ends(timeline_of([1e6] * 3, receive_s=2)) == {0: 14, 1: 16, 2: 18}
+
+
+def test_clients_on_one_device_take_turns_and_a_cancelled_one_makes_way():
+    assert ends(timeline_of([1e6], clients=2)) == {0: 12, 1: 24}
+    timeline = timeline_of([1e6], clients=2)
+    assert timeline.next_finished(until=5) is None
+    timeline.remove(0)
+    assert ends(timeline) == {1: 17}
+
+
+@pytest.mark.parametrize("moment", [0.5, 3, 12.5, 14.2])
+def test_a_saved_clock_carries_on_exactly(moment):
+    timeline = timeline_of([0.3e6, 1e6, 1e7], server_rate=1.1e6, receive_s=0.7, clients=5)
+    timeline.advance(moment)
+    restored = Timeline(timeline._plan)
+    restored.load(json.loads(json.dumps(timeline.save())))
+    assert list(iter(restored.next_finished, None)) == list(iter(timeline.next_finished, None))
+
+
+def test_the_papers_profiles_are_the_fit_and_predict_its_mixed_fleets_within_15_percent():
+    shipped = Profiles("iot-edge-paper", Inventory())
+    profiles = {kind: shipped.of(Device(name=kind, type=kind)) for kind in paper.TRAIN_S}
+    fitted, server = paper.fit(profiles, shipped.server)
+    assert server.receive_s == pytest.approx(shipped.server.receive_s, rel=1e-3)
+    for kind, own in profiles.items():
+        assert (fitted[kind].gflops, fitted[kind].overhead_s) == pytest.approx((own.gflops, own.overhead_s), rel=5e-3)
+    for fleet, published in paper.HELD_OUT:
+        assert paper.exchange_s(fleet, profiles, shipped.server) == pytest.approx(published, rel=0.15)
+
+
+def test_fitting_recovers_a_profiles_terms_and_makes_none_negative():
+    terms = [[1, 100, 1], [8, 20, 18], [3, 60, 50], [9, 3, 3]]
+    seconds = [gflop / 4 + 0.01 * steps + 0.002 * weighted for gflop, steps, weighted in terms]
+    assert fit_training_time(terms, seconds) == pytest.approx(
+        {"gflops": 4, "step_s": 0.01, "step_s_per_million": 0.002}
+    )
+    assert min(fit_training_time(terms, [gflop - 0.005 * steps for gflop, steps, _ in terms]).values()) == 0
+
+
+def test_measurements_serve_a_board_and_its_twins_but_not_the_papers_profiles():
+    measured = Profile("measured", "here", 1e9, 2e6, 1e6, 7.0)
+    save_measured([(Device(name="mine", type="pi4"), measured)], ServerProfile("measured", "here", 5e8, 0, 0, 9))
+    plan = plan_of(clients={"devices": "pi4:1,pi3:1"})
+    assert [device.profile.basis for device in plan.devices.values()] == ["measured", "estimated"]
+    assert plan.server.bandwidth == 5e8
+    assert plan_of(clients={"devices": "pi4:1", "profiles": "iot-edge-paper"}).device_of(0).profile.basis == "fitted"
+
+
+def test_a_real_board_is_held_only_to_limits_that_the_user_wrote():
+    write_inventory({"name": "real", "host": "127.0.0.1", "type": "pi3"}, {"name": "emulated", "type": "pi3"})
+    plan = plan_of(engine="fleet")
+    assert [device.limits.down for device in plan.devices.values()] == [None, 1e8]
+    assert (plan.timing, "are mixed" in forecast.warnings(plan)[0]) == ("emulated", True)
+    with Path("inventory.toml").open("a") as file:
+        file.write('\n[types.pi3]\nup = "1Mbps"\n')
+    plan = plan_of(engine="fleet", network={"bandwidth": "5Mbps", "latency": "30ms"})
+    assert plan.devices["real"].limits == Limits(down=5e6, up=1e6, latency_s=0.03)
+
+
+def test_a_run_that_cannot_fit_is_refused():
+    costs = forecast.forecast(plan_of())
+    for resource in ("disk", "memory"):
+        with pytest.raises(InputError, match=f"of {resource}"):
+            forecast.require_room(replace(costs, **{f"{resource}_bytes": 10**18}))
+
+
+@pytest.mark.parametrize(
+    ("tables", "expected"),
+    [
+        ({"round": {"min_clients": 9}}, "round.min_clients: 9 is more than the 8"),
+        ({"faults": {"outages": [{"devices": "all", "first_round": 2}]}}, "leave round 2 with 0 clients"),
+        ({"faults": {"outages": [{"devices": "pi4-99", "first_round": 2}]}}, "faults.outages: No device"),
+        ({"algorithm": {"name": "fedbuff"}, "round": {"deadline": "1s"}}, "never waits"),
+    ],
+)
+def test_rounds_that_could_never_close_are_refused(tables, expected):
+    with pytest.raises(InputError, match=expected):
+        plan_of(**tables)

@@ -1,0 +1,119 @@
+import io
+import json
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays_of
+
+from fltui_core.device import wire
+from fltui_core.device.compression import compress, compressed_size, expand
+from fltui_core.engines.spool import Spool
+
+ARRAYS = st.dictionaries(
+    st.text(max_size=5),
+    arrays_of.arrays(
+        st.sampled_from(["?", "u1", ">i4", "i8", "f2", "f4"]), arrays_of.array_shapes(min_dims=0, min_side=0)
+    ),
+    max_size=3,
+)
+JSON = st.recursive(
+    st.none() | st.integers() | st.floats() | st.sampled_from(["float32", "object", "a"]), st.lists, max_leaves=8
+)
+
+
+def encode(arrays):
+    return wire.encode_header({"kind": "reply"}, arrays) + b"".join(wire.encode_arrays(arrays, chunk_bytes=7))
+
+
+def decode(data, **options):
+    stream = io.BytesIO(data)
+    header, layout = wire.read_header(lambda limit: stream.read(min(limit, 5)), **options)
+    return header, wire.read_arrays(stream.read, layout, max_bytes=10_000)
+
+
+def framed(text):
+    return wire.MAGIC + struct.pack("<I", len(text)) + text
+
+
+@given(ARRAYS)
+def test_arrays_survive_the_wire(arrays):
+    header, received = decode(encode({name: array.T for name, array in arrays.items()}))
+    assert header == {"kind": "reply"}
+    assert list(received) == list(arrays)
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(received[name], array.T)
+        assert received[name].shape == array.T.shape
+
+
+def test_what_a_login_script_prints_is_skipped_only_before_the_first_frame():
+    noisy = b"Welcome \xf1F\n" + encode({})
+    assert decode(noisy, skip_noise=True)[0] == {"kind": "reply"}
+    with pytest.raises(wire.FrameError):
+        decode(noisy)
+
+
+def test_every_truncation_is_noticed():
+    data = encode({"w": np.ones(3, "f4")})
+    for length in range(len(data)):
+        with pytest.raises(EOFError):
+            decode(data[:length])
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(JSON, JSON, JSON), max_size=2) | JSON)
+@example([("a", "float32", [2**62, 0])])
+@example([("a", "float32", [10**9])])
+@example([("a", "object", [1])])
+@example([("a", "float32", [-1])])
+def test_a_hostile_layout_is_refused_or_read_as_plain_numbers(layout):
+    try:
+        _, arrays = decode(framed(json.dumps({"kind": "reply", "arrays": layout}).encode()) + bytes(10_000))
+    except wire.FrameError:
+        return
+    assert sum(array.nbytes for array in arrays.values()) <= 10_000
+    assert all(array.dtype.kind in "biuf" for array in arrays.values())
+
+
+@settings(max_examples=300)
+@given(st.binary(max_size=40).map(framed) | st.binary(max_size=40))
+@example(framed(b"[" * 100_000))
+@example(framed(b'{"arrays": []}'))
+@example(wire.MAGIC + b"\xff\xff\xff\xff")
+def test_garbage_is_refused(data):
+    with pytest.raises((wire.FrameError, EOFError)):
+        decode(data)
+
+
+@pytest.mark.parametrize(("method", "share", "error"), [("none", 1, 1e-6), ("fp16", 0.5, 1e-3), ("int8", 0.254, 4e-3)])
+def test_compression_counts_its_bytes_and_loses_only_a_little_of_the_change(method, share, error):
+    noise = np.random.default_rng(0)
+    sent = {"w": noise.normal(size=(301, 70)).astype("f4"), "bias": np.ones(5, "f4"), "count": np.arange(3)}
+    change = noise.uniform(-0.1, 0.1, size=(301, 70)).astype("f4")
+    packed = compress(sent, method)
+    assert compressed_size(sent, method) == wire.size_of(wire.layout_of(packed))
+    assert compressed_size(sent, method) / compressed_size(sent, "none") == pytest.approx(share, abs=0.002)
+
+    received = expand(packed, method)
+    reply = compress(received | {"w": received["w"] + change}, method, base=received)
+    assert wire.layout_of(reply) == wire.layout_of(packed)
+    merged = expand(reply, method, base=sent)
+    assert np.abs(merged["w"] - (sent["w"] + change)).max() <= 0.1 * error
+    assert (merged["bias"].tolist(), merged["count"].tolist()) == ([1] * 5, [0, 1, 2])
+
+
+@pytest.mark.parametrize("method", ["fp16", "int8"])
+def test_a_diverged_model_is_still_diverged_after_compression(method):
+    assert not np.isfinite(expand(compress({"w": np.full(300, np.nan, "f4")}, method), method)["w"]).any()
+
+
+def test_replies_past_the_memory_budget_wait_on_disk_until_they_are_let_go(tmp_path):
+    spool, reply = Spool(tmp_path / "spool", budget=100), {"w": np.arange(10)}
+    first, second = spool.put(reply), spool.put(reply)
+    assert len(list((tmp_path / "spool").iterdir())) == 1
+    np.testing.assert_array_equal(second.load()["w"], first.load()["w"])
+    del first, second
+    third = spool.put(reply)
+    assert (list((tmp_path / "spool").iterdir()), third.load()) == ([], reply)

@@ -1,0 +1,89 @@
+"""How rounds close, on the virtual clock, where every time is exact."""
+
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+
+from fltui_core.engines import forecast
+from fltui_core.runs.launch import read_plan
+from fltui_core.runs.selection import selection_for
+from tests.support.runs import finished, messages, plan_of, start
+
+MIXED = {"devices": "pi3:1,nano:2"}
+
+
+def statuses(run):
+    return Counter((row["device_type"], row["status"]) for row in run.table("clients"))
+
+
+def test_fast_boards_wait_for_the_slow_one_and_the_times_add_up():
+    run = finished(start(clients=MIXED, evaluate={"every": 2}))
+    rounds, clients = run.table("rounds"), run.table("clients")
+    assert [row["accuracy"] is None for row in rounds] == [True, False, False]
+    assert forecast.round_seconds(read_plan(run)) == pytest.approx(rounds[0]["round_s"], rel=0.01)
+    for row in clients:
+        parts = sum(row[part] for part in ("queue_s", "download_s", "train_s", "upload_s", "wait_s"))
+        assert parts == pytest.approx(rounds[row["round"] - 1]["round_s"])
+    slow, fast, _, slow_next, fast_next = clients[:5]
+    assert fast["wait_s"] > 20 * slow["wait_s"]
+    assert fast["exchange_s"] == pytest.approx(fast["upload_s"] + fast["wait_s"] + fast_next["download_s"])
+    assert slow["exchange_s"] == pytest.approx(slow["upload_s"] + slow["wait_s"] + slow_next["download_s"])
+    assert [row["exchange_s"] for row in clients[-3:]] == [None] * 3
+
+
+def test_a_deadline_leaves_the_slow_board_out():
+    run = finished(start(clients=MIXED, round={"deadline": "0.4s"}))
+    assert statuses(run) == {("pi3", "late"): 3, ("nano", "ok"): 6}
+    assert all(row["round_s"] == pytest.approx(0.4, abs=0.01) for row in run.table("rounds"))
+    assert "closed at its deadline without pi3-01" in messages(run)
+    assert any("late: 3" in caveat for caveat in run.caveats())
+
+
+def test_a_round_waits_past_its_deadline_for_min_clients():
+    run = finished(start(clients=MIXED, round={"deadline": "1ms", "min_clients": 2}))
+    assert statuses(run) == {("pi3", "late"): 3, ("nano", "ok"): 6}
+
+
+def test_over_selection_merges_the_first_to_reply():
+    run = finished(start(clients=MIXED | {"selection": "over-select", "over_select": 1.5}))
+    assert statuses(run) == {("pi3", "late"): 3, ("nano", "ok"): 6}
+
+
+def test_fedprox_takes_partial_work_from_the_slow_board():
+    run = finished(start(clients=MIXED, algorithm={"name": "fedprox"}, round={"deadline": "0.4s"}))
+    assert statuses(run) == {("pi3", "ok"): 3, ("nano", "ok"): 6}
+    assert [0 < row["work"] < 0.5 for row in run.table("clients")[:3]] == [True, False, False]
+
+
+def test_a_diverging_model_ends_the_run_and_says_so():
+    run = finished(start(clients={"count": 2}, train={"lr": 1000.0}), "failed")
+    assert "The model diverged" in run.summary()["error"]
+
+
+def test_random_selection_depends_on_seed_and_round_alone():
+    clients = {"count": 20, "fraction": 0.25}
+    first, again, other = (selection_for(plan_of(seed=seed, clients=clients)) for seed in (0, 0, 1))
+    picks = [first.pick(round_, 5) for round_ in range(1, 40)]
+    assert picks[7] == again.pick(8, 5) != other.pick(8, 5)
+    assert {client for pick in picks for client in pick} == set(range(20))
+
+
+def test_oort_tries_everyone_then_favours_speed_and_loss():
+    plan = plan_of(clients={"devices": "pi3:5,nano:15", "fraction": 0.25, "selection": "oort"})
+    oort, picked = selection_for(plan), Counter()
+    for round_ in range(1, 41):
+        clients = oort.pick(round_, 5)
+        picked.update(clients)
+        times = {"download_s": 0, "upload_s": 0, "status": "ok"}
+        replies = [
+            SimpleNamespace(
+                task=SimpleNamespace(client=n), train_s=plan.solo_s(n), metrics={"train_loss": 1 + (n >= 15)}, **times
+            )
+            for n in clients
+        ]
+        oort.learn(round_, replies)
+    slow, low_loss, high_loss = (sum(picked[n] for n in group) for group in (range(5), range(5, 10), range(15, 20)))
+    assert len(picked) == 20
+    assert slow <= low_loss < high_loss
+    assert slow == 5

@@ -1,0 +1,35 @@
+import pytest
+
+from fltui_core import list_runs
+from fltui_core.runs.experiment import prepare
+from fltui_core.runs.sweeps import list_sweeps
+from tests.support.runs import await_rounds, finished, start, summary_of, write_scenario
+from tests.support.sshd import json_rows, wait_until
+
+
+def test_a_sweep_goes_on_past_failures_survives_a_stop_and_skips_what_is_complete(fltui):
+    points = [{"round.min_clients": [5]}, {"seed": [1]}, {"rounds": [150]}]
+    write_scenario(clients={"count": 1}, data={"partitions": 8}, sweep=points)
+    sweep_id = summary_of(fltui("run", "small.toml", "--detach", "--json"))["sweep_id"]
+    wait_until(lambda: len(list_runs()) == 2, 200)
+    first, second = list_runs()
+    await_rounds(second, 1)
+    fltui("stop", sweep_id)
+    assert [run.summary()["status"] for run in (first, second)] == ["completed", "stopped"]
+
+    done = fltui("run", "small.toml", "--json", status=1)
+    assert "round.min_clients: 5 is more than" in done.stderr
+    ended = [(own["run_id"], own["status"], own["resumes"]) for own in json_rows(done)]
+    assert ended == [(first.id, "completed", 0), (second.id, "completed", 1)]
+    assert "2 of 3 runs" in fltui("show", sweep_id).stdout
+    fltui("rm", sweep_id)
+    assert (list_runs(), list_sweeps()) == ([], [])
+
+
+@pytest.mark.parametrize("question", ["rq1", "rq2", "rq3"])
+def test_a_run_of_each_research_question_works_on_digits(question):
+    scenario = prepare(f"iot-edge/{question}", ["data.dataset=digits", "rounds=1"]).points[-1].scenario
+    run = finished(start(**scenario.to_document()))
+    clients = run.table("clients")
+    assert len(clients) == int(scenario.clients.devices.split(":")[1])
+    assert {row["status"] for row in clients} == {"ok"}
