@@ -7,6 +7,8 @@ import typer
 
 from fltui.cli.options import InventoryOption, RunArgument
 from fltui_core.errors import InputError
+from fltui_core.runs.reader import Run, list_runs
+from fltui_core.runs.sweeps import Sweep, open_run_or_sweep
 
 
 def dashboard(
@@ -19,9 +21,7 @@ def dashboard(
     ascii_only: Annotated[bool, typer.Option("--ascii", help="Draw with ASCII characters only.")] = False,
 ) -> None:
     """Watch or replay a run, by default the latest. Quitting leaves it running."""
-    from fltui_core.runs.reader import list_runs, open_run
-
-    opened = open_run(run) if run != "latest" or list_runs() else None
+    opened = _open(run)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from fltui.dashboard.app import open_dashboard
 
@@ -32,3 +32,14 @@ def dashboard(
         print(still(opened, ascii_only))
     else:
         raise InputError("There is no run to print, and no terminal to open the dashboard in.")
+
+
+def _open(reference: str) -> Run | None:
+    """Of a sweep, the run that is going, or else its last."""
+    if reference == "latest" and not list_runs():
+        return None
+    if not isinstance(target := open_run_or_sweep(reference), Sweep):
+        return target
+    if not (runs := target.runs()):
+        raise InputError(f"{target.id} has not started a run yet.", f"See: fltui show {target.id}")
+    return next((run for run in runs if run.is_alive()), runs[-1])

@@ -17,9 +17,11 @@ from textual.screen import Screen
 
 from fltui.dashboard import keys
 from fltui.dashboard.ascii import AsciiFilter, needs_ascii
+from fltui.dashboard.background import in_background
 from fltui.dashboard.dialogs import Confirm, Reading
 from fltui.dashboard.drawing.help import help_text
 from fltui.dashboard.drawing.masthead import PAGES
+from fltui.dashboard.listing import Listing
 from fltui.dashboard.pages.base import Page
 from fltui.dashboard.pages.curves import CurvesPage
 from fltui.dashboard.pages.device import DevicePage
@@ -35,6 +37,7 @@ from fltui_core.runs.reader import Run
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.watcher import Watcher
 
+TABS = (FleetPage, TimelinePage, CurvesPage, EventsPage, RunsPage, InventoryPage)
 SMALL_FLEET = 16
 # Seconds between reads: while things move in a small fleet, in a replay, and otherwise.
 LIVELY_S, REPLAY_S, CALM_S = 0.25, 0.2, 1.0
@@ -67,6 +70,7 @@ class Dashboard(App[None]):
         super().__init__()
         self.view = View(inventory, read_only)
         self.view.attach(run)
+        self._own_keys = keys.read_own_keys([Dashboard, Listing, DevicePage, *TABS])
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = "light" if light else "dark"
@@ -78,13 +82,17 @@ class Dashboard(App[None]):
         return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
 
     async def on_mount(self) -> None:
-        for page in (FleetPage, TimelinePage, CurvesPage, EventsPage, RunsPage, InventoryPage):
+        self.set_keymap(self._own_keys)
+        for page in TABS:
             self.add_mode(page.TAB, partial(page, self.view))
         await self.switch_mode("fleet" if self.view.run else "inventory")
         self.run_worker(self._keep_fresh())
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]
+
+    def get_key_display(self, binding: Binding) -> str:
+        return "enter" if binding.key == "enter" else super().get_key_display(binding)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         return keys.commands(self, screen)
@@ -102,7 +110,7 @@ class Dashboard(App[None]):
 
     @work(exclusive=True, group="new run")
     async def action_new_run(self, devices: str = "") -> None:
-        form = await asyncio.to_thread(importlib.import_module, "fltui.dashboard.new_run")  # slow: pydantic, paramiko
+        form = await in_background(importlib.import_module, "fltui.dashboard.new_run")  # slow: pydantic, paramiko
         started = await self.push_screen_wait(form.NewRun(self.view.inventory, devices))
         if isinstance(started, Run):
             self.view.attach(started)
@@ -135,7 +143,7 @@ class Dashboard(App[None]):
 
     async def _refresh(self, page: Page) -> None:
         view, watcher = self.view, self.view.watcher
-        frame, data, trouble = await asyncio.to_thread(_read, page, watcher, view.playhead.position)
+        frame, data, trouble = await in_background(_read, page, watcher, view.playhead.position)
         if watcher is not view.watcher or not page.is_attached:
             return
         view.playhead.recorded = len(watcher.rounds) if watcher else 0
@@ -149,7 +157,7 @@ def _read(page: Page, watcher: Watcher | None, position: float | None) -> tuple[
     """A run that cannot be read, deleted perhaps, leaves the pages that do not need it working."""
     frame, data, trouble = None, None, ""
     try:
-        frame = watcher and watcher.frame(position)
+        frame = watcher.frame(position) if watcher else None
     except (FltuiError, OSError) as error:
         trouble = str(error)
     try:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 async def in_background(work: Callable[..., T], *arguments: Any) -> T:
-    """As asyncio.to_thread, but quitting does not wait for a board that hangs."""
+    """As asyncio.to_thread, but quitting does not wait for a board or a disk that hangs."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 

@@ -1,14 +1,18 @@
-"""Help and the command palette, both made from the key bindings that are active."""
+"""What is made from the key bindings: help, the command palette, and the names by which users rebind them."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
 from textual.app import App, SystemCommand
 from textual.binding import ActiveBinding
+from textual.keys import Keys
 from textual.screen import Screen
 
 from fltui.dashboard.pages.base import Replaying
+from fltui_core import paths
+from fltui_core.errors import InputError, suggest
 
 _REPLAY = {getattr(binding, "id", None) for binding in Replaying.BINDINGS}
 _MOVES = ("up", "down", "left", "right")
@@ -30,6 +34,26 @@ def commands(app: App[Any], screen: Screen[Any]) -> Iterator[SystemCommand]:
             title = f"{binding.description}: {binding.tooltip.lower()}" if binding.tooltip else binding.description
             key = app.get_key_display(binding).replace("[", r"\[")
             yield SystemCommand(title, f"key {key}", partial(app.run_action, binding.action, node))
+
+
+def read_own_keys(owners: Iterable[type]) -> dict[str, str]:
+    """The user's keys by binding id, from keys.toml. `owners` are the classes that have bindings."""
+    if not (file := paths.home() / "keys.toml").exists():
+        return {}
+    from fltui_core.documents import read_toml  # It loads pydantic.
+
+    bindings = (binding for owner in owners for base in owner.__mro__ for binding in vars(base).get("BINDINGS", ()))
+    actions = sorted({name for binding in bindings if (name := getattr(binding, "id", None))})
+    named, own = [key.value for key in Keys], read_toml(file)
+    for action, keys in own.items():
+        if action not in actions:
+            raise InputError(f"{file}: there is no action '{action}'.", suggest(action, actions))
+        if not isinstance(keys, str):
+            raise InputError(f'{file}: {action}: write the key in quotes, such as "z" or "ctrl+k,f2".')
+        for key in keys.split(","):
+            if key.strip() not in (*named, "comma") and not re.fullmatch(r"\S", key.strip()):
+                raise InputError(f"{file}: {action}: '{key}' is not a key.", suggest(key, named))
+    return {action: "".join(keys.split()) for action, keys in own.items()}
 
 
 def _own(screen: Screen[Any]) -> list[ActiveBinding]:

@@ -53,6 +53,7 @@ class Listing(Scroller, Generic[T]):
         self._bands: list[_Band] = []
         self._cursor = 0
         self._held: Hashable | None = None
+        self._cursor_in_view = True
         self._empty = ""
 
     @property
@@ -62,9 +63,7 @@ class Listing(Scroller, Generic[T]):
     @property
     def hidden(self) -> int:
         """How many items are scrolled out of view."""
-        top = self.scroll_offset.y + self._header_height
-        in_view = self._bands_between(top, self.scroll_offset.y + self.room.height)
-        return len(self.items) - sum(len(band.members) for band in in_view) if self._shape else 0
+        return len(self.items) - sum(len(band.members) for band in self._bands_in_view) if self._shape else 0
 
     def fill(
         self, groups: Sequence[tuple[Line | None, Sequence[T]]], shaper: Callable[[int, int], Shape[T]], empty: str
@@ -78,6 +77,8 @@ class Listing(Scroller, Generic[T]):
         self.lay_out()
 
     def lay_out(self) -> None:
+        """A cursor that was in view stays in view."""
+        self.drawn_for = self.room
         if not (self._shaper and self.room):
             return
         self._shape = shape = self._shaper(*self.room)
@@ -91,6 +92,8 @@ class Listing(Scroller, Generic[T]):
                 self._bands.append(_Band(top, indices[start : start + self._across]))
                 top += shape.height
         self.set_extent(top)
+        if self._held is not None and self._cursor_in_view:
+            self.call_after_refresh(self._reveal_cursor)
 
     def lines_between(self, top: int, bottom: int) -> list[Line]:
         if not (shape := self._shape) or not self.items:
@@ -107,6 +110,7 @@ class Listing(Scroller, Generic[T]):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
+        self._cursor_in_view = any(self._cursor in band.members for band in self._bands_in_view)
         self.post_message(self.Moved())
 
     def on_click(self, event: events.Click) -> None:
@@ -138,13 +142,18 @@ class Listing(Scroller, Generic[T]):
             return
         self._cursor = max(0, min(index, len(self.items) - 1))
         self._held = self._key(self.items[self._cursor])
+        self._cursor_in_view = True
+        self._reveal_cursor()
+        self.set_extent(self.virtual_size.height)
+        self.post_message(self.Moved())
+
+    def _reveal_cursor(self) -> None:
+        assert self._shape
         for band in self._bands:
             if self._cursor in band.members:
                 above = self._header_height + 1  # Keeps a heading, or the row before, in view.
                 region = Region(0, max(0, band.top - above), 1, min(band.top, above) + self._shape.height)
                 self.scroll_to_region(region, animate=False, immediate=True, x_axis=False)
-        self.set_extent(self.virtual_size.height)
-        self.post_message(self.Moved())
 
     @property
     def _across(self) -> int:
@@ -153,6 +162,10 @@ class Listing(Scroller, Generic[T]):
     @property
     def _header_height(self) -> int:
         return bool(self._shape and self._shape.header)
+
+    @property
+    def _bands_in_view(self) -> list[_Band]:
+        return self._bands_between(self.scroll_offset.y + self._header_height, self.scroll_offset.y + self.room.height)
 
     def _bands_between(self, top: int, bottom: int) -> list[_Band]:
         first, last = (bisect_right(self._bands, y, key=lambda band: band.top) for y in (top, bottom - 1))

@@ -9,6 +9,8 @@ from fltui.dashboard.drawing.lines import Line, length, say
 from fltui.dashboard.drawing.masthead import BRAND, PAGES, progress, tab_line, tabs
 from fltui.dashboard.sheet import Sheet
 from fltui.dashboard.view import View
+from fltui_core.runs.reader import Run
+from fltui_core.watch.frame import Frame
 
 
 class Masthead(Sheet):
@@ -23,16 +25,21 @@ class Masthead(Sheet):
 
     def update(self) -> None:
         view = self._view
-        self.show(self._draw, view.frame, view.trouble, view.playhead.playing, view.playhead.speed)
+        self.show(self._draw, view.run, view.frame, view.trouble, self._speed)
 
-    def _draw(self, frame: object, trouble: str, playing: bool, speed: float, width: int, height: int) -> list[Line]:
-        view = self._view
-        top = tab_line(self._page, view.run.id if view.run else "", view.read_only, width)
+    @property
+    def _speed(self) -> float | None:
+        return self._view.playhead.speed if self._view.playhead.playing else None
+
+    def _draw(
+        self, run: Run | None, frame: Frame | None, trouble: str, speed: float | None, width: int, height: int
+    ) -> list[Line]:
+        top = tab_line(self._page, run.id if run else "", self._view.read_only, width)
         if trouble:
             return [top, say(f" ✗ {trouble}", "error")]
-        if not view.frame:
-            return [top, say(" Opening…" if view.run else " No run is open.", "muted")]
-        return [top, [span for part in progress(view.frame, speed if playing else None, width) for span in part]]
+        if not frame:
+            return [top, say(" Opening…" if run else " No run is open.", "muted")]
+        return [top, [span for part in progress(frame, speed, width) for span in part]]
 
     async def on_click(self, event: events.Click) -> None:
         view = self._view
@@ -42,8 +49,6 @@ class Masthead(Sheet):
                 if start <= event.x < (start := start + length(tab)):
                     await self.app.run_action(f"page({page!r})")
         elif view.frame:
-            before, bar, _ = progress(
-                view.frame, view.playhead.speed if view.playhead.playing else None, self.room.width
-            )
+            before, bar, _ = progress(view.frame, self._speed, self.room.width)
             if 0 <= (cell := event.x - length(before)) < length(bar):
                 self.post_message(self.Sought(math.ceil((cell + 1) / length(bar) * view.frame.summary["rounds"])))

@@ -1,6 +1,5 @@
 """The form that starts a run. It can start only what it has just shown the plan of."""
 
-import asyncio
 from pathlib import Path
 
 from textual import work
@@ -53,7 +52,7 @@ class NewRun(Dialog[Run | Sweep]):
 
     @work
     async def on_mount(self) -> None:
-        offers = await asyncio.to_thread(scenarios_on_offer)
+        offers = await in_background(scenarios_on_offer)
         width = max(map(len, offers), default=0) + 2
         self._offers.add_options(
             Option(Content.assemble((plain(name).ljust(width), "bold"), plain(about)), name)
@@ -101,7 +100,7 @@ class NewRun(Dialog[Run | Sweep]):
     @work
     async def _run(self, order: commands.Order) -> None:
         self._planned, self._start.disabled = None, True
-        self._show("Starting…")
+        self._show("Starting… It will appear under Runs even if you close this.")
         try:
             started = await in_background(commands.start, order, DialogPrompter(self.app))
         except FltuiError as error:

@@ -70,7 +70,7 @@ def style(role: str, base: Style, dark: bool, colour: bool) -> Style:
             base += Style.parse(word)
         elif word == "soft" and base.color:
             ground = Color.parse(_HUES["background"][not dark])
-            base += Style(color=Color.from_rich_color(base.color).blend(ground, 0.5).rich_color)
+            base += Style(color=Color.from_rich_color(base.color).blend(ground, 0.4).rich_color)
         elif word == "tab":
             base += Style(color=_HUES["blue" if colour else "text"][not dark], reverse=True)
         elif word in ("bar", "selected"):

@@ -20,6 +20,7 @@ class Sheet(ScrollView, can_focus=False):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self._drawing: tuple[Callable[..., list[Line]], tuple[Any, ...]] | None = None
+        self.drawn_for = Size()
         self._lines: list[Line] = []
         self._shown: list[Line] = []
 
@@ -30,6 +31,7 @@ class Sheet(ScrollView, can_focus=False):
             self.lay_out()
 
     def lay_out(self) -> None:
+        self.drawn_for = self.room
         if self._drawing and self.room:
             draw, arguments = self._drawing
             self._lines = draw(*arguments, *self.room)
@@ -47,7 +49,13 @@ class Sheet(ScrollView, can_focus=False):
         return self._lines[top:bottom]
 
     def on_resize(self) -> None:
-        self.lay_out()
+        if self.drawn_for != self.room:
+            self.lay_out()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self.drawn_for != self.room:  # Textual paints once before it says that the size has changed.
+            self.lay_out()
+        return super().render_lines(crop)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)

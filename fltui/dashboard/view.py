@@ -28,7 +28,8 @@ class View:
         return self.watcher.run if self.watcher else None
 
     def attach(self, run: Run | None) -> None:
-        self.watcher, self.frame, self.trouble, self.playhead = run and Watcher(run), None, "", Playhead()
+        self.watcher = Watcher(run) if run else None
+        self.frame, self.trouble, self.playhead = None, "", Playhead()
         self.stale.set()
 
     def forget(self, deleted: Container[str]) -> None:

@@ -89,8 +89,6 @@ class DossierReader:
             tasks[task["round"]].append(task)
         kind = self.watcher.types[self.device]
         self._lanes = [(r.round, make_lane(self.device, kind, r, tasks[r.round])) for r in reversed(recent)]
-        failures = self._run.query(
-            f"SELECT round, error {own} AND status IN ('failed', 'rejected', 'lost') AND error IS NOT NULL ORDER BY round DESC LIMIT 1",
-            where,
-        )
+        failed = "status IN ('failed', 'rejected', 'lost') AND error IS NOT NULL"
+        failures = self._run.query(f"SELECT round, error {own} AND {failed} ORDER BY round DESC LIMIT 1", where)
         self._failure = next((Notice(row["round"], "error", row["error"], self.device) for row in failures), None)

@@ -93,7 +93,7 @@ def make_lane(name: str, kind: str, round_: Round, tasks: Sequence[Row]) -> Lane
         return Lane(name, kind, round_.seconds)
     # A client's last attempt is the one that counts, and a task that ends in a later round has not failed yet.
     ended = {task["client"]: task for task in tasks if task["round"] == round_.round}
-    worst = next((task for task in ended.values() if task["status"] != "ok"), {"status": "ok", "error": None})
+    worst: Row = next((task for task in ended.values() if task["status"] != "ok"), {"status": "ok", "error": None})
     spans = [
         Span(phase, max(0.0, start - round_.started_at), min(end, round_.time) - round_.started_at)
         for task in tasks

@@ -30,7 +30,8 @@ class Watcher:
         summary = self.run.summary()
         rows = self.run.query("SELECT device, device_type, state, progress, detail FROM devices ORDER BY rowid")
         known, self.rounds = self.rounds, read_rounds(self.run, self.rounds)
-        if summary["resumes"] != self._resumes or len(self.rounds) < len(known) or len(rows) != len(self.types):
+        rewound = known and known[-1] not in self.rounds[len(known) - 1 : len(known)]
+        if summary["resumes"] != self._resumes or rewound:
             self._start_over(summary, rows)
         if position is None or not self.rounds:
             position, rounds, timeline = None, self.rounds, self._timeline_of(len(self.rounds))

@@ -58,7 +58,7 @@ class RunWriter:
         self.store = Store(self.run.path)
         self.devices, self.flags, self.lost = devices, {}, set()
         self.round, self.clock = 0, 0.0
-        self._sample_s, self._scale, self._jitter, self._pace = sample_s, scale, jitter, pace
+        self.sample_s, self.scale, self._jitter, self._pace = sample_s, scale, jitter, pace
         self._host = "localhost" if timing == "measured" else None
         self._random = random.Random(0)
         self._clients = list(devices) * turns
@@ -160,7 +160,7 @@ class RunWriter:
             return task | {"status": "lost", "error": "The connection closed.", "bytes_down": 0, "bytes_up": 0}
         flags, kind = self.flags.get(name, ""), self.devices[name]
         slowdown = (1.5 if "throttled" in flags else 1) * (1 + self._random.uniform(-1, 1) * self._jitter)
-        download_s, train_s, upload_s = (s * self._scale for s in (DOWNLOAD_S, TRAIN_S[kind] * slowdown, UPLOAD_S))
+        download_s, train_s, upload_s = (s * self.scale for s in (DOWNLOAD_S, TRAIN_S[kind] * slowdown, UPLOAD_S))
         return task | {
             "status": "ok",
             "started_at": started_at,
@@ -171,17 +171,17 @@ class RunWriter:
             "upload_s": upload_s,
             "bytes_down": MODEL_BYTES,
             "bytes_up": MODEL_BYTES,
-            "energy_j": WATTS[kind] * (download_s + train_s + upload_s) if self._sample_s else None,
+            "energy_j": WATTS[kind] * (download_s + train_s + upload_s) if self.sample_s else None,
             "train_loss": 2.0 / self.round,
             "flags": flags,
         }
 
     def _sensed(self):
-        return [name for name in self.devices if name not in self.lost and self._sample_s]
+        return [name for name in self.devices if name not in self.lost and self.sample_s]
 
     def _sample_round(self, name, busy_until, ended_at):
-        ticks = range(math.floor(self.clock / self._sample_s) + 1, math.floor(ended_at / self._sample_s) + 1)
-        for time in (tick * self._sample_s for tick in ticks):
+        ticks = range(math.floor(self.clock / self.sample_s) + 1, math.floor(ended_at / self.sample_s) + 1)
+        for time in (tick * self.sample_s for tick in ticks):
             self.store.add_sample(self.sample(name, time, busy=time < busy_until))
         busy = self.sample(name, ended_at)
         del busy["time"]

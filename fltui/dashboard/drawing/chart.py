@@ -98,9 +98,13 @@ def metric_axis(metric: str) -> Axis:
 
 
 def _vertical_scale(axis: Axis, low: float, high: float, rows: int) -> tuple[float, float, dict[int, str]]:
-    """The values at the bottom and top rows, and labels by row. Each label stands exactly at its value."""
+    """The values at the bottom and top rows, and labels by row."""
+    if rows >= 10:  # A label half a row off does no harm here; in a low chart it would mislead.
+        marks = ticks(axis, low, high, min(8, max(5, rows // 3)), outward=True)
+        step = (rows - 1) / (len(marks) - 1)
+        return marks[0], marks[-1], {round(rows - 1 - i * step): axis.format(mark) for i, mark in enumerate(marks)}
     choices = []
-    for intervals in range(1, min(8, rows - 1) + 1):
+    for intervals in range(1, rows):
         marks = ticks(axis, low, high, intervals, outward=True)
         if apart := (rows - 1) // (len(marks) - 1):
             top = marks[0] + (marks[1] - marks[0]) * (rows - 1) / apart

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from rich.cells import cell_len
-
 from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.chart import ROUND_AXIS, Axis, Series, chart, metric_axis, time_axis
-from fltui.dashboard.drawing.lines import Line, beside, box, say, shares
+from fltui.dashboard.drawing.lines import Line, beside, box, say, shares, widest
 from fltui.dashboard.drawing.table import Column, table
 from fltui.dashboard.palette import SERIES_COLOURS
 from fltui_core.watch.comparison import Trace
@@ -59,7 +57,7 @@ def _key(traces: Sequence[Trace], width: int, height: int) -> list[Line]:
         ("energy", 8, 4, lambda trace: words.energy(total(trace, "energy"))),
         ("time", 9, 1, lambda trace: words.duration(total(trace, "time"))),
     ]
-    names = max(cell_len(trace.label) for trace in traces)
+    names = widest(trace.label for trace in traces)
     columns: list[Column[int]] = [
         Column("", 4, lambda index, _: [(f"━━ {_tag(index)}", f"{_role(index)} bold")]),
         Column("run", min(max(3, names), width // 3), lambda i, _: say(traces[i].label), stretch=1, widest=names + 2),

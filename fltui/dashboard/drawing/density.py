@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from rich.cells import cell_len
-
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.lines import Line, first_fitting, fit, join, say, tinted
+from fltui.dashboard.drawing.lines import Line, first_fitting, fit, join, say, tinted, widest
 from fltui.dashboard.drawing.table import Column, Shape, table
 from fltui.dashboard.drawing.tiles import NARROWEST, NARROWEST_PAIRED, Tile, largest_tile
 from fltui_core.watch.frame import DeviceView, Frame
@@ -32,9 +30,10 @@ class Look:
     def of(cls, frame: Frame, seen: tuple[str, ...] = ()) -> "Look":
         """A sensor once `seen` keeps its place, so that the layout holds still."""
         devices = frame.devices
+        seen += () if frame.summary["timing"] == "modelled" else ("cpu_pct", "mem_pct")
         sensors = tuple(s for s in SENSORS if s in seen or any(d.reading(s) is not None for d in devices))
         names, types, models = ({getattr(d, field) for d in devices} for field in ("name", "type", "model"))
-        return cls(sensors, frame.settled, _widest(names, 24), _widest(types, 10), _widest(models, 18))
+        return cls(sensors, frame.settled, min(24, widest(names)), min(10, widest(types)), min(18, widest(models)))
 
 
 class Layout(NamedTuple):
@@ -166,7 +165,3 @@ def _marks(device: DeviceView, room: int) -> Line:
 
 def _took(device: DeviceView) -> str:
     return words.duration(device.lane.finished_at if device.lane and device.lane.spans else None)
-
-
-def _widest(texts: set[str], limit: int) -> int:
-    return min(limit, max(map(cell_len, texts), default=0))

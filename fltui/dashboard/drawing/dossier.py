@@ -1,11 +1,9 @@
 """The panels of one device's page."""
 
-from rich.cells import cell_len
-
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.chart import ROUND_AXIS, Axis, Series, chart, time_axis
 from fltui.dashboard.drawing.lanes import lane_or_fault, time_columns
-from fltui.dashboard.drawing.lines import Line, beside, box, centred, fit, join, say, shares, wrap
+from fltui.dashboard.drawing.lines import Line, beside, box, centred, fit, join, say, shares, widest, wrap
 from fltui.dashboard.drawing.table import Column, table
 from fltui.dashboard.drawing.tiles import state_line
 from fltui_core.units import format_rate
@@ -62,7 +60,9 @@ def _identity(device: DeviceView, dossier: Dossier, settled: bool, width: int) -
         device.clients != 1 and words.several(device.clients, "client"),
         facts["startup_s"] and f"started in {words.duration(facts['startup_s'])}",
     ]
-    state = join([state_line(device, min(60, width - 4), settled), say(device.detail or "", device.state)])
+    state = state_line(device, min(60, width - 4), settled)
+    if device.detail:
+        state = join([words.state(device.state), say(device.detail)])
     body = [state, *(join((say(str(part), "muted") for part in parts if part), " · ") for parts in (work, board))]
     title, footer = say(device.name, "accent bold"), words.marks(device.marks, True)
     return box(title, body, width, 5, say(device.type, "muted"), footer)
@@ -104,7 +104,7 @@ def _labels(dossier: Dossier, width: int, height: int) -> list[Line]:
     if not most:
         body = centred("Too many classes to record." if dossier.samples else "It holds no data.", inner, rows)
     elif len(labels) <= rows:
-        names, digits = min(inner // 3, max(cell_len(name) for name, _ in labels)) + 1, len(f"{most:,}") + 1
+        names, digits = min(inner // 3, widest(name for name, _ in labels)) + 1, len(f"{most:,}") + 1
         body = [
             [*fit(say(name), names), *gauges.bar(n / most, inner - names - digits, "accent"), (f"{n:{digits},}", "")]
             for name, n in labels

@@ -87,7 +87,7 @@ def activity(device: DeviceView, width: int, settled: bool) -> Line:
         return lane_bar(device.lane, width)
     if device.state == "waiting":
         return [(PHASE_GLYPHS["wait"] * width, "wait")]
-    return bar(0, width, "")
+    return [(" " * width, "")]
 
 
 def _role(device: DeviceView, sensor: str) -> str:

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from rich.cells import cell_len
-
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.chart import ROUND_AXIS, Series, chart, ruler, time_axis
-from fltui.dashboard.drawing.lines import Line, box, first_fitting, fit, length, say, spread
+from fltui.dashboard.drawing.lines import Line, box, first_fitting, fit, length, say, spread, widest
 from fltui.dashboard.drawing.table import Column, Shape, arrange_columns, table
 from fltui_core.watch.notices import NOTABLE_WAIT, about_waiting
 from fltui_core.watch.rounds import Round, curve
@@ -16,7 +14,7 @@ from fltui_core.watch.timeline import PHASES, Lane, Timeline
 
 def lane_rows(timeline: Timeline, until: float, width: int, height: int) -> Shape[Lane]:
     """`until` is how many seconds of the round have been replayed."""
-    names = max(12, *(cell_len(lane.name) + 2 for lane in (*timeline.lanes.values(), *timeline.by_type)))
+    names = max(8, widest([*timeline.lanes, *(lane.name for lane in timeline.by_type)]) + 2)
 
     def name(lane: Lane, room: int) -> Line:
         slowest = lane.name == timeline.straggler

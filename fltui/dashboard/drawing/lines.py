@@ -23,6 +23,10 @@ def length(line: Line) -> int:
     return sum(cell_len(text) for text, _ in line)
 
 
+def widest(texts: Iterable[str]) -> int:
+    return max((cell_len(plain(text)) for text in texts), default=0)
+
+
 def fit(line: Line, width: int) -> Line:
     """`line` padded, or cut with an ellipsis, to exactly `width` cells."""
     spare = width - length(line)

@@ -44,7 +44,7 @@ def progress(frame: Frame, speed: float | None, width: int) -> Progress:
     name = fit(name, min(length(name), max(12, width // 6)))
     counter = [("round ", "muted"), (f"{frame.round:>{len(str(planned))}}", "bold"), (f"/{planned} ", "muted")]
     before = [(" ", ""), *first_fitting(width // 2, *(join([status, n, counter]) for n in (name, [])))]
-    clock = [(words.duration(frame.time), "")]
+    clock = say(words.duration(frame.time)) if frame.time else []
     left = [(words.duration(frame.seconds_left), "bold"), (" left", "muted")] if frame.seconds_left is not None else []
     kind = [(timing, f"{timing} bold"), (" times ", "muted")]
     choices = [clock, left, kind], [left or clock, kind], [kind]

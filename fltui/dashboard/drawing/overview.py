@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.chart import ROUND_AXIS, Series, chart, metric_axis
-from fltui.dashboard.drawing.lines import Line, beside, box, first_fitting, fit, join, length, say, shares, wrap
+from fltui.dashboard.drawing.lines import Line, beside, box, first_fitting, fit, join, length, say, shares, widest, wrap
 from fltui_core.runs.reader import Row
 from fltui_core.watch.catalogue import describe
 from fltui_core.watch.frame import DeviceView, Notice
@@ -14,7 +14,7 @@ from fltui_core.watch.timeline import Timeline
 
 SHORTEST = 7
 FIGURES_WIDTH = 40
-NOTICES_BESIDE = 170  # From this width the notices have a panel of their own.
+NOTICES_BESIDE = 136  # From this width the notices have a panel of their own.
 
 
 def overview(
@@ -78,7 +78,7 @@ def _findings(timeline: Timeline | None, notices: Sequence[Notice], width: int, 
     said = [line for notice in notices for line in notice_lines(notice, width - 4)] or [say("Nothing amiss.", "muted")]
     lanes: list[Line] = []
     if timeline and timeline.by_type and height >= len(timeline.by_type) + 7:
-        names = min(16, max(length(say(lane.name)) for lane in timeline.by_type)) + 1
+        names = min(16, widest(lane.name for lane in timeline.by_type)) + 1
         bars = [
             [
                 *fit(say(lane.name), names),

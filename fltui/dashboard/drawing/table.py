@@ -30,7 +30,8 @@ class Column(Generic[T]):
 
 def arrange_columns(columns: Sequence[Column[T]], width: int) -> list[tuple[Column[T], int]]:
     """The columns that fit after the cursor's cell, each with its width."""
-    room, chosen = width, []
+    room = width
+    chosen: list[Column[T]] = []
     for column in sorted(columns, key=lambda column: column.rank):
         if column.width + 1 > room and chosen:
             break

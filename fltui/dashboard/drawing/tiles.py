@@ -1,32 +1,40 @@
 """A device as a framed tile."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.lines import Line, box, first_fitting, fit, length, right, say, shares, spread
+from fltui.dashboard.drawing.lanes import lane_or_fault
+from fltui.dashboard.drawing.lines import Line, box, first_fitting, fit, join, length, right, say, shares, spread
 from fltui_core.watch.frame import DeviceView
 from fltui_core.watch.timeline import PHASES
 
 FRAME_HEIGHT = 4  # the border, the state and the model
 NARROWEST, NARROWEST_PAIRED, WIDEST = 19, 30, 64
-TALLEST_HISTORY = 8
 
 
 @dataclass(frozen=True)
 class Tile:
     width: int
-    sensors: tuple[str, ...]  # Without any, as on a simulation, it shows the last round's times.
+    sensors: tuple[str, ...]
     per_line: int
     history_height: int
+    round_lines: int  # for how it spent the last round: one bar, or a figure for each phase
     settled: bool
 
     @property
     def height(self) -> int:
-        return FRAME_HEIGHT + -(-len(self.sensors or PHASES) // self.per_line) * self.history_height
+        return FRAME_HEIGHT + -(-len(self.sensors) // self.per_line) * self.history_height + self.round_lines
 
     def draw(self, device: DeviceView, selected: bool) -> list[Line]:
         inner = self.width - 4
-        body = [state_line(device, inner, self.settled), self._model_line(device, inner), *self._gauges(device, inner)]
+        body = [
+            state_line(device, inner, self.settled and self.round_lines != 1),
+            self._model_line(device, inner),
+            *self._gauges(device, inner),
+        ]
         alarm = "lost" if device.state == "lost" else device.marks[0] if device.marks else "border"
         footer = first_fitting(inner, words.marks(device.marks, True), words.marks(device.marks, False))
         title = say(device.name, "accent bold" if selected else "bold")
@@ -44,12 +52,17 @@ class Tile:
         return spread(first_fitting(width, sized, model) if device.model else [], end, width)
 
     def _gauges(self, device: DeviceView, width: int) -> list[Line]:
-        names, draw = (self.sensors, self._sensor) if self.sensors else (PHASES, self._phase)
+        sensors = self._stack([partial(self._sensor, device, sensor) for sensor in self.sensors], width)
+        if self.round_lines > 1:
+            return sensors + self._stack([partial(self._phase, device, phase) for phase in PHASES], width)
+        last = [("last ", "muted"), *lane_or_fault(device.lane, width - 5)] if device.lane else []
+        return sensors + [last] * self.round_lines
+
+    def _stack(self, drawings: list[Callable[[int], list[Line]]], width: int) -> list[Line]:
         if self.per_line == 1:
-            return [line for name in names for line in draw(device, name, width)]
-        left, other = shares(width - 1, 2)
-        cells = [draw(device, name, other if index % 2 else left)[0] for index, name in enumerate(names)]
-        return [[*cells[i], (" ", ""), *(cells[i + 1] if i + 1 < len(cells) else [])] for i in range(0, len(cells), 2)]
+            return [line for draw in drawings for line in draw(width)]
+        cells = [draw(room)[0] for draw, room in zip(drawings, cycle(shares(width - 1, 2)))]
+        return [join(cells[start : start + 2], " ") for start in range(0, len(cells), 2)]
 
     def _sensor(self, device: DeviceView, sensor: str, width: int) -> list[Line]:
         label, value = [(f"{gauges.SENSORS[sensor].label} ", "muted")], gauges.reading(device, sensor)
@@ -79,7 +92,11 @@ def state_line(device: DeviceView, width: int, settled: bool) -> Line:
 def largest_tile(width: int, height: int, sensors: tuple[str, ...], settled: bool) -> Tile | None:
     """The best tile that fits in so many cells, if any does."""
     width = min(width, WIDEST)
-    tallest = min(TALLEST_HISTORY, width // 7, (height - FRAME_HEIGHT) // len(sensors)) if sensors else 1
-    choices = [Tile(width, sensors, 1, max(1, tallest), settled)] * (width >= NARROWEST)
-    choices += [Tile(width, sensors, 2, 1, settled)] * (width >= NARROWEST_PAIRED + 4 * (not sensors))
+    choices = []
+    for round_lines in (len(PHASES), 1, 0) if sensors else (len(PHASES),):
+        tallest = min(len(sensors) + 1, width // 7, (height - FRAME_HEIGHT - round_lines) // (len(sensors) or 1))
+        if width >= (NARROWEST_PAIRED if sensors and round_lines > 1 else NARROWEST):
+            choices.append(Tile(width, sensors, 1, max(1, tallest), round_lines, settled))
+    if width >= NARROWEST_PAIRED + 4 * (not sensors):
+        choices.append(Tile(width, sensors, 2, 1, 0 if sensors else len(PHASES) // 2, settled))
     return next((tile for tile in choices if tile.height <= height), None)

@@ -31,6 +31,7 @@ class FleetPage(Browsing[DeviceView], Replaying):
         self.order, self.grouped, self.density = "inventory", False, "auto"
         self.drawn_as = ""
         self._overview, self._detail = Sheet("overview"), Sheet("detail")
+        self._watcher = view.watcher
         self._look: density.Look | None = None
         self._groups: dict[str, list[DeviceView]] = {}
 
@@ -47,7 +48,9 @@ class FleetPage(Browsing[DeviceView], Replaying):
 
     def draw(self) -> None:
         frame = self.view.frame
-        self._look = frame and density.Look.of(frame, self._look.sensors if self._look else ())
+        if self._watcher is not self.view.watcher:
+            self._watcher, self._look = self.view.watcher, None
+        self._look = density.Look.of(frame, self._look.sensors if self._look else ()) if frame else None
         self._groups = arrange(frame.devices, self.words, self.order, self.grouped) if frame else {}
         self._share_height()
         if frame:

@@ -4,14 +4,13 @@ from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-from rich.cells import cell_len
 from textual import work
 from textual.binding import Binding, BindingType
 
 from fltui.dashboard.background import DialogPrompter, in_background, tell
 from fltui.dashboard.dialogs import Confirm, Reading
 from fltui.dashboard.drawing import words
-from fltui.dashboard.drawing.lines import Line, join, say, wrap
+from fltui.dashboard.drawing.lines import Line, join, say, widest, wrap
 from fltui.dashboard.drawing.table import Column, Shape, table
 from fltui.dashboard.pages.base import Browsing
 from fltui.dashboard.view import View
@@ -108,8 +107,8 @@ class InventoryPage(Browsing["Slot"]):
 
     def _rows(self, width: int, height: int) -> Shape["Slot"]:
         def text(title: str, rank: int, role: str = "muted") -> Column["Slot"]:
-            widest = max((cell_len(_facts(slot)[title]) for slot in self.listing.items), default=0)
-            return Column(title, min(28, max(len(title), widest)) + 1, lambda s, _: say(_facts(s)[title], role), rank)
+            room = widest([title, *(_facts(slot)[title] for slot in self.listing.items)])
+            return Column(title, min(28, room) + 1, lambda s, _: say(_facts(s)[title], role), rank)
 
         columns: list[Column[Slot]] = [
             Column("", 1, lambda slot, _: say("✓" if slot.device.name in self.marked else "", "accent bold")),

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from rich.cells import cell_len
 from textual import work
 from textual.binding import Binding, BindingType
 
 from fltui.dashboard.background import DialogPrompter, in_background, tell
 from fltui.dashboard.dialogs import Confirm
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.lines import Line, join, say
+from fltui.dashboard.drawing.lines import Line, join, say, widest
 from fltui.dashboard.drawing.table import Column, Shape, table
 from fltui.dashboard.pages.base import Browsing
 from fltui.dashboard.view import View
@@ -133,7 +132,7 @@ class RunsPage(Browsing[Entry]):
 
     def _rows(self, width: int, height: int) -> Shape[Entry]:
         entries = self.listing.items
-        names = max((cell_len(entry.name) + 2 for entry in entries), default=4)
+        names = max(4, widest(entry.name for entry in entries) + 2)
         rounds = max((len(f"{entry.planned}/{entry.planned}") for entry in entries), default=4)
         columns: list[Column[Entry]] = [
             Column("", 1, lambda entry, _: say("✓" if entry.id in self.view.marked else "", "accent bold")),

@@ -68,7 +68,7 @@ class TimelinePage(Browsing[Lane], Replaying):
         groups: list[tuple[Line | None, list[Lane]]] = [(None, [*lanes, timeline.server] if lanes else [])]
         if len(lanes) > 2 * len(timeline.by_type) > 2 and not self.words:
             groups = [(say(" Mean of each type", "muted"), timeline.by_type), (say(" Devices", "muted"), groups[0][1])]
-        if self._drawn != (drawn := (groups, min(until, timeline.round.seconds))):
+        if self._drawn != (drawn := (timeline.round, groups, min(until, timeline.round.seconds))):
             self._drawn = drawn
             self._headline.show(headline, timeline, frame.summary["timing"])
             rows = partial(lane_rows, timeline, until)

@@ -1,0 +1,148 @@
+"""Browsing, comparing, starting, stopping and deleting runs, and caring for devices."""
+
+from pathlib import Path
+
+import pytest
+import tomli_w
+
+from fltui.dashboard.commands import Order
+from fltui_core.runs.reader import list_runs
+from fltui_core.scenario.shipped import copy_shipped
+from tests.support.dashboard import dashboard
+from tests.support.stores import RunWriter, finished_run, write_sweep
+
+
+async def test_marked_runs_are_overlaid_on_any_axis():
+    finished_run("20260101-100000-simulated", 4, timing="modelled", sample_s=None)
+    finished_run("20260101-110000-unmarked", 2)
+    async with dashboard(finished_run(rounds=3), (100, 30)) as user:
+        await user.press("5")
+        await user.sees("simulated")
+        await user.press("space", "down", "space", "c")
+        await user.sees("A demo 3 60.4%", "B simulated 4 69.4%", without=["unmarked"])
+        await user.press("a")
+        await user.sees("against time", "mix measured and modelled times")
+        await user.press("a", "m")
+        await user.sees("Test loss against bytes", "8 MB")
+        await user.press("a")
+        await user.sees("against energy", "Energy is not known throughout B")
+        await user.press("u")
+        await user.sees("A demo", without=["simulated"])
+
+
+async def test_a_sweep_opens_as_the_curves_of_its_runs():
+    runs = [finished_run(f"20260102-00000{seed}-study", 2, sweep_values={"seed": seed}) for seed in (0, 1)]
+    write_sweep([({"seed": 0}, runs[0]), ({"seed": 1}, runs[1]), ({"seed": 2}, None)])
+    async with dashboard(finished_run(rounds=1)) as user:
+        await user.press("5")
+        await user.sees("2/3", "└ seed=2 ◌ queued")
+        await user.press("enter")
+        await user.sees("A seed=0", "B seed=1", without=["demo"])
+
+
+async def test_stopping_and_deleting_ask_first():
+    writer = RunWriter().add_rounds(1)
+    async with dashboard(run := writer.run) as user:
+        await user.press("5")
+        await user.sees(run.id)
+        await user.press("D")
+        await user.sees("must be stopped")
+        await user.press("x")
+        await user.sees(f"Stop {run.id}?")
+        await user.press("enter")
+        await user.sees(without=["Stop 2026"])
+        assert not run.stop_requested()
+        await user.press("x", "y")
+        await user.until(run.stop_requested)
+        writer.finish("stopped")
+        await user.sees("12:00 ■ stopped")
+        await user.press("D", "n")
+        assert run.path.exists()
+        await user.press("D", "y")
+        await user.sees("There are no runs yet", "No run is open")
+    assert not run.path.exists()
+
+
+async def test_read_only_removes_every_action_that_changes_anything():
+    copy_shipped(Path())
+    writer = RunWriter().add_rounds(1)
+    async with dashboard(writer.run, (120, 30), read_only=True) as user:
+        for page, shown, keys in (("5", "Compare", "xyrDn"), ("6", "not checked", "diyn")):
+            await user.press(page)
+            await user.sees("read-only", shown)
+            await user.press(*keys, "colon")
+            await user.sees("Dark or light", without=["Stop", "Resume", "Delete", "New", "Doctor", "Deploy"])
+            await user.press("escape")
+        assert not writer.run.stop_requested()
+        assert "Delete" not in user.screen and not user.app.view.chore
+
+
+async def test_a_real_run_is_planned_started_stopped_and_resumed():
+    async with dashboard(None, (120, 36)) as user:
+        await user.sees("There is no inventory.toml here")
+        await user.press("n")
+        await user.sees("Handwritten digits")
+        await user.type("demo")
+        await user.press("tab")
+        await user.type("pi4:1")
+        await user.press("tab", "enter", "down", "enter", "tab")
+        await user.type("ronds=900")
+        await user.press("enter")
+        await user.sees("Did you mean 'rounds'?")
+        await user.click_on("Start")
+        user.app.screen.query_one("#overrides").focus().value = "rounds=900 name=my first run"
+        await user.press("enter")
+        await user.sees("900 rounds on sim", "In all")
+        assert list_runs() == []
+        await user.until(lambda: not user.app.screen.query_one("#start").disabled)
+        await user.click_on("Start")
+        await user.sees("● running my first run", "modelled times")
+        [run] = list_runs()
+        try:
+            await user.until(lambda: run.summary()["rounds_completed"])
+            await user.press("5")
+            await user.sees("▌ my first run", "● running ─")
+            await user.press("x", "y")
+            await user.sees("■ stopped ─")
+            await user.until(lambda: not run.is_alive())
+            await user.press("r", "y")
+            await user.sees("▌ my first run", "● running ─")
+        finally:
+            run.request_stop()
+            run.wait(120)
+    assert run.summary()["resumes"] == 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "overrides"),
+    [
+        ("", []),
+        (" rounds=5  algorithm.levels=[1.0, 0.5] ", ["rounds=5", "algorithm.levels=[1.0, 0.5]"]),
+        ("--set rounds=5 --set train.lr=0.1", ["rounds=5", "train.lr=0.1"]),
+        ("name=a; rm -rf $HOME", ["name=a; rm -rf $HOME"]),
+    ],
+)
+def test_overrides_are_split_before_each_key(typed, overrides):
+    assert Order("demo", None, None, typed, None).overrides == overrides
+
+
+async def test_doctor_and_deploy_work_over_ssh_and_ask_about_a_new_host_key(sshd):
+    sshd.known_hosts.write_text("")
+    devices = [sshd.device("board"), sshd.device("broken", python="/no/such/python")]
+    Path("inventory.toml").write_text(tomli_w.dumps({"devices": devices}))
+    async with dashboard(None, (140, 30)) as user:
+        await user.sees("board", "not checked")
+        await user.press("end", "space", "d")
+        await user.sees("SHA256:")
+        await user.press("y")
+        await user.sees("✗ 1 failed", "0 of 1 device can train", "not checked")
+        await user.press("enter")
+        await user.sees("/no/such/python", "Fix:")
+        await user.press("escape", "space", "home", "space", "i")
+        await user.sees("where it is missing, on 1")
+        assert not (sshd.home / "board").exists()
+        await user.press("y")
+        await user.sees("◌ 1 working")
+        await user.sees("Deploy: 1 of 1 device can train")
+    assert any((sshd.home / "board").iterdir())
+    assert sshd.name in sshd.known_hosts.read_text()
