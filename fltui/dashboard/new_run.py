@@ -77,7 +77,9 @@ class NewRun(Dialog[Run | Sweep]):
         self.on_input_changed()
 
     def on_input_submitted(self) -> None:
-        if self.order.scenario:
+        if self._planned == self.order:
+            self._start.focus()
+        elif self.order.scenario:
             self._plan(self.order)
         else:
             self._scenario.focus()

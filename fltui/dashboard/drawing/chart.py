@@ -110,7 +110,7 @@ def _vertical_scale(axis: Axis, low: float, high: float, rows: int) -> tuple[flo
             top = marks[0] + (marks[1] - marks[0]) * (rows - 1) / apart
             labels = {rows - 1 - index * apart: axis.format(mark) for index, mark in enumerate(marks)}
             crowded = apart == 1 and rows > 5
-            choices.append(((high - low) / (top - marks[0]) + 0.02 * len(marks) - crowded, marks[0], top, labels))
+            choices.append(((high - low) / (top - marks[0]) + 0.1 * len(marks) - crowded, marks[0], top, labels))
     return max(choices, key=lambda choice: choice[0])[1:] if choices else (low, high, {0: axis.format(high)})
 
 

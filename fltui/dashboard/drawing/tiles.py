@@ -48,7 +48,7 @@ class Tile:
         sized = [*model, (f" · {words.count(device.parameters)}", "muted")]
         clients = [(words.several(device.clients, "client"), "muted")] if device.clients != 1 else []
         took = [(words.duration(device.lane.finished_at), "")] if device.lane and device.lane.spans else []
-        end = first_fitting(width - length(sized) - 1, clients or (took and [("took ", "muted"), *took]), took, [])
+        end = first_fitting(width - length(sized) - 2, clients or (took and [("took ", "muted"), *took]), took, [])
         return spread(first_fitting(width, sized, model) if device.model else [], end, width)
 
     def _gauges(self, device: DeviceView, width: int) -> list[Line]:
