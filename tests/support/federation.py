@@ -4,7 +4,7 @@ import numpy as np
 from flwr.app import ConfigRecord, Message, MetricRecord, RecordDict
 
 from fltui_core.data.federated import load_federated
-from fltui_core.device.trainers import Job, train
+from fltui_core.device.trainers import TRAINERS, Job, train
 from fltui_core.documents import validate
 from fltui_core.engines.flower import claim_identity
 from fltui_core.scenario.learning import with_defaults
@@ -84,6 +84,12 @@ class Federation:
 
     def scores(self):
         return self.strategy.evaluate_clients(self.record, self.states)
+
+
+def trainer_for(job):
+    """The job's trainer, and all its samples as one batch."""
+    trainer = TRAINERS[job.config["trainer"]](job)
+    return trainer, *trainer.batch(slice(None))
 
 
 def layout(arrays):

@@ -123,8 +123,9 @@ class BatchNorm(Layer):
         self.declare("bias", (axis,))
         self.suffixes = {width: f"_{index}" for index, width in enumerate(spec.norm_widths)} or {spec.width: ""}
         for width, suffix in () if spec.static_norm else self.suffixes.items():
-            self.declare(f"mean{suffix}", (axis.size(width),), trained=False)
-            self.declare(f"variance{suffix}", (axis.size(width),), centre=1.0, trained=False)
+            dim = axis.size(width) if spec.norm_widths else axis  # A width's own statistics always travel whole.
+            self.declare(f"mean{suffix}", (dim,), trained=False)
+            self.declare(f"variance{suffix}", (dim,), centre=1.0, trained=False)
         self.calibrated: tuple[Tensor, Tensor] | None = None
         self.calibration_share = 0.0  # while calibrating: this batch's share of the samples seen so far
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from .axis import Axis, Dim
 from .layers import Context, Dense, Embedding, LayerNorm
@@ -12,6 +13,13 @@ from .structure import PADDING, Block, Structure, Tokens
 _ALBERT_EMBEDDING = 128
 _DROPOUT = 0.1
 _HIDDEN = -1e9  # finite, so that a sample of nothing but padding gives no NaN
+
+
+def plain_attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+    return ((query * query.shape[3] ** -0.5) @ key.transpose(2, 3) + bias).softmax(3) @ value
+
+
+_attend = getattr(functional, "scaled_dot_product_attention", plain_attention)  # fused from torch 2 on
 
 
 class _Embeddings(nn.Module):
@@ -44,8 +52,7 @@ class _Attention(nn.Module):
         if self.causal:
             position = torch.arange(x.shape[1], device=x.device)
             visible = visible & (position <= position[:, None])
-        scores = (query * query.shape[3] ** -0.5) @ key.transpose(2, 3)
-        return self.output((scores.masked_fill(~visible, _HIDDEN).softmax(3) @ value).transpose(1, 2).flatten(2))
+        return self.output(_attend(query, key, value, ~visible * _HIDDEN).transpose(1, 2).flatten(2))
 
 
 class _EncoderLayer(nn.Module):

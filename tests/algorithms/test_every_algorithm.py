@@ -1,0 +1,94 @@
+"""What holds for all of them."""
+
+import json
+
+import pytest
+
+from fltui_core.scenario.algorithms import SETTINGS
+from fltui_core.strategies import STRATEGIES
+from fltui_core.strategies.costs import byte_count
+from fltui_core.strategies.records import from_record, to_record
+from tests.support.federation import Federation, assert_same_values
+
+TOPOLOGY = ("fedproto", "fed-et")
+QUICK = {"fed-et": {"server_steps": 3, "server_batch_size": 8}, "inclusivefl": {"server_optimizer": "adam"}}
+each_algorithm = pytest.mark.parametrize("name", SETTINGS)
+
+
+def test_each_algorithm_has_settings_and_a_strategy():
+    assert SETTINGS.keys() == STRATEGIES.keys()
+
+
+@each_algorithm
+def test_the_name_alone_is_enough_to_learn_digits(name):
+    steps = {"server_steps": 48} if name == "fed-et" else {}
+    train = {"lr": 0.1} if name in ("fedavg", "fedprox", "fedbuff") else {}
+    data = {"partitions": 4} if name == "fedproto" else {"partitions": 8}
+    assert (
+        Federation(name, 3, algorithm=steps, data=data, train=train).run(8 if name == "fedproto" else 4).accuracy()
+        > 0.6
+    )
+
+
+@each_algorithm
+def test_a_new_strategy_carries_on_exactly_from_saved_state(name):
+    first, second = (
+        Federation(name, algorithm=QUICK.get(name, {}), model={"name": "cnn4", "width": 0.1}) for _ in range(2)
+    )
+    first.round().round([1, 2])
+    second.record, second.states, second.rounds_done = first.record, dict(first.states), first.rounds_done
+    second.strategy.load_state(from_record(to_record(first.strategy.save_state())))
+    assert second.scores() == first.scores()
+    assert_same_values(second.round([0, 1, 3]).arrays, first.round([0, 1, 3]).arrays)
+
+
+@each_algorithm
+@pytest.mark.parametrize("dataset", ["harbox", "stackoverflow"])
+def test_trains_and_scores_each_user_on_signals_and_text(name, dataset, tiny):
+    algorithm = dict(QUICK.get(name, {}))
+    model = {"width": 0.1}
+    if dataset == "stackoverflow":
+        model = {"name": "albert-base", "width": 0.02, "depth": 0.34}
+        algorithm |= {"architectures": ["albert-base", "transformer-lm"]} if name in TOPOLOGY else {}
+    federation = Federation(name, data=tiny(dataset), model=model, algorithm=algorithm, train={"epochs": 1})
+    before, scores = federation.arrays, federation.round().scores()
+    assert any((values != before[key]).any() for key, values in federation.arrays.items())
+    assert [score.client for score in scores] == [0, 1, 2, 3]
+    assert all(0 <= score.accuracy <= 1 and 0 <= score.own_accuracy <= 1 for score in scores)
+    assert federation.strategy.variant(3).flops_per_sample > 0
+
+
+@each_algorithm
+def test_variants_state_what_really_travels_and_stays(name):
+    federation = Federation(name, algorithm=QUICK.get(name, {})).round()
+    for client in range(4):
+        variant, job = federation.strategy.variant(client), federation.job(client)
+        assert (variant.bytes, variant.state_bytes) == (byte_count(job.arrays), byte_count(job.state))
+
+
+@pytest.mark.parametrize("name", ["fjord", "sheterofl", "fedrolex", "inclusivefl", "depthfl"])
+def test_a_smaller_level_moves_and_computes_less(name):
+    strategy = Federation(name, model={"name": "cnn4", "width": 0.25}).strategy
+    for cost in ("parameters", "bytes", "flops_per_sample"):
+        costs = [getattr(strategy.variant(client), cost) for client in range(4)]
+        assert costs == sorted(set(costs), reverse=True)
+
+
+def test_clients_of_one_size_share_one_payload_and_one_evaluation():
+    federation = Federation("sheterofl", 12)
+    assert len({id(message.content["arrays"]) for message in federation.messages()}) == 4
+    models = federation.strategy.distinct_models(federation.arrays, {})
+    assert [clients for _, clients in models] == [[first, first + 4, first + 8] for first in range(4)]
+    assert federation.scores()[4].accuracy == federation.accuracy()
+
+
+@pytest.mark.parametrize("name", ["depthfl", "fedproto"])
+def test_client_state_follows_the_client_on_both_engines(name, fltui, tmp_path):
+    (tmp_path / "inventory.toml").write_text('[[devices]]\nname = "local"\ntype = "linux"\n')
+    (tmp_path / "run.toml").write_text(
+        f'rounds = 3\nalgorithm.name = "{name}"\ntrain.threads = 1\n'
+        'data = {dataset = "digits", partitions = 40}\nclients = {count = 4, fraction = 0.75, devices = "local"}\n'
+    )
+    runs = [json.loads(fltui("run", "run.toml", "--engine", engine, "--json").stdout) for engine in ("sim", "fleet")]
+    assert [run["status"] for run in runs] == ["completed"] * 2
+    assert runs[0]["weights_sha256"] == runs[1]["weights_sha256"]

@@ -1,0 +1,62 @@
+"""Every trainer and every model on the oldest stack that a board may have."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fltui_core.device
+from fltui_core.device.models import build
+from fltui_core.device.trainers import TRAINERS, Job, train
+from fltui_core.scenario.models import MODELS
+from tests.support.federation import Federation
+from tests.support.models import inputs_for, small_spec
+
+SCRIPT = """
+import json, sys
+import numpy as np
+from device.trainers import Job, train
+
+losses = []
+for number, config in enumerate(json.load(sys.stdin)):
+    arrays = dict(np.load("%d.npz" % number))
+    x, y = arrays.pop("x"), arrays.pop("y")
+    losses.append(train(Job(config, arrays, {}, x, y, 0, "cpu", abs)).metrics["train_loss"])
+json.dump(losses, sys.stdout)
+"""
+
+
+def jobs(tiny):
+    for name in ("fedprox", "fjord", "sheterofl", "fedepth", "depthfl", "fedproto"):
+        settings = {"sheterofl": {"slimmable": True}, "fedepth": {"cache": True}}.get(name, {})
+        yield Federation(name, algorithm=settings, data={"augment": name != "fedepth"}).job(1)
+        model = {"name": "albert-base", "width": 0.02, "depth": 0.34}
+        yield Federation(name, algorithm=settings, data=tiny("stackoverflow"), model=model).job(0)
+    config = Federation(train={"epochs": 1}).job(0).config
+    for name in MODELS:
+        spec = small_spec(name, exits=(1, len(build(small_spec(name)).blocks)))
+        x = inputs_for(spec, 16).numpy()
+        yield Job(
+            config | {"model": spec.dumps()}, build(spec).initial_arrays(0), {}, x, np.arange(16) % 5, 0, "cpu", abs
+        )
+
+
+def test_every_trainer_and_model_gives_the_same_loss_there(tmp_path, tiny):
+    python = os.environ.get("FLTUI_TEST_OLD_PYTHON")
+    if not python:
+        pytest.skip("FLTUI_TEST_OLD_PYTHON does not name a Python 3.8 with torch 1.13")
+    (tmp_path / "device").symlink_to(Path(fltui_core.device.__file__).parent)
+    configs, expected = [], []
+    for number, job in enumerate(jobs(tiny)):
+        np.savez(tmp_path / f"{number}.npz", x=job.x, y=job.y, **job.arrays)
+        job.seed = 0
+        configs.append(job.config)
+        expected.append(train(job).metrics["train_loss"])
+    assert {config["trainer"] for config in configs} == set(TRAINERS)
+    done = subprocess.run([python, "-B", "-c", SCRIPT], input=json.dumps(configs), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    # Dropout draws differently there.
+    assert json.loads(done.stdout) == pytest.approx(expected, rel=0.05)
