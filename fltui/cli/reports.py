@@ -1,5 +1,6 @@
 """`fltui compare` and `fltui report`."""
 
+import textwrap
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +22,7 @@ TargetOption = Annotated[
     str | None,
     typer.Option("--target", metavar="ACCURACY", help="Also give the cost of reaching this accuracy: 0.6 or 60%."),
 ]
-_MAX_COLUMN_WIDTH = 32
+_HEADING_WIDTH = 12
 
 
 class FigureFormat(StrEnum):
@@ -80,14 +81,14 @@ def _read(runs: list[str], target: str | None) -> "Comparison":
 
 
 def _blocks(columns: list[tuple[str, ...]], room: int) -> list[list[tuple[str, ...]]]:
-    """As many columns to a block as fit. Headings may wrap at their spaces."""
+    """As many columns to a block as fit, with their headings wrapped to the width of their cells."""
     blocks: list[list[tuple[str, ...]]] = []
     left = 0
-    for column in columns:
-        width = 2 + min(_MAX_COLUMN_WIDTH, max(map(cell_len, column)))
-        if width > left:
+    for heading, *cells in columns:
+        width = max(min(cell_len(heading), _HEADING_WIDTH), *map(cell_len, cells))
+        if width + 2 > left:
             blocks.append([])
             left = room
-        blocks[-1].append(column)
-        left -= width
+        blocks[-1].append((textwrap.fill(heading, width), *cells))
+        left -= width + 2
     return blocks

@@ -61,6 +61,17 @@ class Experiment:
         return self.settings | {"devices": devices, "timing": self.timing, "clients.count": self.first.clients}
 
     @cached_property
+    def factors(self) -> Row:
+        """The traits that can change one at a time. Devices are shares, so that a mix can grow and stay that mix."""
+        mix = self.first.mix
+        shares = " + ".join(f"{count / len(self.first.devices):.0%} {name}" for name, count in sorted(mix.items()))
+        kept = {key: value for key, value in self.traits.items() if key not in ("name", "clients.devices")}
+        return kept | {"devices": next(iter(mix)) if len(mix) == 1 else shares}
+
+    def factors_but(self, keys: Sequence[str]) -> Row:
+        return {key: value for key, value in self.factors.items() if key not in keys}
+
+    @cached_property
     def overall(self) -> Averages:
         return average([run.overall for run in self.runs])
 
@@ -98,6 +109,10 @@ def gather(runs: Iterable[RunMetrics]) -> list[Experiment]:
     for experiment, label in zip(gathered, labels(gathered), strict=True):
         experiment.label = label
     return gathered
+
+
+def alike_but_for(experiments: Iterable[Experiment], keys: Sequence[str]) -> list[list[Experiment]]:
+    return list(grouped(experiments, lambda each: json.dumps(each.factors_but(keys), sort_keys=True)).values())
 
 
 def average(runs: Sequence[Metrics]) -> Averages:

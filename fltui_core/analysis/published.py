@@ -23,7 +23,7 @@ _SETTINGS: Row = {
 }
 # Any other setting must be the paper's or, where the paper has none, fltui's default.
 _FREE_KEYS = (
-    *("name", "rounds", "engine", "versions.", "evaluate.", "sensors.", "round.min_clients"),
+    *("name", "rounds", "engine", "versions.", "evaluate.", "sensors.", "round.min_clients", "round.patience"),
     *("clients.count", "clients.devices", "clients.profiles", "train.threads", "train.device"),
     *("data.augment", "data.alpha", "data.min_classes", "data.max_classes", "data.samples_per_class"),
 )
@@ -51,12 +51,12 @@ def _mixed(name: str, **types: tuple[int, float, float]) -> Setup:
     )
 
 
-_SIMULATION = _eight("Simulation", "workstation", 0.667, 314, 1.524, 13.363, 11.118, 0.578, 3.949)
+# Its times were those of a workstation with four GPUs, which no profile models.
+_SIMULATION = Setup("Simulation", {}, {None: {"accuracy": 0.667, "converge_rounds": 314}}, fitted=False)
 _SETUPS = (
     _eight("8 Pi 3", "pi3", 0.662, 322, 161.148, 40.851, None, 73.188, 52.471),
     _eight("8 Pi 4", "pi4", 0.664, 338, 22.739, 11.414, None, 42.312, 25.523),
     _eight("8 Nano", "nano", 0.660, 339, 5.211, 77.213, 56.177, 11.309, 12.915),
-    _SIMULATION,
     Setup("32 Pi 3", {"pi3": 32}, {None: {"train_s": 161.872, "exchange_s": 87.090}}, fitted=True),
     _mixed("Mix 1", pi3=(16, 166.641, 72.826), pi4=(16, 22.715, 216.448)),
     _mixed(
@@ -88,9 +88,7 @@ def published_for(experiment: Experiment) -> Published | None:
         return None
     setup = next((setup for setup in _SETUPS if setup.mix == run.mix and _runs_as_in_paper(experiment)), None)
     if setup is None and experiment.timing == "modelled" and run.clients == 8:
-        # A simulation's accuracy does not depend on the devices that it models. Its times do.
-        learning = {metric: _SIMULATION.figures[None][metric] for metric in LEARNING}
-        setup = Setup(_SIMULATION.name, run.mix, {None: learning}, fitted=False)
+        setup = _SIMULATION  # Accuracy does not depend on the devices that are modelled.
     if setup is None:
         return None
     return Published(setup.name, setup.figures, len(run.rounds) == ROUNDS, _notes(experiment, setup))

@@ -19,7 +19,7 @@ from fltui_core.analysis.tables.model import Table
 from fltui_core.analysis.text import one_line, timing_sentence
 
 PAGE = "report.html"
-MAX_FIGURES_OF_A_KIND = 8
+MAX_FIGURES_OF_A_KIND = 12
 
 _ROUND = "a finished round"
 _CLIENTS = "finished runs that differ only in their number of clients"

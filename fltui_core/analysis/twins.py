@@ -41,6 +41,8 @@ def unlike_twins(run: RunMetrics) -> list[Oddity]:
         Oddity(run.run.id, device, device_type, metric, value, typical)
         for (device_type, _), twins in grouped(seasoned, lambda row: (row["device_type"], row["model"])).items()
         for metric in MIN_GAP
+        if metric != "transfer_s"
+        or run.summary["timing"] != "modelled"  # There it is only a place in the server's line.
         for device, value, typical in _odd_ones({row["device"]: row for row in twins}, run.readings, metric)
     ]
 

@@ -74,7 +74,7 @@ def test_latex_escapes_what_would_be_a_command(table_of):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs")
 def test_latex_compiles_and_fits_the_page(table_of):
     boards = results.boards(compare([finished_run("20260102-1-a", 2, devices=mixed_fleet(80), sample_s=None).id]))
-    body = formats.to_latex(table_of(*AWKWARD)) + formats.to_latex(boards)
+    body = formats.to_latex(table_of(*AWKWARD)) + formats.to_latex(boards) + formats.to_latex(table_of(*AWKWARD * 40))
     Path("a.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
     )

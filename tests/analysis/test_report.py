@@ -93,6 +93,15 @@ def test_a_curve_is_the_mean_over_seeds_at_the_rounds_evaluated(edit):
         assert (list(line.get_xdata()), list(line.get_ydata())) == (x, approx([0.2, 0.4]))
 
 
+def test_many_curves_are_split_by_the_factor_that_they_vary():
+    scenarios = [{"train": {"epochs": epochs}} for epochs in range(2, 9)]
+    scenarios += [{"data": {"dataset": "digits", "partition": name}} for name in ("non-iid", "extreme-non-iid")]
+    runs = [finished_run(f"2026010{n}-1-a", 1, sample_s=None, scenario=own) for n, own in enumerate(scenarios)]
+    _, by_partition = curves.accuracy(compare([run.id for run in runs]))
+    legend = [text.get_text() for text in by_partition.figure.legends[0].texts]
+    assert legend == ["iid, epochs=2", "non-iid, epochs=2", "extreme-non-iid, epochs=2"]
+
+
 def test_the_timeline_and_labels_show_what_the_store_holds():
     run = finished_run(devices={"a": "pi4"}, rounds=3)
     comparison = compare([run.id])

@@ -42,6 +42,11 @@ def test_one_board_stands_apart(found, change, expected):
     assert found(f"UPDATE tasks SET mem_pct = 30; UPDATE tasks SET {change} WHERE client = 1") == [("pi4-1", *expected)]
 
 
+def test_a_place_in_the_simulated_servers_line_is_not_the_boards(found):
+    modelled = """UPDATE meta SET value = '"modelled"' WHERE key = 'timing'"""
+    assert found(f"UPDATE tasks SET upload_s = 5 WHERE client = 1; {modelled}", boards=2) == []
+
+
 def test_of_two_boards_the_slower_is_named(found):
     assert found("UPDATE tasks SET train_s = 16 WHERE client = 0", boards=2) == [("pi4-0", "train_s", 16, 8)]
 

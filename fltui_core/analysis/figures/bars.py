@@ -20,6 +20,7 @@ from fltui_core.analysis.figures.canvas import (
     shorten,
 )
 from fltui_core.analysis.figures.curves import time_unit
+from fltui_core.analysis.published import ROUNDS
 from fltui_core.analysis.tables.model import METRICS, Column
 
 
@@ -46,7 +47,9 @@ def by_device_type(comparison: Comparison) -> Iterator[Drawing]:
     for rows in chunks(everyone, MAX_BARS):
         shown = [each for each, _ in rows]
         names = [_type_within(name, each, shown) for each, name in rows]
-        figure, panels = canvas("Training and exchange time by device type", shown, rows_height(names), panels=2)
+        short = any(not comparison.published[each].full_length for each in shown if each in comparison.published)
+        note = f"The paper ran {ROUNDS} rounds; not all of the runs beside it did." if short else ""
+        figure, panels = canvas("Training and exchange time by device type", shown, rows_height(names), 2, note)
         label_rows(panels[0], names)
         for axes, key in zip(panels, ("train_s", "exchange_s"), strict=True):
             bars = [

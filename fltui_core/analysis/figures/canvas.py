@@ -51,6 +51,9 @@ class Drawing:
         return self.figure.texts[0].get_text()
 
     def render(self, file_format: str) -> bytes:
+        if layout := self.figure.get_layout_engine():  # Once, or savefig would draw everything twice.
+            layout.execute(self.figure)
+            self.figure.set_layout_engine(None)
         file = io.BytesIO()
         self.figure.savefig(
             file, format=file_format, metadata={"Date" if file_format == "svg" else "CreationDate": None}

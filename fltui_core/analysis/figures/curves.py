@@ -8,12 +8,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from fltui_core.analysis.comparison import Comparison
-from fltui_core.analysis.experiments import Experiment
+from fltui_core.analysis.experiments import Experiment, alike_but_for, differing
 from fltui_core.analysis.figures.canvas import COLOURS, Drawing, add_legend, canvas, chunks, name_of
 from fltui_core.analysis.metrics import grouped
 
-_SPLIT_BY = ("name", "data.partition", "algorithm.name", "model.name")
-_DASHES = ("-", (0, (5, 1.5)), (0, (1.5, 1.2)), (0, (5, 1.5, 1.5, 1.5)))  # Curves that coincide stay visible.
+_MAX_FACTOR_FACETS = 6
+_DASHES = ((0, (5, 1.5)), (0, (1.5, 1.2)), (0, (5, 1.5, 1.5, 1.5)), (0, (3, 3)))  # Curves that coincide stay visible.
 _CAPTION = "A line is the mean over seeds, and its band one standard deviation."
 
 
@@ -36,7 +36,7 @@ def time_unit(longest_s: float) -> tuple[str, int]:
 def _curves(comparison: Comparison, metric: str, title: str, by_time: bool) -> Iterator[Drawing]:
     drawable = [each for each in comparison.experiments if each.overall[metric]]
     for dataset, on_dataset in grouped(drawable, lambda each: each.settings["data.dataset"]).items():
-        for facet in _facets(on_dataset, _SPLIT_BY):
+        for facet in _facets(on_dataset):
             heading = f"{title} {'over time' if by_time else 'by round'}: {dataset}"
             figure, [axes] = canvas(heading, facet)
             unit, seconds = time_unit(max(run.overall["time_s"] or 0 for each in facet for run in each.runs))
@@ -54,14 +54,25 @@ def _curves(comparison: Comparison, metric: str, title: str, by_time: bool) -> I
             yield Drawing(figure, _CAPTION if any(len(each.runs) > 1 for each in facet) else "")
 
 
-def _facets(experiments: Sequence[Experiment], keys: Sequence[str]) -> list[Sequence[Experiment]]:
-    """Groups few enough to tell apart by colour."""
-    if len(experiments) <= len(COLOURS) or not keys:
-        return chunks(experiments, len(COLOURS))
-    parts = grouped(experiments, lambda each: each.settings.get(keys[0])).values()
-    if len(parts) * 2 > len(experiments):  # Too fine to compare anything.
-        return _facets(experiments, keys[1:])
-    return [facet for part in parts for facet in _facets(part, keys[1:])]
+def _facets(experiments: Sequence[Experiment]) -> list[Sequence[Experiment]]:
+    """Groups few enough to tell apart by colour: if a few will do, each of experiments that differ in one factor."""
+    plain = chunks(experiments, len(COLOURS))
+    if not 1 < len(plain) <= _MAX_FACTOR_FACETS:
+        return plain
+    series = [
+        alike
+        for factor in differing([each.factors for each in experiments])
+        for alike in alike_but_for(experiments, [factor])
+        if 1 < len(alike) <= len(COLOURS)
+    ]
+    facets: list[Sequence[Experiment]] = []
+    left = list(experiments)
+    for alike in sorted(series, key=len, reverse=True):
+        if any(each in left for each in alike):
+            facets.append(alike)
+            left = [each for each in left if each not in alike]
+    facets += chunks(left, len(COLOURS))
+    return facets if len(facets) <= _MAX_FACTOR_FACETS else plain
 
 
 def _draw(axes: Axes, experiment: Experiment, metric: str, seconds: int | None, index: int) -> Line2D:
@@ -78,5 +89,6 @@ def _draw(axes: Axes, experiment: Experiment, metric: str, seconds: int | None, 
         std = values.std(axis=0, ddof=1)
         axes.fill_between(x, mean - std, mean + std, color=colour, alpha=0.18, linewidth=0)
     marker = "o" if len(x) <= 12 else ""
-    [line] = axes.plot(x, mean, color=colour, linestyle=_DASHES[index % 4], linewidth=1.4, marker=marker, markersize=3)
+    dashes = _DASHES[(index - 1) % len(_DASHES)] if index else "-"
+    [line] = axes.plot(x, mean, color=colour, linestyle=dashes, linewidth=1.4, marker=marker, markersize=3)
     return line

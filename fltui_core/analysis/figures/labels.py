@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
 from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment
@@ -32,7 +33,7 @@ def distributions(comparison: Comparison) -> Iterator[Drawing]:
         # Cells are filled shapes: viewers would blur so small an image.
         edges = np.arange(clients + 1) - 0.5, np.arange(classes + 1) - 0.5
         cells = axes.pcolormesh(*edges, counts, cmap="Blues", vmin=0, rasterized=counts.size > 700)
-        figure.colorbar(cells, label="Samples").outline.set_visible(False)
+        figure.colorbar(cells, label="Samples", ticks=MaxNLocator(5, integer=True)).outline.set_visible(False)
         axes.set(xlabel="Client", ylabel="Class", ylim=(classes - 0.5, -0.5))
         axes.locator_params(integer=True)
         names = run.meta.get("class_names") or []

@@ -86,7 +86,7 @@ def _draw(experiment: Experiment) -> Drawing:
     axes.set_xlim(0, round_["ended_at"] - round_["started_at"] or 1)
     if entries:
         add_legend(figure, entries)
-    return Drawing(figure, f"The round of median length in {run.run.id}.")
+    return Drawing(figure, f"The round of median length in {run.run.id}. The server's work is drawn at its end.")
 
 
 def _box(start: float, length: float, row: int) -> list[tuple[float, float]]:

@@ -1,6 +1,5 @@
 """A metric against the number of clients or the bandwidth, across experiments that are otherwise alike."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,11 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from fltui_core.analysis.comparison import Comparison
-from fltui_core.analysis.experiments import Experiment, Spread, short_names
+from fltui_core.analysis.experiments import Experiment, Spread, alike_but_for, short_names
 from fltui_core.analysis.figures.canvas import COLOURS, Drawing, add_legend, canvas, chunks, name_of
-from fltui_core.analysis.metrics import grouped
 from fltui_core.analysis.tables.model import METRICS
-from fltui_core.runs.reader import Row
 from fltui_core.units import parse_rate
 
 _BANDWIDTH_KEYS = ("network.bandwidth", "network.up", "network.down")
@@ -31,7 +28,7 @@ def _mbps(experiment: Experiment) -> float | None:
     return min(map(parse_rate, limits)) / 1e6 if limits else None
 
 
-_CLIENTS = _Axis("Clients", ("clients.count", "clients.devices", "data.partitions"), lambda each: each.first.clients)
+_CLIENTS = _Axis("Clients", ("clients.count", "data.partitions"), lambda each: each.first.clients)
 _BANDWIDTH = _Axis("Bandwidth per device (Mbps)", _BANDWIDTH_KEYS, _mbps)
 
 
@@ -49,18 +46,18 @@ def accuracy_by_clients(comparison: Comparison) -> Iterator[Drawing]:
 
 def _trends(comparison: Comparison, title: str, axis: _Axis, metric: str) -> Iterator[Drawing]:
     usable = [each for each in comparison.experiments if each.finished and each.overall[metric] and axis.value(each)]
-    alike = grouped(usable, lambda each: json.dumps(_otherwise(each, axis), sort_keys=True)).values()
-    lines = [line for line in alike if len(set(map(axis.value, line))) > 1]
-    names = short_names([_otherwise(line[0], axis) for line in lines])
+    lines = [line for line in alike_but_for(usable, axis.keys) if len(set(map(axis.value, line))) > 1]
+    names = short_names([line[0].factors_but(axis.keys) for line in lines])
     for part in chunks(list(zip(lines, names, strict=True)), len(COLOURS)):
         shown = [each for line, _ in part for each in line]
+        datasets = dict.fromkeys(each.settings["data.dataset"] for each in shown)
         turns = metric == "exchange_s" and any(each.first.meta["takes_turns"] for each in shown)
         note = "Where clients take turns on devices (×), exchange times are not comparable." if turns else ""
-        figure, [axes] = canvas(title, shown, note=note)
+        figure, [axes] = canvas(f"{title}: {', '.join(datasets)}", shown, note=note)
         entries = []
         for index, (line, name) in enumerate(part):
             worst = max(line, key=lambda each: len(each.caveats))
-            label = name_of(name or _otherwise(worst, axis)["devices"], worst, shown)
+            label = name_of(name or worst.factors["devices"], worst, shown)
             entries.append((_draw(axes, line, axis, metric, index), label))
         ticks = sorted({axis.value(each) or 0 for each in shown})
         if ticks[-1] > 10 * ticks[0]:
@@ -75,16 +72,6 @@ def _trends(comparison: Comparison, title: str, axis: _Axis, metric: str) -> Ite
         yield Drawing(
             figure, "A line joins finished experiments that are otherwise alike, and is of all their clients."
         )
-
-
-def _otherwise(experiment: Experiment, axis: _Axis) -> Row:
-    """All else that describes an experiment, with its devices as shares so that a mix can grow."""
-    run = experiment.first
-    shares = (f"{count / len(run.devices):.0%} {name}" for name, count in run.mix.items())
-    devices = next(iter(run.mix)) if len(run.mix) == 1 else " + ".join(shares)
-    return {key: value for key, value in experiment.traits.items() if key not in ("name", *axis.keys)} | {
-        "devices": devices
-    }
 
 
 def _draw(axes: Axes, line: Sequence[Experiment], axis: _Axis, metric: str, index: int) -> Line2D:

@@ -4,12 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 from fltui_core.analysis.csv_text import cell
 from fltui_core.analysis.tables.model import CAVEAT_MARK, Column, Table
 from fltui_core.runs.reader import Row
 
-_LATEX_PAGE_ROWS = 35
+_LATEX_PAGE_ROWS = 30
+_LATEX_FLOAT_NOTES = 1200  # characters
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "{}$&#_%"}
     | {character: f"{{{character}}}" for character in "[]*-`'"}  # They would join a \\ or form a ligature.
@@ -64,8 +66,12 @@ def _markdown(text: str) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """Floats for `\\input`, shrunk to the line if too wide. A long table takes one to a page."""
-    columns, cells = table.shown_columns, table.cells()
+    """Floats for `\\input`, less blank columns and shrunk to the line if too wide. A long table takes one to a page."""
+    cells = table.cells()
+    filled = [any(column) for column in zip(*cells, strict=True)]
+    columns, cells = list(compress(table.shown_columns, filled)), [list(compress(row, filled)) for row in cells]
+    notes = [rf"\par\smallskip\noindent{{\footnotesize {note.translate(_LATEX)}\par}}" for note in table.footnotes()]
+    notes_fit = sum(map(len, notes)) < _LATEX_FLOAT_NOTES  # A float cannot break across pages.
     pages = [cells[start : start + _LATEX_PAGE_ROWS] for start in range(0, len(cells), _LATEX_PAGE_ROWS)]
     floats = []
     for page in pages:
@@ -75,19 +81,19 @@ def to_latex(table: Table) -> str:
             r"\centering",
             rf"\caption{{{caption.translate(_LATEX)}}}",
             *([rf"\label{{tab:{table.name}}}"] if page is pages[0] else []),
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in columns)}}}",
             r"\toprule",
             _latex_row([column.title for column in columns]),
             r"\midrule",
             *map(_latex_row, page),
             r"\bottomrule",
-            r"\end{tabular}}",
+            r"\end{tabular}}\par",
         ]
-        for note in table.footnotes() if page is pages[-1] else ():
-            lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {note.translate(_LATEX)}}}")
+        lines += [r"\raggedright", *notes] if page is pages[-1] and notes_fit else []
         floats.append("\n".join([*lines, r"\end{table}", ""]))
-    return "% Needs \\usepackage{booktabs,graphicx}\n" + "\\clearpage\n".join(floats)
+    after = "" if notes_fit else "\n".join([r"\clearpage", *notes, ""])
+    return "% Needs \\usepackage{booktabs,graphicx}\n" + "\\clearpage\n".join(floats) + after
 
 
 def _latex_row(cells: Sequence[str]) -> str:

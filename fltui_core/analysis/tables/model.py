@@ -38,7 +38,7 @@ class Column:
             share = f" ({value.runs} of {value.of})" if value.runs < value.of else ""
             return f"{self.text(value.mean)}{std}{share}"
         if self.numeric and isinstance(value, int | float):
-            return f"{value * self.scale:,.{self._decimals(value)}f}"
+            return f"{value * self.scale:z,.{self._decimals(value)}f}"
         return one_line(str(value))
 
     def _decimals(self, value: float) -> int:

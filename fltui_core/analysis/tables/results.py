@@ -16,15 +16,11 @@ _EMULATED = "An emulated device's utilisation is that of its process on the host
 
 
 def experiments(comparison: Comparison) -> Table:
-    columns = [Column(key, key) for key in comparison.differing]
-    columns += [Column("devices", "Devices")]
+    columns = [Column("status", "Status"), Column("rounds_completed", "Rounds", numeric=True, decimals=0)]
+    columns += [Column("seeds", "Seeds"), Column("devices", "Devices")]
     if "clients.count" not in comparison.differing:
         columns += [Column("clients", "Clients", numeric=True, decimals=0)]
-    columns += [
-        Column("seeds", "Seeds"),
-        Column("status", "Status"),
-        Column("rounds_completed", "Rounds", True, decimals=0),
-    ]
+    columns += [Column(key, key) for key in comparison.differing]
     rows = [
         (
             each,

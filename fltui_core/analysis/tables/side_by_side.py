@@ -45,6 +45,8 @@ def notes(comparison: Comparison) -> Iterator[str]:
 
 
 def _cell(comparison: Comparison, experiment: Experiment, device_type: str | None, key: str) -> str:
+    if device_type and len(experiment.device_types) == 1:
+        return ""
     metrics = experiment.device_types.get(device_type, {}) if device_type else experiment.overall
     ours, paper = METRICS[key].text(metrics.get(key)), comparison.published.get(experiment)
     theirs = paper.figures.get(device_type, {}).get(key) if paper else None
