@@ -5,6 +5,8 @@ import sys
 import pytest
 from hypothesis import settings
 
+from fltui_core.runs.folder import Folder
+
 pytest_plugins = ["tests.support.sshd"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -13,10 +15,15 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):
-    """No test sees the user's runs, datasets or inventory."""
+    """No test sees the user's runs, datasets or inventory, and none leaves a run going."""
     monkeypatch.setenv("FLTUI_HOME", str(tmp_path / "fltui-home"))
     monkeypatch.setenv("FLTUI_DATA", str(tmp_path / "fltui-data"))
     monkeypatch.chdir(tmp_path)
+    yield
+    for kind in ("sweeps", "runs"):
+        for folder in map(Folder, (tmp_path / "fltui-home" / kind).glob("*/")):
+            if folder.is_alive():
+                folder.request_stop()
 
 
 @pytest.fixture

@@ -117,7 +117,9 @@ def test_looking_at_runs_loads_nothing_heavy(stored):
     code = "import sys, atexit; from fltui.cli.app import main; atexit.register(lambda: print(*sys.modules)); main()"
     for arguments in (["--help"], ["runs"], ["show", "latest"]):
         loaded = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
-        assert not {"torch", "flwr", "numpy", "textual", "paramiko", "pydantic"} & set(loaded.stdout.split())
+        assert not {"torch", "flwr", "numpy", "textual", "paramiko", "pydantic"} & set(
+            loaded.stdout.splitlines()[-1].split()
+        )
 
 
 def test_a_network_filesystem_is_refused_with_the_fix(monkeypatch):

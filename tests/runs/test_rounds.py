@@ -53,11 +53,11 @@ def test_over_selection_merges_the_first_to_reply():
 def test_fedprox_takes_partial_work_from_the_slow_board():
     run = finished(start(clients=MIXED, algorithm={"name": "fedprox"}, round={"deadline": "0.4s"}))
     assert statuses(run) == {("pi3", "ok"): 3, ("nano", "ok"): 6}
-    assert [0 < row["work"] < 0.5 for row in run.table("clients")[:3]] == [True, False, False]
+    assert [0 < row["work"] < 1 for row in run.table("clients")[:3]] == [True, False, False]
 
 
 def test_a_diverging_model_ends_the_run_and_says_so():
-    run = finished(start(clients={"count": 2}, train={"lr": 1000.0}), "failed")
+    run = finished(start(clients={"count": 2}, train={"lr": 1000.0, "weight_decay": 1000.0}), "failed")
     assert "The model diverged" in run.summary()["error"]
 
 

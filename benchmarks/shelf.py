@@ -1,0 +1,117 @@
+"""A shelf of stand-in boards for the benchmarks: each is a real sshd in a network namespace of its own. Needs root."""
+
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import psutil
+import tomli_w
+
+from fltui_core import Run, open_run
+
+
+def sh(line: str) -> None:
+    subprocess.run(line, shell=True, check=True)
+
+
+def fltui(*arguments: str) -> dict[str, Any]:
+    """The command's last line of JSON."""
+    done = subprocess.run([sys.executable, "-m", "fltui", *arguments, "--json"], stdout=subprocess.PIPE, check=True)
+    last: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
+    return last
+
+
+def run(scenario: str, *overrides: str) -> Run:
+    return open_run(fltui("run", scenario, "--engine=fleet", *(f"--set={own}" for own in overrides))["run_id"])
+
+
+class Board:
+    def __init__(self, number: int, port: int, python: str) -> None:
+        self.name, self.address, self._server = f"board-{number:02}", f"198.18.{number}.2", f"198.18.{number}.1"
+        self._link, self._port, self.python = f"board{number}", port, python
+        self._holder = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
+        while os.readlink(f"/proc/{self._holder.pid}/ns/net") == os.readlink("/proc/self/ns/net"):
+            time.sleep(0.01)
+        self._inside = f"nsenter --net --target {self._holder.pid}"
+        self.namespace = os.readlink(f"/proc/{self._holder.pid}/ns/net")
+        sh(f"ip link add {self._link} type veth peer name eth0 netns {self._holder.pid}")
+        sh(f"ip address add {self._server}/24 dev {self._link} && ip link set {self._link} up")
+        sh(f"{self._inside} sh -c 'ip address add {self.address}/24 dev eth0 && ip link set eth0 up'")
+        self.start_sshd()
+
+    def start_sshd(self) -> None:
+        here = Path.cwd()
+        settings = [f"ListenAddress={self.address}:{self._port}", f"HostKey={here}/host", "StrictModes=no"]
+        settings += [f"AuthorizedKeysFile={here}/user.pub", f"SetEnv=HOME={here}", "PidFile=none"]
+        sh(f"{self._inside} /usr/sbin/sshd -f /dev/null -o " + " -o ".join(settings))
+
+    def processes(self, name: str = "") -> list[psutil.Process]:
+        """Those in this board's namespace, all of which descend from the sshd that we started."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(OSError, psutil.Error):
+                inside = os.readlink(f"/proc/{process.pid}/ns/net") == self.namespace
+                if inside and process.pid != self._holder.pid and name in process.name():
+                    found.append(process)
+        return found
+
+    def signal(self, name: str, number: int) -> int:
+        """Returns how many processes it reached."""
+        processes = self.processes(name)
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+        return len(processes)
+
+    def limit_rate(self, mbps: float | None) -> None:
+        for side, link in (("", self._link), (self._inside, "eth0")):
+            bucket = f"tbf rate {mbps}mbit burst {max(4000, (mbps or 0) * 300):.0f} latency 100ms" if mbps else "pfifo"
+            sh(f"{side} tc qdisc replace dev {link} root {bucket}")
+
+    def cut_off(self, cut: bool) -> None:
+        """Packets vanish in both directions, and neither side is told."""
+        for side, link in (("", self._link), (self._inside, "eth0")):
+            sh(f"{side} tc qdisc replace dev {link} root pfifo limit {0 if cut else 1000}")
+
+    def entry(self) -> dict[str, Any]:
+        files = {"identity_file": "user", "known_hosts": "known_hosts", "ssh_config": "/dev/null"}
+        place = {"host": self.address, "port": self._port, "workdir": str(Path.cwd() / self.name)}
+        return {"name": self.name, "python": self.python, "env": {"OMP_NUM_THREADS": "1"}, **files, **place}
+
+    def close(self) -> None:
+        self.signal("", 9)
+        self._holder.kill()
+
+
+def write_inventory(boards: list[Board]) -> None:
+    Path("inventory.toml").write_text(tomli_w.dumps({"devices": [board.entry() for board in boards]}))
+
+
+@contextlib.contextmanager
+def shelf(count: int, python: str = sys.executable) -> Iterator[list[Board]]:
+    """Moves this program into a namespace and a scratch folder, so that it can reach nothing but its boards."""
+    if not os.environ.get("SHELF_NAMESPACE"):
+        os.execvpe("unshare", ["unshare", "--net", *sys.orig_argv], os.environ | {"SHELF_NAMESPACE": "1"})
+    folder, port, boards = tempfile.mkdtemp(), 20_000 + secrets.randbelow(10_000), []
+    os.chdir(folder)
+    os.environ["FLTUI_HOME"] = folder
+    sh("mkdir -p /run/sshd && for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done")
+    try:
+        boards.extend(Board(number, port, python) for number in range(1, count + 1))
+        key = Path("host.pub").read_text()
+        Path("known_hosts").write_text("".join(f"[{board.address}]:{port} {key}" for board in boards))
+        write_inventory(boards)
+        yield boards
+    finally:
+        for board in boards:
+            board.close()
+        shutil.rmtree(folder)
