@@ -5,6 +5,7 @@ It cannot import its own package, which may not be there yet. See fleet/board.py
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import importlib
 import json
@@ -55,16 +56,22 @@ def _digest(path: Path) -> str:
     return digest.hexdigest()
 
 
+def _is_foreign(folder: Path) -> bool:
+    return folder.exists() and folder.stat().st_uid != os.getuid()
+
+
 def start(workdir: str, size: int, sha256: str, keep: bool) -> None:
     """Unless `keep`, nothing stays on the device."""
     folder = Path(os.path.expanduser(workdir)).absolute()
     name = f"fltui-{sha256[:32]}.zip"
     scratch = None
     try:
-        if folder.exists() and folder.stat().st_uid != os.getuid():  # a shared folder: trust nothing of another user's
+        if _is_foreign(folder):  # a shared folder: trust nothing of another user's
             folder /= f"fltui-user-{os.getuid()}"
+        if _is_foreign(folder):
+            raise PermissionError(errno.EPERM, f"{folder} belongs to another user")
         code = folder / "code" / name
-        if not keep and not (code.is_file() and _digest(code) == sha256):
+        if not keep:
             scratch = tempfile.TemporaryDirectory(prefix="fltui-")
             code = Path(scratch.name, name)
         receive(code, size, sha256)

@@ -139,6 +139,7 @@ class Login:
             password = self._last_password  # corrected since this host tried it
         elif self._tries[account] > _TRIES or not (password := self._user.secret(prompt)):
             self._declined.add(account)
+            self.access.passwords.pop(account, None)  # or a run would keep trying it, and get itself locked out
             return False
         assert password
         self.access.passwords[account] = self._last_password = password

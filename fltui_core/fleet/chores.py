@@ -2,7 +2,6 @@
 
 import secrets
 import shlex
-import threading
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -32,7 +31,8 @@ def execute_all(
     """Run a line of shell with no input. Details hold `exit_status` and `output`: both streams' last megabyte."""
     # The end is marked, as something left in the background may hold the output open.
     end = f"@fltui-end-{secrets.token_hex(8)} "
-    script = f'"${{SHELL:-/bin/sh}}" -c {shlex.quote(command)} </dev/null 2>&1; echo "{end}$?"'
+    # Under sshd, a bash at the first level would read ~/.bashrc again, and print into the output.
+    script = f'SHLVL=2 "${{SHELL:-/bin/sh}}" -c {shlex.quote(command)} </dev/null 2>&1; echo "{end}$?"'
 
     def execute(device: Device, access: Access, _progress: Progress, outcome: Outcome) -> None:
         with open_shell(device, access, script) as shell:
@@ -53,16 +53,11 @@ def execute_all(
 
 def clean_all(devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None) -> list[Outcome]:
     """Remove fltui's code, environments and cached data, and nothing else. Details hold `bytes_freed`."""
-    # Devices may share a folder, and one's cleaning would look like use to the other.
-    folders = {(device.host, device.port, device.workdir): threading.Lock() for device in devices}
 
     def clean(device: Device, access: Access, _progress: Progress, outcome: Outcome) -> None:
         cleaned = _Cleaned()
         if device.host or device.python or device.workdir:
-            with (
-                folders[device.host, device.port, device.workdir],
-                Board(device, access, lambda _: None, keep=False) as board,
-            ):
+            with Board(device, access, lambda _: None, keep=False) as board:
                 cleaned = ask(board, _Cleaned, "clean")
         if cleaned.in_use:
             raise DeviceError("A run or a deployment is using it.", "Wait for that to end, or use `fltui stop`.")

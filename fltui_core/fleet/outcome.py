@@ -57,6 +57,8 @@ def on_each(
             work(device, login.access, progress, outcome)
         except DeviceError as error:
             outcome.problems.append(Problem(error.message, error.fix))
+        except OSError as error:
+            outcome.problems.append(Problem(f"On this machine: {error}", "Correct that, and try again."))
         watcher.finished(outcome)
         return outcome
 

@@ -30,9 +30,12 @@ def provision(board: Board, survey: Survey, wheels: Path | None = None) -> Trial
     """Nothing that is in use changes until its replacement has passed the training step."""
     board.call("lock")
     deployed = deployed_runtime(board).python
-    trial = try_training(board, deployed) if deployed else None
-    if trial:
+    trial = None
+    if deployed:
+        board.call("unlock")  # boards that share a home folder need not take turns at this
+        trial = try_training(board, deployed)
         _raise_if(diagnosis.starved(trial))
+        board.call("lock")
     if not trial or _first_error(board, survey, trial):
         try:
             trial = _choose(board, survey, wheels)

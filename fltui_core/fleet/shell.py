@@ -63,7 +63,7 @@ class Shell:
 
     @contextmanager
     def closing_after(self, seconds: float | None) -> Iterator[None]:
-        watchdog = threading.Timer(seconds, self.close) if seconds else None
+        watchdog = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self.close) if seconds else None
         if watchdog:
             watchdog.daemon = True
             watchdog.start()
@@ -77,6 +77,8 @@ class Shell:
 def open_shell(device: Device, access: Access, script: str) -> Shell:
     """Start `script` under sh with the device's `env`, and return once it runs."""
     exports = "".join(f"export {name}={shlex.quote(value)}; " for name, value in device.env.items())
+    if "\0" in exports + script:
+        raise DeviceError("A command cannot hold a NUL character.", "Correct env or python in the inventory.")
     if device.emulated:
         return Shell(ProcessLink(["/bin/sh", "-c", exports + script]))
     target = resolve(device)

@@ -27,6 +27,7 @@ def test_exec_groups_identical_output_and_spares_this_machine(sshd, fltui):
 
 def test_exec_keeps_separate_arguments_as_they_are(sshd, fltui):
     write_inventory(sshd.device("pi"))
+    (sshd.home / ".bashrc").write_text("echo Welcome\n")
     (row,) = json_rows(fltui("exec", "--json", "--", "printf", "%s|", "a b", "$HOME;", "--json"))
     assert (row["output"], row["exit_status"]) == ("a b|$HOME;|--json|", 0)
 

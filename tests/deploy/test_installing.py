@@ -69,7 +69,7 @@ def test_from_a_bare_python_through_deploy_to_clean(bare_board, index, sshd, flt
     wait_until(
         lambda: not any(str(sshd.home) in "".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"]))
     )
-    assert "freed" in fltui("clean").stdout
+    assert fltui("clean").stdout.count("freed") == 1
     assert set(sshd.home.rglob("*")) == before
 
 

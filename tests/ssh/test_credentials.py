@@ -111,7 +111,8 @@ def test_a_password_reaches_the_run_and_no_file(password_only, tmp_path):
 
 
 def test_three_wrong_passwords_end_it(password_only):
-    _, failures = authenticate([password_only().loaded()], ScriptedPrompter("a", "b", "c"))
+    access, failures = authenticate([password_only().loaded()], ScriptedPrompter("a", "b", "c"))
+    assert access.passwords == {}
     assert "rejected the password" in failures["board"].message
 
 

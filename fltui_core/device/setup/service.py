@@ -75,6 +75,9 @@ class Service:
     def lock(self) -> None:
         self._workdir.lock()
 
+    def unlock(self) -> None:
+        self._workdir.unlock()
+
     def runtime(self, pin: str | None) -> dict[str, Any]:
         return self._workdir.runtime(pin)
 

@@ -40,11 +40,11 @@ class Workdir:
         _try_lock(self._in_use, fcntl.LOCK_SH)
 
     def lock(self) -> None:
-        """Wait for any other deployment to this folder to end."""
+        """Wait for any other deployment to this folder, or cleaning of it, to end."""
         (self.path / "envs").mkdir(exist_ok=True)
         self._lock = (self.path / "envs/fltui.lock").open("ab")  # closed on exec, so the agent does not hold it
         if not _try_lock(self._lock, fcntl.LOCK_EX):
-            tell(progress="waiting for another deployment to this folder")
+            tell(progress="waiting for another fltui in this folder")
         while not _try_lock(self._lock, fcntl.LOCK_EX):
             children.beat()
             time.sleep(0.5)
@@ -77,12 +77,15 @@ class Workdir:
 
     def clean(self) -> int:
         """Remove all that is ours, and return its size."""
-        self._in_use.close()
+        if any(map(self._entries, _OURS)):
+            with contextlib.suppress(FileNotFoundError):  # a board that shares this folder has just removed it
+                self.lock()
         for code in self._entries("code"):
             with code.open("r+b") as file:
                 if not _try_lock(file, fcntl.LOCK_EX):
                     raise InUseError
         entries = [entry for folder in _OURS for entry in self._entries(folder)]
+        entries.sort(key=lambda entry: entry.suffix == ".lock")  # it goes last
         size = sum(map(_size, entries))
         _remove(entries)
         emptied = [entry.parent for entry in entries] + [self.path / "wheels"] * bool(entries)

@@ -83,7 +83,7 @@ class Keyring:
         self._agent_socket.settimeout(_AGENT_TIMEOUT_S)
         for key in agent.get_keys():
             if "-cert-" in key.get_name():  # or paramiko would offer the bare key under the certificate's name
-                key.public_blob = PublicBlob(key.get_name(), key.blob)
+                key.public_blob = PublicBlob(key.get_name(), key.blob)  # type: ignore[assignment]
         return agent.get_keys()
 
 
