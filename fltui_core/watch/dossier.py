@@ -10,7 +10,7 @@ from fltui_core.runs.reader import Row
 from fltui_core.watch.frame import Frame, Notice
 from fltui_core.watch.rounds import Point
 from fltui_core.watch.sensors import read_history
-from fltui_core.watch.timeline import Lane, make_lane
+from fltui_core.watch.timeline import Lane, make_lane, task_lane
 from fltui_core.watch.watcher import Watcher
 
 POINTS = 250  # Histories have between this many and twice as many.
@@ -88,7 +88,11 @@ class DossierReader:
         ):
             tasks[task["round"]].append(task)
         kind = self.watcher.types[self.device]
-        self._lanes = [(r.round, make_lane(self.device, kind, r, tasks[r.round])) for r in reversed(recent)]
+        if self.watcher.asynchronous:
+            ended = [(r, task) for r in recent for task in tasks[r.round]]
+            self._lanes = [(r.round, task_lane(self.device, kind, r, task)) for r, task in reversed(ended)]
+        else:
+            self._lanes = [(r.round, make_lane(self.device, kind, r, tasks[r.round])) for r in reversed(recent)]
         failed = "status IN ('failed', 'rejected', 'lost') AND error IS NOT NULL"
         failures = self._run.query(f"SELECT round, error {own} AND {failed} ORDER BY round DESC LIMIT 1", where)
         self._failure = next((Notice(row["round"], "error", row["error"], self.device) for row in failures), None)

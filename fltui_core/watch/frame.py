@@ -34,7 +34,7 @@ class DeviceView:
     parameters: int  # of its largest model
     clients: int
     samples: tuple[Row, ...]  # recent sensor readings, oldest first
-    lane: Lane | None  # in the timeline's round
+    lane: Lane | None  # its latest work
     marks: tuple[str, ...]  # of MARKS, in that order
 
     def reading(self, sensor: str) -> float | None:

@@ -57,6 +57,7 @@ class Lane:
 class Timeline:
     round: Round
     lanes: Mapping[str, Lane]
+    latest: Mapping[str, Lane]  # The same, but of an asynchronous run each device's last whole task.
     by_type: list[Lane]  # The mean of each type's devices that delivered, slowest first.
     straggler: str | None
 
@@ -69,7 +70,7 @@ class Timeline:
     @property
     def waiting_share(self) -> float | None:
         shares = [lane.waiting_share for lane in self.lanes.values() if lane.status == "ok"]
-        return fmean(shares) if shares else None
+        return fmean(shares) if self.by_type else None
 
 
 def read_timeline(run: Run, round_: Round, types: Mapping[str, str], asynchronous: bool) -> Timeline:
@@ -81,16 +82,35 @@ def read_timeline(run: Run, round_: Round, types: Mapping[str, str], asynchronou
         [round_.round, LONGEST_STALENESS if asynchronous else 0],
     ):
         tasks[task["device"]].append(task)
-    lanes = {name: make_lane(name, kind, round_, tasks[name]) for name, kind in types.items()}
-    cut_short = asynchronous or any(task["status"] == "late" for own in tasks.values() for task in own)
+    lanes = {name: make_lane(name, kind, round_, tasks[name], asynchronous) for name, kind in types.items()}
+    if asynchronous:
+        merged = run.query(  # Beside max(), SQLite takes the other columns from the row that has the maximum.
+            """SELECT t.*, a.device, max(t.upload_at) FROM tasks t JOIN assignments a USING (client)
+            WHERE t.round BETWEEN ?1 - ?2 AND ?1 AND t.status = 'ok' GROUP BY a.device""",
+            [round_.round, LONGEST_STALENESS],
+        )
+        latest = {task["device"]: task_lane(task["device"], types[task["device"]], round_, task) for task in merged}
+        return Timeline(round_, lanes, latest, [], None)
+    cut_short = any(task["status"] == "late" for own in tasks.values() for task in own)
     finishes = {name: lanes[name].finished_at for name, own in tasks.items() if any(map(_uploaded, own))}
-    return Timeline(round_, lanes, _means_by_type(lanes.values()), None if cut_short else find_straggler(finishes))
+    straggler = None if cut_short else find_straggler(finishes)
+    return Timeline(round_, lanes, lanes, _means_by_type(lanes.values()), straggler)
 
 
-def make_lane(name: str, kind: str, round_: Round, tasks: Sequence[Row]) -> Lane:
-    """`tasks` are the device's, in the order they were sent."""
+def task_lane(name: str, kind: str, round_: Round, task: Row) -> Lane:
+    """One asynchronous task from its start to its end, however many rounds went by meanwhile."""
+    phases = list(_phases(task, round_))
+    whole = round_._replace(round=task["round"], started_at=phases[0][1], time=phases[-1][2]) if phases else round_
+    return make_lane(name, kind, whole, [task], asynchronous=True)
+
+
+def make_lane(name: str, kind: str, round_: Round, tasks: Sequence[Row], asynchronous: bool = False) -> Lane:
+    """`tasks` are the device's, in the order they were sent.
+
+    An asynchronous device with no task on record may be at work on one that has yet to end, so it is never idle.
+    """
     if not tasks:
-        return Lane(name, kind, round_.seconds)
+        return Lane(name, kind, round_.seconds, status="unknown" if asynchronous else "unused")
     # A client's last attempt is the one that counts, and a task that ends in a later round has not failed yet.
     ended = {task["client"]: task for task in tasks if task["round"] == round_.round}
     worst: Row = next((task for task in ended.values() if task["status"] != "ok"), {"status": "ok", "error": None})
@@ -101,7 +121,7 @@ def make_lane(name: str, kind: str, round_: Round, tasks: Sequence[Row]) -> Lane
         if end > round_.started_at and start < round_.time
     ]
     busy_until = max((span.end for span in spans), default=0.0)
-    if worst["status"] == "ok" and busy_until < round_.seconds:
+    if worst["status"] == "ok" and busy_until < round_.seconds and not asynchronous:
         spans.append(Span("wait", busy_until, round_.seconds))
     flags = frozenset(flag for task in tasks for flag in split_flags(task["flags"]))
     return Lane(name, kind, round_.seconds, tuple(spans), worst["status"], worst["error"], flags)

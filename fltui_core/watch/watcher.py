@@ -100,6 +100,7 @@ class Watcher:
         held = self._holdings.get(name, {"model": "", "parameters": 0, "clients": 0})
         samples, lane = self._samples.of(name), timeline.lanes[name] if timeline else None
         marks = _marks(samples[-1] if samples else None, lane, bool(timeline and timeline.straggler == name))
+        lane = timeline.latest.get(name) if timeline else None
         return DeviceView(
             name, self.types[name], *state, held["model"], held["parameters"], held["clients"], samples, lane, marks
         )

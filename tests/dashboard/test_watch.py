@@ -83,7 +83,9 @@ def test_an_asynchronous_task_shows_in_the_rounds_it_runs_through():
     first, second = watcher.frame(1).timeline, watcher.frame(2).timeline
     assert first.lanes["pi3-01"].spans == (("download", 0, 1), ("train", 1, 20))
     assert second.lanes["pi3-01"].spans[0] == ("train", 0, 17)
-    assert first.straggler is second.straggler is None
+    assert first.straggler is second.straggler is second.waiting_share is None
+    assert second.lanes["tx2-01"].seconds("wait") == 0
+    assert second.latest["pi3-01"].seconds("train") == 36
 
 
 def test_a_replay_shows_the_moment_and_nothing_later():

@@ -48,6 +48,7 @@ class User:
         await self.pilot.pause()
 
     async def click_on(self, text):
+        await self.pilot.pause()  # for the layout to settle
         y, line = next((y, line) for y, line in enumerate(self.screen.splitlines()) if text in line)
         await self.pilot.click(offset=(line.index(text), y))
 

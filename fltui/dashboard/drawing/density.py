@@ -121,7 +121,7 @@ def _columns(look: Look) -> list[Column[DeviceView]]:
             Column(
                 "idle",
                 5,
-                lambda d, _: say(words.percent(d.lane.waiting_share if d.lane and d.lane.spans else None)),
+                lambda d, _: say(words.percent((d.lane.waiting_share or None) if d.lane else None)),
                 4,
                 numeric=True,
             )

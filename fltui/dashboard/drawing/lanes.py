@@ -45,7 +45,7 @@ def time_columns(lane_of: Callable, width: int) -> list[Column]:
     def idle(item: object, _: int) -> Line:
         lane = lane_of(item)
         role = "wait bold" if lane.waiting_share >= NOTABLE_WAIT else "muted"
-        return say(words.percent(lane.waiting_share), role) if lane.seconds("wait") or lane.seconds("train") else []
+        return say(words.percent(lane.waiting_share), role) if lane.seconds("wait") else []
 
     phases = PHASES if width >= 110 else ("train",) if width >= 50 else ()
     timed = [Column(phase, 9, partial(seconds, phase), rank=2, numeric=True) for phase in phases]
@@ -56,8 +56,8 @@ def lane_or_fault(lane: Lane, room: int, seconds: float | None = None, until: fl
     bar = gauges.lane_bar(lane, room, seconds, until)
     if lane.status == "ok":
         return bar
-    if lane.status == "unused":
-        return say("took no part", "faint")
+    if lane.status in ("unused", "unknown"):
+        return say("took no part" if lane.status == "unused" else "no reply on record", "faint")
     drawn = bar[:-1] if bar and not bar[-1][1] else bar
     fault, reason = say(f"✗ {lane.status}", "error"), say(f": {lane.error}" if lane.error else "", "muted")
     return [*fit(drawn, min(length(drawn), room - length(fault))), *fault, *reason * (length(drawn) < room // 2)]
@@ -72,7 +72,7 @@ def round_times(rounds: Sequence[Round], width: int, height: int) -> list[Line]:
 
 def headline(timeline: Timeline, timing: str, width: int, height: int) -> list[Line]:
     title = [(f" Round {timeline.round.round}", "bold"), (f" took {words.duration(timeline.round.seconds)}", "")]
-    idle = [*title, (f", devices idle for {words.percent(timeline.waiting_share)}", "")]
+    idle = title + [(f", devices idle for {words.percent(timeline.waiting_share)}", "")] * bool(timeline.by_type)
     legend = [*gauges.phase_legend(), (" ", "")]
     room = width - length(legend) - 1
     first = spread(first_fitting(room, [*idle, (f" ({timing})", "muted")], idle, title), legend, width)

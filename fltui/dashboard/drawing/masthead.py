@@ -45,7 +45,8 @@ def progress(frame: Frame, speed: float | None, width: int) -> Progress:
     counter = [("round ", "muted"), (f"{frame.round:>{len(str(planned))}}", "bold"), (f"/{planned} ", "muted")]
     before = [(" ", ""), *first_fitting(width // 2, *(join([status, n, counter]) for n in (name, [])))]
     clock = say(words.duration(frame.time)) if frame.time else []
-    left = [(words.duration(frame.seconds_left), "bold"), (" left", "muted")] if frame.seconds_left is not None else []
+    remark = " left (real time)" if timing == "modelled" else " left"
+    left = [(words.duration(frame.seconds_left), "bold"), (remark, "muted")] if frame.seconds_left is not None else []
     kind = [(timing, f"{timing} bold"), (" times ", "muted")]
     choices = [clock, left, kind], [left or clock, kind], [kind]
     after = first_fitting(width - length(before) - 8, *([(" ", ""), *join(choice)] for choice in choices))

@@ -112,6 +112,8 @@ def census(devices: Sequence[DeviceView], width: int) -> Line:
 
 def _notice_strip(notices: Sequence[Notice], width: int, height: int) -> list[Line]:
     lines = [[(" ", ""), *words.level(notice.level), (" ", ""), *say(notice.message)] for notice in notices[:height]]
+    if height and not notices:
+        return [fit(say(" Nothing amiss.", "faint"), width)]
     if lines and len(notices) > height:
         more = [(f" +{len(notices) - height} in Events", "muted")]
         lines[-1] = [*fit(lines[-1], width - length(more) - 1), *more]

@@ -76,7 +76,7 @@ class Tile:
         lane = device.lane if device.lane and device.lane.spans else None
         label = f"{phase.removesuffix('load'):<6}" if width < 30 else f"{phase:<9}"
         share = lane.seconds(phase) / (lane.round_s or 1) if lane else 0
-        value, room = say(words.duration(lane.seconds(phase) if lane else None)), width - len(label) - 9
+        value, room = say(words.duration((lane.seconds(phase) or None) if lane else None)), width - len(label) - 9
         if room < 4:
             return [fit([(label, phase), *value], width)]
         return [[(label, "muted"), *gauges.bar(share, room, phase), *right(value, 9)]]

@@ -64,7 +64,7 @@ class TimelinePage(Browsing[Lane], Replaying):
         until = frame.time - timeline.round.started_at
         lanes = [timeline.lanes[device.name] for device in frame.devices if device.matches(self.words)]
         if self.slowest_first:
-            lanes.sort(key=lambda lane: (lane.status in ("ok", "unused"), -lane.finished_at))
+            lanes.sort(key=lambda lane: (lane.status in ("ok", "unused", "unknown"), -lane.finished_at))
         groups: list[tuple[Line | None, list[Lane]]] = [(None, [*lanes, timeline.server] if lanes else [])]
         if len(lanes) > 2 * len(timeline.by_type) > 2 and not self.words:
             groups = [(say(" Mean of each type", "muted"), timeline.by_type), (say(" Devices", "muted"), groups[0][1])]
