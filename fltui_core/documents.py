@@ -1,5 +1,6 @@
 """Reads the TOML files that users write and checks them against a schema, naming file, key and reason."""
 
+import io
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -60,7 +61,7 @@ def read_toml(path: Path) -> Document:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"{path}: larger than the limit of 1 MB for a TOML file")
-        text = content.decode("utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
         return tomli.loads(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -72,7 +73,9 @@ def read_toml(path: Path) -> Document:
 
 def _offending_line(text: str, message: str) -> str:
     place = re.search(r"at line (\d+)", message)
-    line = text.split("\n")[int(place[1]) - 1].strip()[:200] if place else ""
+    line = text.split("\n")[int(place[1]) - 1].strip(" \t")[:200] if place else ""
+    if "\xa0" in line:
+        return f"{line}\nReplace its no-break spaces with plain ones."
     if re.search("[“”‘’]", line):
         return f'{line}\nReplace the curly quotes with straight ones (").'
     if re.search(r"=\s*(?!true|false)[\w.]*[A-Za-z]", line):

@@ -1,5 +1,6 @@
 """The `fltui` command: gathers the commands and turns errors into messages and exit statuses."""
 
+import io
 import sys
 
 import typer
@@ -40,8 +41,13 @@ app.command()(reports.report)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names can hold what an ASCII terminal cannot show.
     try:
         app(prog_name="fltui")
     except FltuiError as error:
         say(f"Error: {error}", "red")
         sys.exit(error.exit_status)
+    except OSError as error:
+        say(f"Error: {error}", "red")
+        sys.exit(1)

@@ -118,6 +118,8 @@ class Agent:
 
 def main(workdir: str | None = None) -> None:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # For repeatable results on CUDA.
+    # Idle threads that spin for long slow training a hundredfold when agents share a machine's cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     reuse_freed_memory()
     agent = Agent(Channel(), workdir)
     while True:

@@ -19,8 +19,10 @@ def claim_board(run: str, holder: str, device: str) -> str | None:
     port = os.environ.get("SSH_CONNECTION", "").rpartition(" ")[2]
     shared, prefix = Path(tempfile.gettempdir()), f"fltui-claim-{port}-"
     me = psutil.Process()
-    own = shared / f"{prefix}{me.pid}.json"
-    own.write_text(json.dumps({"run": run, "holder": holder, "device": device, "process": [me.pid, _age(me)]}))
+    descriptor, name = tempfile.mkstemp(prefix=prefix, suffix=f"-{me.pid}.json")
+    with open(descriptor, "w") as file:
+        json.dump({"run": run, "holder": holder, "device": device, "process": [me.pid, _age(me)]}, file)
+    own = Path(name)
     own.chmod(0o644)
     # Claiming before looking means that two runs that arrive together cannot both proceed.
     for path in set(shared.glob(f"{prefix}*.json")) - {own}:
@@ -32,7 +34,7 @@ def claim_board(run: str, holder: str, device: str) -> str | None:
             elif claim["run"] != run:
                 own.unlink()
                 return str(claim["holder"])
-            elif claim["device"] == device:
+            elif claim["device"] == device and path.stat().st_uid == os.getuid():
                 other.kill()
                 path.unlink()
     return None

@@ -127,7 +127,7 @@ class Plan:
             name: DevicePlan(**own | {"profile": Profile(**own["profile"]), "limits": Limits(**own["limits"])})
             for name, own in document["devices"].items()
         }
-        parts = {
+        parts: dict[str, Any] = {
             "scenario": Scenario.model_validate(document["scenario"]),
             "devices": devices,
             "clients": [ClientPlan(**client) for client in document["clients"]],

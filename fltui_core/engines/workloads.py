@@ -75,7 +75,7 @@ class Workloads:
         spec, noise = ModelSpec("cnn3", "image", shape, 10, width=width), np.random.default_rng(0)
         own = {"model": spec.dumps(), "mean": [128.0] * shape[0], "std": [74.0] * shape[0], "batch_size": batch_size}
         config = self._strategy.train_config(1.0, 1) | own | {"lr": 1e-4}
-        shard = {
+        shard: Arrays = {
             "x": noise.integers(256, size=(SAMPLES, *shape), dtype=np.uint8),
             "y": noise.integers(10, size=SAMPLES),
         }
@@ -87,10 +87,10 @@ def fit_training_time(terms: list[list[float]], seconds: list[float]) -> dict[st
     """The profile's three compute terms, none negative, with the least relative error."""
     relative, best = np.array(terms) / np.array(seconds)[:, None], (math.inf, np.zeros(3))
     for used in ([0], [0, 1], [0, 2], [0, 1, 2]):
-        costs_ = np.zeros(3)
-        costs_[used] = np.linalg.lstsq(relative[:, used], np.ones(len(seconds)), rcond=None)[0]
-        error = float(np.square(relative @ costs_ - 1).sum())
-        if costs_[0] > 0 and costs_.min() >= 0 and error < best[0]:
-            best = (error, costs_)
+        weights = np.zeros(3)
+        weights[used] = np.linalg.lstsq(relative[:, used], np.ones(len(seconds)), rcond=None)[0]
+        error = float(np.square(relative @ weights - 1).sum())
+        if weights[0] > 0 and weights.min() >= 0 and error < best[0]:
+            best = (error, weights)
     per_gflop, step_s, step_s_per_million = best[1].tolist()
     return {"gflops": 1 / per_gflop, "step_s": step_s, "step_s_per_million": step_s_per_million}

@@ -27,7 +27,7 @@ from fltui_core.runs.folder import Folder
 from fltui_core.runs.reader import Run, runs_folder
 from fltui_core.runs.store import Store
 
-_NETWORK_FILESYSTEMS = ("nfs", "cifs", "smb", "afs", "ceph", "lustre", "gpfs", "beegfs", "glusterfs", "sshfs", "9p")
+_NETWORK_FILESYSTEMS = ("nfs", "cifs", "smb", "afs", "ceph", "lustre", "gpfs", "beegfs", "glusterfs", "sshfs")
 
 
 def start_run(

@@ -56,6 +56,7 @@ class RunProcess:
             signal.signal(number, lambda *_: self._stop.set())
         watcher = threading.Thread(target=self._flush_and_watch, daemon=True)
         watcher.start()
+        ending: tuple[str, str, str | None, str | None]
         try:
             self._federate()
         except Stopped as stop:

@@ -7,10 +7,9 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from fltui_core.engines import forecast
 from fltui_core.engines.placement import choose_devices, plan_device
@@ -29,7 +28,7 @@ from fltui_core.scenario.schema import Scenario
 def start_sweep(experiment: Experiment, access: Access | None = None, wait: bool = False) -> Sweep:
     """The same scenarios on the same devices are the same sweep, so starting it again continues it."""
     inventory, name = experiment.inventory, experiment.points[0].scenario.name
-    profiles = {
+    profiles: dict[str, Profiles] = {
         own: Profiles(own, inventory) for own in {point.scenario.clients.profiles for point in experiment.points}
     }
     entries: list[Row] = []
@@ -48,7 +47,7 @@ def start_sweep(experiment: Experiment, access: Access | None = None, wait: bool
     sweep.path.mkdir(parents=True, exist_ok=True)
     lock = sweep.lock()
     started = {own["fingerprint"]: own["run_id"] for other in list_sweeps() for own in other.entries() if own["run_id"]}
-    manifest = {
+    manifest: Row = {
         "format": FORMAT_VERSION,
         "name": name,
         "position": 0,  # Entries before this one have had their turn.
@@ -122,7 +121,7 @@ def _inventory_of(manifest: Row) -> Inventory:
     return load_inventory(Path(manifest["inventory"])) if manifest["inventory"] else Inventory()
 
 
-def _identity(device: Device, scenario: Scenario, inventory: Inventory, profiles: dict[Any, Profiles]) -> object:
+def _identity(device: Device, scenario: Scenario, inventory: Inventory, profiles: Mapping[str, Profiles]) -> object:
     """What about a device can change a run's results. A real board's profile cannot."""
     planned = plan_device(device, scenario, inventory, profiles[scenario.clients.profiles])
     return asdict(planned) | ({"profile": None, "port": device.port} if planned.host else {})

@@ -53,7 +53,9 @@ class Recorder:
         """`row` has the round's times and results. Samples before `still_needed_from` are let go."""
         span = (row["started_at"], row["ended_at"])
         summaries = {name: self._readings.summary(name, *span) for name in self._plan.devices}
-        device_rounds = [{"device": name, "round": self.round} | own for name, own in summaries.items() if own]
+        device_rounds: list[Row] = [
+            {"device": name, "round": self.round} | own for name, own in summaries.items() if own
+        ]
         energies = [own["energy_j"] for own in device_rounds if own["energy_j"] is not None]
         tasks = [self._task_row(outcome) for outcome in outcomes]
         merged = [outcome for outcome in outcomes if outcome.status == "ok"]

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -31,7 +32,7 @@ class Diverged(FltuiError):
         super().__init__(f"The model diverged in round {round_}: {sign}.", "Lower train.lr, or set train.clip_norm.")
 
 
-class Schedule:
+class Schedule(ABC):
     def __init__(
         self, plan: Plan, strategy: Algorithm, grid: EngineGrid, observer: Observer, stop: threading.Event
     ) -> None:
@@ -39,9 +40,9 @@ class Schedule:
         self._plan, self._strategy, self._grid, self._observer, self._stop = plan, strategy, grid, observer, stop
         self._settings = plan.scenario.round
 
+    @abstractmethod
     def gather(self, round_: int, arrays: ArrayRecord) -> list[Outcome]:
         """Every task that ended in this round. Those to merge have the status ok."""
-        raise NotImplementedError
 
     def reply(self, round_: int, outcome: Outcome) -> Message:
         return self._grid.reply(outcome)
@@ -150,7 +151,7 @@ class Synchronous(Schedule):
     def _collect(self, replies: int) -> list[Outcome]:
         """The deadline counts only once there are `min_clients` replies."""
         deadline = self._settings.deadline and self._grid.engine.now() + self._settings.deadline
-        outcomes = []
+        outcomes: list[Outcome] = []
         while self._grid.in_flight:
             if replies >= self._plan.merged_per_round:
                 return outcomes + self._grid.cancel_all("late", "enough others had replied")

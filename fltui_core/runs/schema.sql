@@ -141,7 +141,8 @@ SELECT t.round, t.client, a.device, a.device_type, a.model, t.status, a.samples,
     CASE WHEN t.status = 'ok' THEN (
         SELECT min(next.started_at + next.download_s) - t.upload_at
         FROM tasks next JOIN rounds later ON later.round = next.round
-        WHERE next.client = t.client AND next.round_sent = t.round + 1 AND later.segment = r.segment
+        WHERE next.client = t.client AND next.round_sent BETWEEN t.round AND t.round + 1
+            AND next.started_at > t.started_at AND later.segment = r.segment
     ) END AS exchange_s,
     t.bytes_down, t.bytes_up, t.energy_j, t.train_loss, t.cpu_pct, t.gpu_pct, t.mem_pct, t.flags,
     t.started_at, t.upload_at, t.round_sent, t.attempt, t.work, t.error

@@ -49,6 +49,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one():
         (CLEAN.replace("10Mbps", "10MBPS"), "not a clear unit"),
         (CLEAN.replace('"10Mbps"', "10Mbps"), 'go in "quotes"'),
         (CLEAN.replace('"digits"', "“digits”"), "curly quotes"),
+        (CLEAN.replace(" = 7", " =\xa07"), "no-break spaces"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN + "#" * 1_000_000, "limit of 1 MB"),
         (CLEAN + "[clients]\ncount = 100_001", "100000"),
