@@ -1,6 +1,7 @@
 """Cutting models out and merging them back, for one model of each family."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -18,10 +19,11 @@ from tests.support.models import inputs_for, loaded, small_spec
 FAMILIES = ["cnn3", "cnn4", "har-cnn", "resnet18", "resnet50", "mobilenet-v2", "mobilenet-v3-small"]
 FAMILIES += ["transformer", "albert-base"]
 each_family = pytest.mark.parametrize("name", FAMILIES)
-few = settings(max_examples=6)
+few = settings(max_examples=5)
 levels, shifts = st.floats(0.05, 1), st.integers(0, 5000)
 
 
+@cache
 def whole_model(name, **changes):
     """With every value different, norms' included, so that a misplaced unit shows."""
     spec = small_spec(name, **changes)

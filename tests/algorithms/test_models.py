@@ -61,6 +61,8 @@ def torchvision_for_small_images(name, classes):
             return model
     for conv in [layer for layer in model.modules() if isinstance(layer, nn.Conv2d) and layer.stride == (2, 2)][:2]:
         conv.stride = (1, 1)
+    if name == "mobilenet-v3-small":
+        model.features[1].use_res_connect = True  # as any block has that keeps its input's shape
     for norm in (layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)):
         norm.eps = 1e-5
     return model

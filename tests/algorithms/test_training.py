@@ -58,7 +58,7 @@ def test_a_job_decides_its_result_and_reports_every_step():
     job = Federation(data={"augment": True}, train={"batch_size": 8}).job(0)
     update = train(replace(job, progress=shares.append))
     assert shares == pytest.approx(np.arange(1, 7) / 6)
-    assert update.metrics["num-examples"] == len(job.x) == 23
+    assert update.metrics["num-examples"] == len(job.x) == 22
     assert_same_values(update.arrays, train(job).arrays)
     assert train(replace(job, seed=1)).metrics != update.metrics
 

@@ -10,6 +10,7 @@ SHAPES = {"image": (3, 8, 8), "signal": (9, 32), "text": (6,), "next-word": (6,)
 VOCABULARY = 30
 # The widths at which these are small.
 NARROW = {"albert-base": 1 / 16, "albert-large": 1 / 16, "albert-xxlarge": 1 / 64}
+NARROW |= dict.fromkeys(["resnet18", "resnet34", "resnet50", "resnet101"], 1 / 16)
 
 
 def small_spec(name, kind=None, **changes):
