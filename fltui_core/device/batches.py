@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from .models.network import memory_format
 
-CROP_PADDING = 4
+_CROP_PADDING = 4
 
 
 class Inputs:
@@ -43,9 +43,10 @@ class Inputs:
 def crop_and_flip(images: Tensor, generator: torch.Generator | None) -> Tensor:
     """Pad with black, then give each image its own random crop and, half the time, a mirror flip."""
     count, _, height, width = images.shape
-    top, left = torch.randint(2 * CROP_PADDING + 1, (2, count, 1), generator=generator)
+    padding = min(_CROP_PADDING, height // 7)  # More would crop most of a tiny image away.
+    top, left = torch.randint(2 * padding + 1, (2, count, 1), generator=generator)
     flipped = torch.rand(count, 1, generator=generator) < 0.5
     across = torch.arange(width)
     rows, columns = top + torch.arange(height), left + torch.where(flipped, across.flip(0), across)
-    padded = functional.pad(images, [CROP_PADDING] * 4).permute(0, 2, 3, 1)
+    padded = functional.pad(images, [padding] * 4).permute(0, 2, 3, 1)
     return padded[torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)

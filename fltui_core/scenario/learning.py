@@ -25,7 +25,7 @@ class TrainSettings(Table):
     epochs: int = Field(2, ge=1, le=10_000)
     batch_size: int = Field(16, ge=1, le=1_000_000)
     optimizer: Literal["sgd", "adam"] = "sgd"
-    lr: float = Field(0.01, gt=0, le=1000)
+    lr: float = Field(0.01, gt=0, le=1e30)  # Steps are taken in single precision.
     momentum: float = Field(0.0, ge=0, lt=1)
     weight_decay: float = Field(0.0, ge=0, le=1000)
     clip_norm: float = Field(0.0, ge=0, le=1e9)

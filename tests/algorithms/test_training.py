@@ -16,10 +16,12 @@ from fltui_core.strategies.records import from_record, to_record
 from tests.support.federation import Federation, assert_same_values
 
 
-def test_each_image_gets_its_own_crop_of_the_black_padded_image_and_its_own_flip():
-    image = torch.arange(1, 2 * 10 * 12 + 1, dtype=torch.uint8).view(2, 10, 12)
-    padded = torch.nn.functional.pad(image, [4] * 4)
-    crops = [padded[:, top : top + 10, left : left + 12] for top in range(9) for left in range(9)]
+@pytest.mark.parametrize(("side", "padding"), [(32, 4), (28, 4), (8, 1)])
+def test_each_image_gets_its_own_crop_of_the_black_padded_image_and_its_own_flip(side, padding):
+    image = torch.arange(1, 2 * side * 12 + 1, dtype=torch.int16).view(2, side, 12)
+    padded = torch.nn.functional.pad(image, [padding] * 4)
+    offsets = range(2 * padding + 1)
+    crops = [padded[:, top : top + side, left : left + 12] for top in offsets for left in offsets]
     possible = {crop.numpy().tobytes() for crop in crops + [crop.flip(2) for crop in crops]}
     drawn = crop_and_flip(image.expand(3000, -1, -1, -1), torch.Generator().manual_seed(0))
     assert {crop.numpy().tobytes() for crop in drawn} == possible
