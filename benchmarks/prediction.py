@@ -1,16 +1,17 @@
 """Profile boards that are slowed from outside fltui, then predict a scenario that profiling has not seen.
 
-sudo python -m benchmarks.prediction        # needs MNIST, tc and cpulimit
+sudo python -m benchmarks.prediction        # needs MNIST and tc
 """
 
-import subprocess
-import threading
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import fmean
 
-import psutil
-
-from benchmarks.shelf import Board, fltui, run, shelf
+from benchmarks.shelf import Board, fltui, run, shelf, write_inventory
 from fltui_core import Run, open_run
 
 SLOWED = [(20, 20), (40, 50)]  # per cent of a core, Mbps
@@ -25,14 +26,25 @@ batch_size = 32
 """
 
 
-def limit_cpu(boards: list[Board], done: threading.Event) -> None:
-    """Attach cpulimit to each Python that appears on a board. It ends with its process."""
-    limited: set[psutil.Process] = set()
-    while not done.wait(0.2):
-        for board, (percent, _) in zip(boards, SLOWED, strict=True):
-            for process in set(board.processes("python")) - limited:
-                limited.add(process)
-                subprocess.Popen(["cpulimit", "--quiet", "--lazy", f"--limit={percent}", f"--pid={process.pid}"])
+@contextmanager
+def cpu_limit(board: Board, percent: int) -> Iterator[None]:
+    """Run the board's Python in a control group with a share of one core in every 10 ms."""
+    root = Path("/sys/fs/cgroup")
+    unified = (root / "cgroup.controllers").exists()
+    group = (root if unified else root / "cpu") / f"fltui-{os.getpid()}-{board.name}"
+    group.mkdir()
+    try:
+        quota = percent * 100
+        limits = {"cpu.max": f"{quota} 10000"} if unified else {"cpu.cfs_period_us": 10000, "cpu.cfs_quota_us": quota}
+        for name, value in limits.items():
+            (group / name).write_text(str(value))
+        board.python = f"""sh -c 'echo $$ > {group}/cgroup.procs && exec "$0" "$@"' {board.python}"""
+        yield
+    finally:
+        while (group / "cgroup.procs").read_text():
+            board.signal("python", signal.SIGKILL)
+            time.sleep(0.1)
+        group.rmdir()
 
 
 def means(own: Run) -> dict[str, float]:
@@ -44,14 +56,14 @@ def means(own: Run) -> dict[str, float]:
 
 
 def main() -> None:
-    with shelf(len(SLOWED)) as boards:
-        for board, (_, mbps) in zip(boards, SLOWED, strict=True):
+    with shelf(len(SLOWED)) as boards, ExitStack() as limits:
+        for board, (percent, mbps) in zip(boards, SLOWED, strict=True):
             board.limit_rate(mbps)
+            limits.enter_context(cpu_limit(board, percent))
+        write_inventory(boards)
         Path("unseen.toml").write_text(SCENARIO)
-        threading.Thread(target=limit_cpu, args=[boards, done := threading.Event()], daemon=True).start()
         fltui("profile")
         measured = means(run("unseen.toml"))
-        done.set()
         predicted = means(open_run(fltui("run", "unseen.toml", "--set=rounds=1")["run_id"]))
         print("| Time | Measured, s | Predicted, s | Error |\n|---|---|---|---|")
         for name, seconds in measured.items():

@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -88,7 +89,7 @@ class Board:
         return {"name": self.name, "python": self.python, "env": {"OMP_NUM_THREADS": "1"}, **files, **place}
 
     def close(self) -> None:
-        self.signal("", 9)
+        self.signal("", signal.SIGKILL)
         self._holder.kill()
 
 
@@ -102,6 +103,7 @@ def shelf(count: int, python: str = sys.executable) -> Iterator[list[Board]]:
     if not os.environ.get("SHELF_NAMESPACE"):
         os.execvpe("unshare", ["unshare", "--net", *sys.orig_argv], os.environ | {"SHELF_NAMESPACE": "1"})
     folder, port, boards = tempfile.mkdtemp(), 20_000 + secrets.randbelow(10_000), []
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # So that the boards are closed.
     os.chdir(folder)
     os.environ["FLTUI_HOME"] = folder
     sh("mkdir -p /run/sshd && for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done")

@@ -1,5 +1,6 @@
 """The commands that act on devices, in parallel: devices, doctor, deploy, exec, clean and profile."""
 
+import os
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -118,6 +119,7 @@ def profile(
 ) -> None:
     """Measure each board's training and link speed. `plan` and `sim` then use the results."""
     chosen = _choose(selector, inventory)
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # As in a run's process, whose evaluation is timed here.
     from fltui_core.engines.profiling import profile_all
 
     _act(profile_all, chosen, accept_new, json, _show_summaries)

@@ -27,6 +27,7 @@ class Agent:
         self._shards = Shards(workdir)
         self._monitor: Monitor | None = None
         self._processor = "cpu"
+        self._reply: wire.Arrays = {}
         self._state: wire.Arrays = {}
         self._updated_state: wire.Arrays = {}
 
@@ -86,7 +87,7 @@ class Agent:
 
         shard, rows = self._shards.held[task["shard"]], slice(task["samples"])
         state = {"sent": self._state, "kept": self._updated_state, "none": {}}[task["state"]]
-        self._state = self._updated_state = {}
+        self._reply = self._state = self._updated_state = {}
         if self._monitor:
             self._monitor.begin_training()
         pacer = Pacer(task, self._channel)
@@ -103,7 +104,12 @@ class Agent:
         timing = pacer.finish()
         usage = self._monitor.end_training() if self._monitor else {}
         self._updated_state = update.state
-        self._channel.send("reply", reply, metrics=update.metrics, usage=usage, has_state=bool(update.state), **timing)
+        self._reply = reply
+        self._channel.send("trained", metrics=update.metrics, usage=usage, has_state=bool(update.state), **timing)
+
+    def on_fetch_reply(self, _: wire.Header, __: wire.Arrays) -> None:
+        self._channel.send("reply", self._reply)
+        self._reply = {}
 
     def _start_sensors(self, interval: float, **settings: Any) -> None:
         sensors = Sensors(interval, **settings)

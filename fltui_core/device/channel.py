@@ -74,7 +74,6 @@ class Channel:
 
     def _write_frame(self, header: wire.Header, arrays: wire.Arrays) -> None:
         self._out.write(wire.encode_header({**header, "sent": time.monotonic()}, arrays))
-        self._out.flush()  # The server starts timing an upload when its header arrives.
         self._out.writelines(wire.encode_arrays(arrays))
         self._out.flush()
 

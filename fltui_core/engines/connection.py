@@ -46,7 +46,6 @@ class Upload:
 class Frame:
     header: wire.Header
     arrays: wire.Arrays
-    began: float
     ended: float
 
 
@@ -122,18 +121,18 @@ class Connection:
     def _read_frame(self) -> None:
         header, layout = wire.read_header(self._read, skip_noise=not self._greeted.is_set())
         self._greeted.set()
-        began, kind = self._clock(), header["kind"]
+        now, kind = self._clock(), header["kind"]
         if self.upload and kind == self.upload.kind:
-            self._frames.put(Frame(header, self._read_upload(self.upload, layout), began, self._clock()))
+            self._frames.put(Frame(header, self._read_upload(self.upload, layout), self._clock()))
         elif layout or self._frames.qsize() > 16:
             raise wire.FrameError("it sent what nobody asked for")
         elif kind == "sample":
             if (age := self._age(header)) is not None:
-                self._on_sample(began - age, header.get("reading"))
+                self._on_sample(now - age, header.get("reading"))
         elif kind == "progress":
             self.on_progress(untrusted.number(header.get("share"), 0, 1) or 0.0)
         elif kind != "beat":
-            self._frames.put(Frame(header, {}, began, began))
+            self._frames.put(Frame(header, {}, now))
 
     def _read_upload(self, upload: Upload, layout: wire.Layout) -> wire.Arrays:
         if upload.layout is not None and layout != upload.layout:

@@ -102,30 +102,22 @@ class Session:
         task, sent = outcome.task, outcome.task.arrays()
         state = self._send_state(task, conditions)
         packed = compress(sent, conditions.compression)
-        layout = wire.layout_of(packed)
-        size, hurry = wire.size_of(layout), threading.Event()
-
-        def on_upload(done: int) -> None:
-            outcome.bytes_up = done
-            conditions.report("upload", done / max(size, 1))
-
-        self.connection.upload = Upload("reply", size, layout, conditions.up, hurry, on_upload)
         self.connection.on_progress = lambda share: conditions.report("train", share)
         self._download(outcome, packed, state, conditions)
-        reply = self._await_reply(task, hurry)
-        if reply.header["kind"] == "interrupted":
+        trained = self._await(task, threading.Event(), "trained", "interrupted")
+        if task.cancelled.is_set() or trained.header["kind"] == "interrupted":
             dropped = task.drop_at is not None and not task.cancelled.is_set()
             outcome.fail(*(("dropped", "the scenario had it drop out") if dropped else ("late", "it was cancelled")))
             return
-        outcome.upload_at, outcome.upload_s = reply.began, reply.ended - reply.began
         # The device's own timer is the exact one; ours, which spans it, bounds what it may claim.
-        span = reply.began - (outcome.started_at or 0.0)
-        outcome.train_s = untrusted.number(reply.header.get("train_s"), 0, 1.01 * span + 1)
-        outcome.work = untrusted.number(reply.header.get("work"), 0, 1)
-        outcome.usage = untrusted.reading(reply.header.get("usage"))
-        outcome.metrics = untrusted.metrics(reply.header, task.samples)
-        arrays = untrusted.finite(expand(reply.arrays, conditions.compression, base=sent))
-        if task.next_state and reply.header.get("has_state") and not task.cancelled.is_set():
+        span = trained.ended - (outcome.started_at or 0.0)
+        outcome.train_s = untrusted.number(trained.header.get("train_s"), 0, 1.01 * span + 1)
+        outcome.work = untrusted.number(trained.header.get("work"), 0, 1)
+        outcome.usage = untrusted.reading(trained.header.get("usage"))
+        outcome.metrics = untrusted.metrics(trained.header, task.samples)
+        reply = self._upload(outcome, wire.layout_of(packed), conditions)
+        arrays = untrusted.finite(expand(reply, conditions.compression, base=sent))
+        if task.next_state and trained.header.get("has_state") and not task.cancelled.is_set():
             with conditions.untimed():
                 self._fetch_state(task.next_state, 2 * task.state_bytes + _UNTIMED_BYTES)
             outcome.has_state = True
@@ -147,11 +139,25 @@ class Session:
         conditions.down.begin(task.cancelled)
         self.connection.send(header, packed, conditions.down.chunk_bytes, before_chunk)
         outcome.download_s = self._expect("received").ended - began
-        if not outcome.bytes_up:
-            conditions.report("train", 0.0)
+        conditions.report("train", 0.0)
 
-    def _await_reply(self, task: Task, hurry: threading.Event) -> Frame:
-        while not (frame := self.connection.receive("reply", "interrupted", "error", timeout=0.1)):
+    def _upload(self, outcome: Outcome, layout: wire.Layout, conditions: Conditions) -> wire.Arrays:
+        """Timed from our request: a reply's first bytes arrive only with the rest of their 32 kB SSH packet."""
+        size, hurry = wire.size_of(layout), threading.Event()
+
+        def on_progress(done: int) -> None:
+            outcome.bytes_up = done
+            conditions.report("upload", done / max(size, 1))
+
+        self.connection.upload = Upload("reply", size, layout, conditions.up, hurry, on_progress)
+        outcome.upload_at = began = self._clock()
+        self.connection.send({"kind": "fetch_reply"})
+        reply = self._await(outcome.task, hurry, "reply")
+        outcome.upload_s = reply.ended - began
+        return reply.arrays
+
+    def _await(self, task: Task, hurry: threading.Event, *kinds: str) -> Frame:
+        while not (frame := self.connection.receive(*kinds, "error", timeout=0.1)):
             if task.cancelled.is_set() and not hurry.is_set():
                 hurry.set()
                 self.connection.send({"kind": "cancel", "id": task.id})

@@ -61,7 +61,7 @@ class Workloads:
         evaluator = self._strategy.evaluator
         model, test = evaluator.network(spec, arrays), type(self._strategy.data.test)(**self.large.shard)
         mean, evaluating, merging = MaskedMean(arrays), [], []
-        for _ in range(5):
+        for _ in range(20):
             began = time.monotonic()
             evaluator.score(model, test)
             evaluated = time.monotonic()

@@ -19,7 +19,8 @@ from fltui_core.engines.spool import Spool
 from fltui_core.runs.readings import Readings
 
 SENT = {"w": np.ones(2500, "f4")}
-GOOD = {"kind": "reply", "metrics": {"num-examples": 5, "train_loss": 0.5}, "train_s": 0.0}
+GOOD = {"kind": "reply"}
+TRAINED = {"kind": "trained", "metrics": {"num-examples": 5, "train_loss": 0.5}, "train_s": 0.0}
 
 
 class SocketLink:
@@ -38,7 +39,7 @@ def frame(header, arrays=None):
     return wire.encode_header(header, arrays or {}) + b"".join(wire.encode_arrays(arrays or {}))
 
 
-def perform(answer, tmp_path, conditions=None, hang_up=True, silence_s=60):
+def perform(answer, tmp_path, conditions=None, hang_up=True, silence_s=60, **claims):
     ours, theirs = socket.socketpair()
 
     def agent():
@@ -48,7 +49,9 @@ def perform(answer, tmp_path, conditions=None, hang_up=True, silence_s=60):
                 header, layout = wire.read_header(theirs.recv)
                 wire.read_arrays(theirs.recv, layout, 1e6)
                 if header["kind"] == "task":
-                    theirs.sendall(frame({"kind": "received"}) + answer)
+                    theirs.sendall(frame({"kind": "received"}) + frame(TRAINED | claims))
+                if header["kind"] == "fetch_reply":
+                    theirs.sendall(answer)
                     if hang_up:
                         theirs.shutdown(socket.SHUT_WR)
 
@@ -79,9 +82,6 @@ def test_a_good_reply_is_kept_with_its_bytes(tmp_path):
         (frame(GOOD), "rejected", "names"),
         (frame(GOOD, {"w": np.full(2500, np.nan, "f4")}), "rejected", "NaN or infinite"),
         (frame(GOOD, {"w": np.full(2500, np.inf, "f4")}), "rejected", "NaN or infinite"),
-        (frame(GOOD | {"metrics": {"num-examples": 10**12}}, SENT), "rejected", "claims 1000000000000 samples"),
-        (frame(GOOD | {"metrics": {"num-examples": 5, "train_loss": "x"}}, SENT), "rejected", "not a number"),
-        (frame(GOOD | {"metrics": []}, SENT), "rejected", "no metrics"),
         (frame({"kind": "beat"}, SENT), "rejected", "nobody asked for"),
         (frame({"kind": "ready"}), "rejected", "out of turn"),
         (wire.MAGIC + b"\xff\xff\xff\xff", "rejected", "oversized"),
@@ -97,6 +97,20 @@ def test_a_bad_reply_is_never_kept_and_its_reason_is_named(tmp_path, answer, sta
     assert reason in outcome.error
 
 
+@pytest.mark.parametrize(
+    ("metrics", "reason"),
+    [
+        ({"num-examples": 10**12}, "claims 1000000000000 samples"),
+        ({"num-examples": 5, "train_loss": "x"}, "not a number"),
+        ([], "no metrics"),
+    ],
+)
+def test_absurd_metrics_get_a_reply_rejected(tmp_path, metrics, reason):
+    outcome = perform(frame(GOOD, SENT), tmp_path, metrics=metrics)
+    assert (outcome.status, outcome.reply) == ("rejected", None)
+    assert reason in outcome.error
+
+
 def test_a_silent_agent_is_given_up(tmp_path):
     outcome = perform(b"", tmp_path, hang_up=False, silence_s=1)
     assert (outcome.status, "silent" in outcome.error) == ("lost", True)
@@ -104,7 +118,7 @@ def test_a_silent_agent_is_given_up(tmp_path):
 
 def test_an_absurd_time_or_reading_is_recorded_as_missing(tmp_path):
     usage = {"cpu_pct": 1e9, "mem_pct": 40, "gpu_pct": "x", "flags": "throttled,<b>"}
-    outcome = perform(frame(GOOD | {"train_s": 1e6, "usage": usage}, SENT), tmp_path)
+    outcome = perform(frame(GOOD, SENT), tmp_path, train_s=1e6, usage=usage)
     assert outcome.train_s is None
     assert {key: value for key, value in outcome.usage.items() if value is not None} == {
         "mem_pct": 40,
