@@ -105,7 +105,7 @@ class Agent:
         usage = self._monitor.end_training() if self._monitor else {}
         self._updated_state = update.state
         self._reply = reply
-        self._channel.send("trained", metrics=update.metrics, usage=usage, has_state=bool(update.state), **timing)
+        self._channel.send("trained", {}, metrics=update.metrics, usage=usage, has_state=bool(update.state), **timing)
 
     def on_fetch_reply(self, _: wire.Header, __: wire.Arrays) -> None:
         self._channel.send("reply", self._reply)

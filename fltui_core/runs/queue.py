@@ -60,7 +60,8 @@ def start_sweep(experiment: Experiment, access: Access | None = None, wait: bool
 
 
 def resume_sweep(sweep: Sweep, access: Access | None = None, wait: bool = False, inventory: Path | None = None) -> None:
-    lock, manifest = sweep.lock(), sweep.manifest() | {"position": 0}
+    lock, manifest = sweep.lock(), sweep.manifest()
+    manifest["position"] = 0
     manifest["entries"] = [entry | {"error": None} for entry in manifest["entries"]]
     _write_manifest(sweep, manifest | ({"inventory": str(inventory.absolute())} if inventory else {}))
     launch.give_orders(launch.spawn(sweep, __spec__.name, lock), [], access, wait)
