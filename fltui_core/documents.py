@@ -21,9 +21,10 @@ Duration = Annotated[float, BeforeValidator(units.parse_duration), PlainSerializ
 Rate = Annotated[
     float, Field(gt=0), BeforeValidator(units.parse_rate), PlainSerializer(lambda bits: f"{bits / 1e6:.12g}Mbps")
 ]
-Size = Annotated[
-    float, Field(gt=0), BeforeValidator(units.parse_size), PlainSerializer(lambda size: f"{size / 1e6:.12g}MB")
+SizeOrNothing = Annotated[
+    float, BeforeValidator(units.parse_size), PlainSerializer(lambda size: f"{size / 1e6:.12g}MB")
 ]
+Size = Annotated[SizeOrNothing, Field(gt=0)]
 
 
 class Table(BaseModel):

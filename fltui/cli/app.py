@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fltui.cli import dashboard, data, devices, plan, reports, run, runs
+from fltui.cli import dashboard, data, devices, plan, pool, reports, run, runs
 from fltui.cli.output import say
 from fltui_core.errors import FltuiError
 
@@ -21,6 +21,7 @@ def fltui() -> None:
 app.command()(run.demo)
 app.command()(plan.init)
 app.command()(plan.plan)
+app.command()(pool.pool)
 app.command()(run.run)
 app.command()(run.resume)
 app.command()(runs.runs)

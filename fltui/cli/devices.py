@@ -13,7 +13,7 @@ import typer
 from rich.text import Text
 
 from fltui.cli.options import AcceptNewOption, DevicesOption, InventoryOption, JsonOption
-from fltui.cli.output import out, print_json, print_table, say
+from fltui.cli.output import err, out, print_json, print_table, say
 from fltui.text import printable
 from fltui_core.errors import InputError
 from fltui_core.units import parse_duration
@@ -135,13 +135,8 @@ def _choose(selector: str | None, inventory: Path | None) -> list["Device"]:
     return select(loaded, "all" if selector is None else selector)
 
 
-def _act(
-    action: Callable[..., list["Outcome"]],
-    chosen: Sequence["Device"],
-    accept_new: bool,
-    json: bool,
-    show: Callable[[Sequence["Outcome"]], None],
-) -> None:
+def attend(action: Callable[..., list["Outcome"]], chosen: Sequence["Device"], accept_new: bool) -> list["Outcome"]:
+    """Do `action` with each device's progress shown, and with prompts for logging in."""
     from fltui.cli.device_progress import DeviceProgress
     from fltui.cli.prompts import TerminalPrompter
     from fltui_core.fleet.access import Login
@@ -150,14 +145,24 @@ def _act(
     progress = DeviceProgress([device.name for device in chosen])
     watcher = Watcher(progress.update, lambda outcome: progress.finish(outcome.device, outcome.ok))
     with progress:
-        outcomes = action(chosen, login=Login(TerminalPrompter(progress.paused), accept_new), watcher=watcher)
+        return action(chosen, login=Login(TerminalPrompter(progress.paused), accept_new), watcher=watcher)
+
+
+def _act(
+    action: Callable[..., list["Outcome"]],
+    chosen: Sequence["Device"],
+    accept_new: bool,
+    json: bool,
+    show: Callable[[Sequence["Outcome"]], None],
+) -> None:
+    outcomes = attend(action, chosen, accept_new)
     if json:
         for outcome in outcomes:
             problems = [asdict(problem) for problem in outcome.problems]
             print_json({"device": outcome.device, "ok": outcome.ok, "problems": problems, **outcome.details})
     else:
         show(outcomes)
-        _show_problems(outcomes)
+        show_problems(outcomes)
     if not all(outcome.ok for outcome in outcomes):
         raise typer.Exit(1)
 
@@ -183,14 +188,15 @@ def _show_output(outcomes: Sequence["Outcome"]) -> None:
             print(printable(output).removesuffix("\n"))
 
 
-def _show_problems(outcomes: Sequence["Outcome"]) -> None:
+def show_problems(outcomes: Sequence["Outcome"], to_stderr: bool = False) -> None:
     """Errors first, and each once however many devices have it."""
     groups: defaultdict[Problem, list[str]] = defaultdict(list)
     for outcome in outcomes:
         for problem in outcome.problems:
             groups[problem].append(outcome.device)
+    console = err if to_stderr else out
     for problem, names in sorted(groups.items(), key=lambda group: group[0].severity):
         more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
         heading = f"\n{problem.severity.capitalize()} on {', '.join(names[:_NAMES_SHOWN])}{more}"
-        out.print(heading, style="red" if problem.severity == "error" else "yellow", soft_wrap=True)
-        out.print(printable(f"  {problem.message}\n  Fix: {problem.fix}"), soft_wrap=True)
+        console.print(heading, style="red" if problem.severity == "error" else "yellow", soft_wrap=True)
+        console.print(printable(f"  {problem.message}\n  Fix: {problem.fix}"), soft_wrap=True)

@@ -1,6 +1,6 @@
 """Commands for before a run: `init` and `plan`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,10 +16,13 @@ from fltui_core.units import format_duration, format_rate, format_size
 
 if TYPE_CHECKING:
     from fltui_core.engines.forecast import Forecast
-    from fltui_core.engines.plan import Plan
+    from fltui_core.engines.plan import ClientPlan, Plan
+    from fltui_core.fleet.profiles import Profile
 
 MAX_CLIENT_ROWS = 64
 MAX_LABEL_CELLS = 50
+_MAX_AXES = 5  # Past this, the keys of one table share a column.
+_CORE_FLOPS = 30e9
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path()) -> None:
@@ -51,7 +54,11 @@ def plan(
     from fltui_core.engines.planner import make_plan
 
     axes = list(dict.fromkeys(axis for point in experiment.points for axis in point.values))
-    rows, total_s, refused = [], 0.0, False
+    if len(axes) > _MAX_AXES:
+        axes = list(dict.fromkeys(axis.partition(".")[0] for axis in axes))
+    constrained = any(point.scenario.limits for point in experiment.points)
+    rows, total_s, flops, refused = [], 0.0, 0.0, False
+    warned: set[str] = set()
     for point, chosen in zip(experiment.points, experiment.devices, strict=True):
         try:
             with fetch_progress() as progress:
@@ -68,19 +75,35 @@ def plan(
             print_json(_as_json(made, costs) | {"sweep_values": point.values, "warnings": warnings})
         elif experiment.is_sweep:
             figures = format_size(costs.bytes_per_round), *map(format_duration, (costs.round_s, costs.total_s))
-            rows.append([*map(point.values.get, axes), len(made.clients), *figures])
-            total_s += costs.total_s
+            sizes = [_sizes(made)] if constrained else []
+            rows.append([*(_swept(point.values, axis) for axis in axes), len(made.clients), *sizes, *figures])
+            total_s, flops = total_s + costs.total_s, flops + costs.flops
         else:
             _print_plan(made, costs)
-        for warning in warnings:
+        for warning in (own for own in warnings if own not in warned):
             say(f"Warning: {warning}", "yellow")
+        warned.update(warnings)
     if rows:
         headers = ["clients", "bytes a round", "a round", "in all"]
-        print_table([*axes, *headers], rows, right=headers)
-        out.print(f"\n{len(rows)} runs, {format_duration(total_s)} on the devices (modelled).")
+        print_table([*axes, headers[0], *["sizes"] * constrained, *headers[1:]], rows, right=headers)
+        out.print(f"\n{len(rows)} runs, {format_duration(total_s)} on the devices (modelled). {_effort(flops)}")
         say("To see one run's clients, give each swept key a value with --set.")
     if refused:
         raise typer.Exit(InputError.exit_status)
+
+
+def _swept(values: dict[str, Any], axis: str) -> object:
+    inner = {key.removeprefix(f"{axis}."): value for key, value in values.items() if key.startswith(f"{axis}.")}
+    phrases = [str(value) if key == "name" else f"{key}={value}" for key, value in inner.items()]
+    return values.get(axis, " ".join(phrases) or None)
+
+
+def _sizes(plan: "Plan") -> str:
+    return " ".join(f"{size}:{count}" for size, count in plan.size_counts().items())
+
+
+def _effort(flops: float) -> str:
+    return f"Simulating takes {flops / 1e12:,.{0 if flops > 1e14 else 2}f} TFLOP: about {format_duration(flops / _CORE_FLOPS)} of one core."
 
 
 def _as_json(plan: "Plan", costs: "Forecast") -> dict[str, Any]:
@@ -95,6 +118,8 @@ def _as_json(plan: "Plan", costs: "Forecast") -> dict[str, Any]:
         "bytes",
         "train_s",
         "labels",
+        "size",
+        *(("transfer_s", "memory_bytes", "decided_by", "measured") if plan.scenario.limits else ()),
     )
     return {
         "name": plan.scenario.name,
@@ -125,18 +150,14 @@ def _print_plan(plan: "Plan", costs: "Forecast") -> None:
         for c in shown
     ]
     print_table(headers, rows, right=["client", "samples", "classes", "parameters", "train"])
+    if scenario.limits:
+        out.print()
+        _print_budgets(plan, shown)
     if hidden := len(plan.clients) - len(shown):
         out.print(f"... and {hidden:,} more; --json lists them all.")
 
-    kinds: dict[tuple[str, ...], int] = {}
-    for device in plan.devices.values():
-        own = device.profile
-        speeds = f"{own.gflops:.3g} GFLOPS", format_rate(own.down), format_rate(own.up)
-        kind = (device.type, *speeds, own.basis)
-        kinds[kind] = kinds.get(kind, 0) + 1
     out.print()
-    rows_by_kind = [(kind[0], count, *kind[1:]) for kind, count in kinds.items()]
-    print_table(["type", "devices", "speed", "down", "up", "profile"], rows_by_kind, right=["devices"])
+    _print_types(plan)
     out.print(
         f"\nA round: {plan.merged_per_round} of {len(plan.clients)} clients, {format_size(costs.bytes_per_round)} down "
         f"and up, about {format_duration(costs.round_s)}.\n"
@@ -144,6 +165,45 @@ def _print_plan(plan: "Plan", costs: "Forecast") -> None:
         f"disk, and at least {format_size(costs.memory_bytes)} of memory here.",
         soft_wrap=True,
     )
+    if scenario.engine == "sim":
+        out.print(_effort(costs.flops), soft_wrap=True)
+
+
+def _print_budgets(plan: "Plan", shown: Sequence["ClientPlan"]) -> None:
+    from fltui_core.engines.placement import equalised
+    from fltui_core.pool.assignment import budgets
+
+    scenario, rows = plan.scenario, []
+    assert scenario.constraints
+    for client in shown:
+        costs = {"computation": client.train_s, "communication": client.transfer_s, "memory": client.memory_bytes}
+        allowed = budgets(scenario.constraints, plan.device_of(client.client).profile)
+        against = [
+            " of ".join(map(format_size if limit == "memory" else format_duration, (costs[limit] or 0, budget)))
+            for limit, budget in allowed.items()
+        ]
+        basis = "measured" if client.measured else "estimated"
+        rows.append([client.client, client.size, *against, basis, ", ".join(client.decided_by) or "has the largest"])
+    print_table(["client", "size", *scenario.limits, "costs", "decided by"], rows, right=["client", *scenario.limits])
+    if (equal := equalised(scenario)) and plan.timing != "measured":
+        out.print(f"Not under test, and so the median device's on all but real boards: {', '.join(equal)}.")
+
+
+def _print_types(plan: "Plan") -> None:
+    kinds: dict[tuple[str, str], list[Profile]] = {}
+    for device in plan.devices.values():
+        kinds.setdefault((device.type, device.profile.basis), []).append(device.profile)
+
+    def span(profiles: Sequence["Profile"], term: str, text: Callable[[float], str]) -> str:
+        values = [getattr(profile, term) for profile in profiles]
+        return " to ".join(dict.fromkeys(map(text, (min(values), max(values)))))
+
+    terms = {"gflops": "{:.3g} GFLOPS".format, "down": format_rate, "up": format_rate, "memory": format_size}
+    rows = [
+        (kind, len(own), *(span(own, term, text) for term, text in terms.items()), basis)
+        for (kind, basis), own in kinds.items()
+    ]
+    print_table(["type", "devices", "speed", "down", "up", "memory", "profile"], rows, right=["devices"])
 
 
 def _draw(labels: Sequence[int]) -> str | None:

@@ -32,7 +32,8 @@ class FigureFormat(StrEnum):
 
 def compare(runs: RunsArgument, target: TargetOption = None, as_json: JsonOption = False) -> None:
     """Print runs side by side, averaged over seeds, with the settings that differ."""
-    from fltui_core.analysis.tables import side_by_side
+    from fltui_core.analysis.tables import ranking, side_by_side
+    from fltui_core.analysis.text import one_line
 
     comparison = _read(runs, target)
     if as_json:
@@ -48,6 +49,13 @@ def compare(runs: RunsArgument, target: TargetOption = None, as_json: JsonOption
         out.print()
     for note in side_by_side.notes(comparison):
         out.print(note, soft_wrap=True)
+    for table in ranking.tables(comparison.rankings):
+        out.print(f"\n{one_line(table.title)}", style="bold", soft_wrap=True)
+        shown = table.shown_columns
+        cells = [[cell or None for cell in row] for row in table.cells()]
+        print_table([own.title for own in shown], cells, right=[own.title for own in shown if own.numeric])
+        for note in table.notes:
+            out.print(one_line(note), soft_wrap=True)
 
 
 def report(

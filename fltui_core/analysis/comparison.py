@@ -8,6 +8,7 @@ from functools import cached_property
 from fltui_core.analysis.experiments import Averages, Experiment, differing, gather, setting_text
 from fltui_core.analysis.metrics import measure
 from fltui_core.analysis.published import Published, published_for
+from fltui_core.analysis.ranking import Ranking, Standing, rank
 from fltui_core.analysis.twins import Oddity, unlike_twins
 from fltui_core.errors import InputError
 from fltui_core.runs.reader import Row, Run
@@ -32,8 +33,15 @@ class Comparison:
     def oddities(self) -> dict[Experiment, list[Oddity]]:
         return {each: [odd for run in each.runs for odd in unlike_twins(run)] for each in self.experiments}
 
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        return rank(self.experiments, self.target)
+
     def to_json(self) -> Iterator[Row]:
         """One object for each experiment, as `fltui compare --json` prints them."""
+        standings = {
+            own.experiment: _standing_json(ranking, own) for ranking in self.rankings for own in ranking.standings
+        }
         for experiment in self.experiments:
             summary, published = experiment.first.summary, self.published.get(experiment)
             yield {
@@ -55,6 +63,7 @@ class Comparison:
                     "device_types": {name: figures for name, figures in published.figures.items() if name},
                     "notes": published.notes,
                 },
+                "ranking": standings.get(experiment),
                 "caveats": experiment.caveats,
             }
 
@@ -83,6 +92,21 @@ def _missing_from(sweep: Sweep) -> Iterator[str]:
     for entry in [entry for entry in absent if entry["error"]][:10]:
         values = ", ".join(f"{key}={setting_text(value)}" for key, value in entry["values"].items())
         yield f"The run with {values} could not start: {entry['error']:.500}"
+
+
+def _standing_json(ranking: Ranking, standing: Standing) -> Row:
+    return {
+        "title": ranking.title,
+        "algorithm": standing.name,
+        "level": standing.level,
+        "place": ranking.standings.index(standing) + 1,
+        "leads": standing in ranking.leaders,
+        "target": ranking.target,
+        "metrics": _json(standing.metrics),
+        "stability_by_construction": standing.one_model,
+        "sizes": standing.sizes,
+        "recommendation": ranking.recommendation(),
+    }
 
 
 def _json(averages: Averages) -> Row:

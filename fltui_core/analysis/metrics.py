@@ -115,10 +115,12 @@ def _learning(rounds: list[Row], target: float | None) -> Metrics:
         "round_s": fmean(row["ended_at"] - row["started_at"] for row in rounds) if rounds else None,
         **_cost(rounds, len(rounds)),
     }
-    if target is not None:
-        reached = first_to_reach(accuracy, target)
-        metrics |= {"target_rounds": reached} | {f"target_{key}": cost for key, cost in _cost(rounds, reached).items()}
-    return metrics
+    return metrics if target is None else metrics | cost_to_reach(rounds, target)
+
+
+def cost_to_reach(rounds: list[Row], target: float) -> Metrics:
+    reached = first_to_reach({row["round"]: row["accuracy"] for row in rounds if row["accuracy"] is not None}, target)
+    return {"target_rounds": reached} | {f"target_{key}": cost for key, cost in _cost(rounds, reached).items()}
 
 
 def _cost(rounds: list[Row], last: int | None) -> Metrics:

@@ -10,12 +10,13 @@ import jinja2
 
 from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import setting_text
-from fltui_core.analysis.figures import bars, curves, labels, timeline, trends
+from fltui_core.analysis.figures import bars, curves, labels, ranking, timeline, trends
 from fltui_core.analysis.figures.canvas import Drawing, styled
 from fltui_core.analysis.output_folder import write_files
 from fltui_core.analysis.tables import hardware, results
 from fltui_core.analysis.tables.formats import FORMATS
 from fltui_core.analysis.tables.model import Table
+from fltui_core.analysis.tables.ranking import tables as ranking_tables
 from fltui_core.analysis.text import one_line, timing_sentence
 
 PAGE = "report.html"
@@ -25,6 +26,11 @@ _ROUND = "a finished round"
 _CLIENTS = "finished runs that differ only in their number of clients"
 # By section: each kind of figure's file name, how it is drawn, and what it cannot do without.
 _FIGURES: dict[str, list[tuple[str, Callable[[Comparison], Iterator[Drawing]], str]]] = {
+    "Ranking": [
+        ("accuracy-against-time", ranking.accuracy_against_time, "evaluate.target or --target"),
+        ("stability-against-effectiveness", ranking.stability_against_effectiveness, "the sweep's baseline runs"),
+        ("pool", ranking.pool_costs, "constraints"),
+    ],
     "Learning": [
         ("accuracy", curves.accuracy, _ROUND),
         ("loss", curves.loss, "a test loss"),
@@ -84,6 +90,7 @@ def write_report(comparison: Comparison, folder: Path, figure_format: str = "svg
 
 def _tables(comparison: Comparison) -> dict[str, list[Table]]:
     return {
+        "Ranking": list(ranking_tables(comparison.rankings)),
         "Results": [results.experiments(comparison), *results.overall(comparison), results.published(comparison)],
         "Devices": [results.device_types(comparison), results.twins(comparison), results.boards(comparison)],
         "Setup": [hardware.hardware(comparison), hardware.power_and_storage(comparison), results.runs(comparison)],

@@ -11,6 +11,7 @@ from .allocator import reuse_freed_memory
 from .board_lock import claim_board, release_board
 from .channel import Channel
 from .compression import compress, expand
+from .footprint import footprint, volunteer_for_memory_kill
 from .monitor import Monitor
 from .pacer import Interruption, Pacer
 from .sensors import Sensors
@@ -106,6 +107,10 @@ class Agent:
         self._updated_state = update.state
         self._reply = reply
         self._channel.send("trained", {}, metrics=update.metrics, usage=usage, has_state=bool(update.state), **timing)
+
+    def on_weigh(self, _: wire.Header, __: wire.Arrays) -> None:
+        volunteer_for_memory_kill()
+        self._channel.send("weighed", {}, **footprint(self._processor))
 
     def on_fetch_reply(self, _: wire.Header, __: wire.Arrays) -> None:
         self._channel.send("reply", self._reply)

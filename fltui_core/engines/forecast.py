@@ -27,6 +27,7 @@ class Forecast:
     bytes_per_round: int  # both ways
     disk_bytes: int
     memory_bytes: int  # on this machine, at the least
+    flops: float  # of all training and evaluation, which is what simulating it costs
 
 
 def round_seconds(plan: Plan) -> float:
@@ -59,7 +60,9 @@ def forecast(plan: Plan) -> Forecast:
     memory = PROCESS_BYTES + 5 * model + min(one_way, MEMORY_BUDGET) + local * (PROCESS_BYTES + 4 * model)
     disk = checkpoints + states + tables + max(0, one_way - MEMORY_BUDGET)
     moved = 2 * one_way * plan.buffer // plan.sent_per_round if plan.buffer else 2 * one_way
-    return Forecast(round_s, total_s, moved, round(disk), round(memory))
+    training = fmean(client.flops for client in plan.clients) * (plan.buffer or plan.sent_per_round)
+    server = 1e9 * plan.server.gflops * (plan.server_training_s + plan.evaluate_s / scenario.evaluate.every)
+    return Forecast(round_s, total_s, moved, round(disk), round(memory), scenario.rounds * (training + server))
 
 
 def require_room(costs: Forecast) -> None:
@@ -94,6 +97,24 @@ def warnings(plan: Plan) -> list[str]:
     cramped = {own.device for own in plan.clients if 12 * own.parameters > plan.devices[own.device].profile.memory}
     if cramped:
         found.append(f"The model is unlikely to fit in the memory of {', '.join(sorted(cramped)[:8])}.")
+    if scenario.population and not scenario.uses_population:
+        found.append("The population is not used, since the run has devices of its own.")
+    return found + _constraint_warnings(plan)
+
+
+def _constraint_warnings(plan: Plan) -> list[str]:
+    scenario = plan.scenario
+    binding = {limit for client in plan.clients for limit in client.decided_by}
+    found = [
+        f"constraints.{limit} binds nobody under {scenario.algorithm.name}: no client would get more without it."
+        for limit in scenario.limits
+        if limit not in binding
+    ]
+    guessed = sorted({own.device for own in plan.clients if plan.devices[own.device].host and not own.measured})
+    if guessed and {"computation", "memory"}.intersection(scenario.limits):
+        found.append(
+            f"Model sizes rest on estimates for {', '.join(guessed[:8])}: measure them with `fltui pool --devices`."
+        )
     return found
 
 

@@ -1,17 +1,25 @@
 """Which devices a scenario runs on, and at what speeds. Needs neither data nor torch."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from statistics import median_low
+from typing import Any
 
 from fltui_core.engines.plan import DevicePlan, Limits
 from fltui_core.errors import InputError
 from fltui_core.fleet.inventory import MAX_DEVICES, Device, Inventory, TypeSettings, load_inventory
-from fltui_core.fleet.profiles import Profiles
+from fltui_core.fleet.populations import populate
+from fltui_core.fleet.profiles import Profile, Profiles
 from fltui_core.fleet.selector import select, select_for_simulation
 from fltui_core.scenario.schema import NetworkSettings, Scenario
 
 DEFAULT_CLIENTS = 8
 DEFAULT_TYPE = "pi4"
+# Each resource's terms in a profile, and what orders devices by it.
+_RESOURCES: dict[str, tuple[tuple[str, ...], Callable[[Profile], float]]] = {
+    "computation": (("gflops", "step_s", "step_s_per_million"), lambda own: own.gflops),
+    "communication": (("down", "up", "overhead_s", "latency_s"), lambda own: 1 / (1 / own.down + 1 / own.up)),
+}
 
 
 def choose_devices(scenario: Scenario, inventory: Inventory) -> list[Device]:
@@ -23,7 +31,10 @@ def choose_devices(scenario: Scenario, inventory: Inventory) -> list[Device]:
         devices = select_for_simulation(inventory, clients.devices)
     else:
         count = min(clients.count or min(DEFAULT_CLIENTS, partitions or DEFAULT_CLIENTS), MAX_DEVICES)
-        devices = select_for_simulation(Inventory(), f"{DEFAULT_TYPE}:{count}")
+        if scenario.population:
+            devices = populate(scenario.population, count)
+        else:
+            devices = select_for_simulation(Inventory(), f"{DEFAULT_TYPE}:{count}")
     devices = devices[: clients.count]
     if partitions and len(devices) > partitions:
         raise InputError(
@@ -33,9 +44,32 @@ def choose_devices(scenario: Scenario, inventory: Inventory) -> list[Device]:
     return devices
 
 
-def plan_device(device: Device, scenario: Scenario, inventory: Inventory, profiles: Profiles) -> DevicePlan:
+def plan_devices(
+    devices: Sequence[Device], scenario: Scenario, inventory: Inventory, profiles: Profiles
+) -> list[DevicePlan]:
+    """Under constraints, a resource that is not under test is the median device's, except on real boards."""
+    own = [profiles.of(device) for device in devices]
+    equal: dict[str, Any] = {}
+    for terms, speed in (_RESOURCES[resource] for resource in equalised(scenario)):
+        middle = median_low(map(speed, own))
+        typical = next(profile for profile in own if speed(profile) == middle)
+        equal |= {term: getattr(typical, term) for term in terms}
+    modelled = [scenario.engine == "sim" or device.emulated for device in devices]
+    return [
+        _plan_device(device, scenario, inventory, replace(profile, **equal) if free else profile)
+        for device, profile, free in zip(devices, own, modelled, strict=True)
+    ]
+
+
+def equalised(scenario: Scenario) -> list[str]:
+    """The resources that are made the same on every device."""
+    applies = scenario.limits and scenario.constraints and scenario.constraints.equalise
+    return [resource for resource in _RESOURCES if applies and resource not in scenario.limits]
+
+
+def _plan_device(device: Device, scenario: Scenario, inventory: Inventory, profile: Profile) -> DevicePlan:
     """A real device is held only to limits that the user wrote; an emulated one also to its type's speeds."""
-    network, profile = scenario.network, profiles.of(device)
+    network = scenario.network
     written: list[NetworkSettings | TypeSettings] = [network, inventory.types.get(device.type, TypeSettings())]
     down = _slowest(own.down or own.bandwidth for own in written)
     up = _slowest(own.up or own.bandwidth for own in written)

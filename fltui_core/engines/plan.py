@@ -1,7 +1,8 @@
 """The plan: who holds which data and model on which device, and how fast each is. A run freezes its own."""
 
 import math
-from dataclasses import asdict, dataclass
+from collections import Counter
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -43,6 +44,13 @@ class ClientPlan:
     state_bytes: int
     train_s: float  # as its device's profile predicts
     labels: list[int]
+    size: float | str | None = None  # its level or architecture
+    flops: float = 0.0  # of a round's training
+    # Under constraints:
+    transfer_s: float | None = None
+    memory_bytes: int | None = None
+    decided_by: list[str] = field(default_factory=list)  # the limits that the next larger size breaks
+    measured: bool = False  # whether `fltui pool` timed this model on this device
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,8 @@ class Plan:
     class_names: list[str]
     data_sha256: str
     outages: list[list[str]]  # the devices that each of the scenario's outages takes
+    one_model: bool = False  # All clients hold the same weights, so their accuracies cannot differ.
+    pool: list[dict[str, Any]] = field(default_factory=list)  # under constraints, the sizes on offer and their costs
 
     @cached_property
     def timing(self) -> str:
@@ -107,9 +117,13 @@ class Plan:
         return self._moving_s(client) + self.clients[client].train_s * self.work(client)
 
     def _moving_s(self, client: int) -> float:
-        profile, bits = self.device_of(client).profile, 8 * self.clients[client].bytes
-        wire_s = sum(bits / min(rate, self.server.bandwidth) for rate in (profile.down, profile.up))
-        return wire_s + 2 * (profile.latency_s + profile.overhead_s) + self.server.receive_s
+        profile = self.device_of(client).profile
+        return profile.transfer_s(self.clients[client].bytes, self.server.bandwidth) + self.server.receive_s
+
+    def size_counts(self) -> dict[float | str | None, int]:
+        """How many clients hold each size, the largest first."""
+        ordered = sorted(self.clients, key=lambda own: own.size if isinstance(own.size, float) else own.parameters)
+        return Counter(client.size for client in reversed(ordered))
 
     def device_of(self, client: int) -> DevicePlan:
         return self.devices[self.clients[client].device]

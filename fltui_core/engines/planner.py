@@ -3,22 +3,24 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 import torch
 
 from fltui_core.data.federated import FederatedData, load_federated
-from fltui_core.device.compression import compressed_size
 from fltui_core.device.shards import digest
 from fltui_core.engines import faults
-from fltui_core.engines.placement import plan_device
+from fltui_core.engines.placement import equalised, plan_devices
 from fltui_core.engines.plan import ClientPlan, DevicePlan, Plan
 from fltui_core.errors import InputError
 from fltui_core.fleet.inventory import Device, Inventory
 from fltui_core.fleet.profiles import Profiles
 from fltui_core.fleet.selector import select
+from fltui_core.pool.assignment import Choice, Holder, assign
+from fltui_core.pool.cache import Measurements
+from fltui_core.pool.entries import Entry, entries_of
 from fltui_core.scenario.schema import Scenario
-from fltui_core.strategies import create_strategy
-from fltui_core.strategies.base import Algorithm
+from fltui_core.strategies import create_strategy, strategy_with_every_size
 
 MAX_HISTOGRAM_CLASSES = 1000
 
@@ -32,21 +34,30 @@ def make_plan(
         raise InputError("train.device: 'cuda' needs a GPU, and torch finds none on this machine.")
     count = scenario.clients.count or len(devices)
     data = load_federated(scenario.data, count, scenario.seed, on_download)
-    strategy = create_strategy(scenario, data, count)
     profiles = Profiles(scenario.clients.profiles, inventory)
-    planned = [plan_device(device, scenario, inventory, profiles) for device in devices]
-    sizes: dict[str, int] = {}
+    planned = plan_devices(devices, scenario, inventory, profiles)
     server = profiles.server
+    server = replace(server, bandwidth=min(server.bandwidth, scenario.network.server_bandwidth or math.inf))
+    pool = entries_of(strategy_with_every_size(scenario, data, count)) if scenario.limits else []
+    choices = _choose_sizes(pool, devices, planned, server.bandwidth) if pool else []
+    strategy = create_strategy(scenario, data, count, [choice.entry.size for choice in choices])
+    entries = {entry.size: entry for entry in entries_of(strategy)}
+    clients = [_plan_client(n, planned[n % len(planned)], data, entries[strategy.size_of(n)]) for n in range(count)]
     plan = Plan(
         scenario=scenario,
         devices={device.name: device for device in planned},
-        clients=[_plan_client(n, planned[n % len(planned)], scenario, data, strategy, sizes) for n in range(count)],
-        server=replace(server, bandwidth=min(server.bandwidth, scenario.network.server_bandwidth or math.inf)),
+        clients=list(map(_with_costs, clients, choices)) or clients,
+        server=server,
         evaluate_s=strategy.evaluation_flops() / 1e9 / server.gflops,
         server_training_s=0.0,
         class_names=data.class_names if len(data.class_names) <= MAX_HISTOGRAM_CLASSES else [],
         data_sha256=data_digest(data),
         outages=[_in_outage(outage.devices, devices, inventory) for outage in scenario.faults.outages],
+        one_model=strategy.has_one_model(),
+        pool=[
+            own.describe() | {"memory_bytes": own.estimated_memory if "memory" in scenario.limits else None}
+            for own in pool
+        ],
     )
     _check_rounds_can_close(plan)
     server_flops = strategy.aggregation_flops(range(plan.merged_per_round))
@@ -59,15 +70,32 @@ def data_digest(data: FederatedData) -> str:
     return digest({"test_x": data.test.x, "test_y": data.test.y, "x": first.x, "y": first.y})
 
 
-def _plan_client(
-    client: int, device: DevicePlan, scenario: Scenario, data: FederatedData, strategy: Algorithm, sizes: dict[str, int]
-) -> ClientPlan:
-    variant, samples, labels = strategy.variant(client), data.size(client), data.label_counts(client)
-    if variant.label not in sizes:
-        payload = strategy.payload_layout(strategy.size_of(client))
-        sizes[variant.label] = compressed_size(payload, scenario.network.compression)
-    epochs = scenario.train.epochs
-    steps = epochs * math.ceil(samples / scenario.train.batch_size)
+def _choose_sizes(
+    pool: Sequence[Entry], devices: Sequence[Device], planned: Sequence[DevicePlan], server_bandwidth: float
+) -> list[Choice]:
+    scenario, data, count = pool[0].strategy.scenario, pool[0].strategy.data, pool[0].strategy.clients
+    assert scenario.constraints
+    # A board's own times would undo a simulation's equal speeds.
+    own_speeds = scenario.engine != "sim" or "computation" not in equalised(scenario)
+    measured = [Measurements(device).found if device.host and own_speeds else {} for device in devices]
+    places = zip(range(count), cycle(zip(planned, measured, strict=True)), strict=False)
+    holders = [Holder(device.name, device.profile, data.size(client), found) for client, (device, found) in places]
+    return assign(pool, holders, scenario.constraints, server_bandwidth)
+
+
+def _with_costs(client: ClientPlan, choice: Choice) -> ClientPlan:
+    return replace(
+        client,
+        train_s=choice.costs["computation"],
+        transfer_s=choice.costs["communication"],
+        memory_bytes=round(choice.costs["memory"]) if "memory" in choice.costs else None,
+        decided_by=choice.decided_by,
+        measured=choice.measured,
+    )
+
+
+def _plan_client(client: int, device: DevicePlan, data: FederatedData, entry: Entry) -> ClientPlan:
+    variant, samples, labels = entry.variant, data.size(client), data.label_counts(client)
     return ClientPlan(
         client=client,
         device=device.name,
@@ -76,9 +104,11 @@ def _plan_client(
         classes=int((labels > 0).sum()),
         model=variant.label,
         parameters=variant.parameters,
-        bytes=sizes[variant.label],
+        bytes=entry.bytes,
         state_bytes=variant.state_bytes,
-        train_s=device.profile.train_s(variant.flops_per_sample * samples * epochs, steps, variant.parameters),
+        train_s=entry.estimated_s(device.profile, samples),
+        size=entry.size,
+        flops=entry.flops(samples),
         labels=labels.tolist() if len(labels) <= MAX_HISTOGRAM_CLASSES else [],
     )
 

@@ -85,6 +85,12 @@ class Session:
         self._shards = {client: "lent"}
         self.connection.send({"kind": "shard", "name": "lent", "keep": False}, shard)
 
+    def weigh(self) -> tuple[float | None, float | None]:
+        """The agent's memory now, and at its peak."""
+        self.connection.send({"kind": "weigh"})
+        header = self._expect("weighed").header
+        return untrusted.number(header.get("now")), untrusted.number(header.get("peak"))
+
     def perform(self, outcome: Outcome, conditions: Conditions) -> None:
         """Fill in `outcome` as its task proceeds. If the agent is lost, so says `connection.lost` afterwards."""
         try:

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import torch
 from fltui_core.device.wire import Arrays
 from fltui_core.engines.base import Observer, Outcome, Task
 from fltui_core.engines.connection import Connection
+from fltui_core.engines.forks import ForkLink
 from fltui_core.engines.plan import Plan
 from fltui_core.engines.session import Conditions, Session
 from fltui_core.engines.spool import Spool
@@ -20,6 +22,7 @@ from fltui_core.errors import FltuiError
 from fltui_core.fleet.access import Access
 from fltui_core.fleet.deploy import start_agent
 from fltui_core.fleet.inventory import Device
+from fltui_core.fleet.link import Link
 
 WORKER_BYTES = 600e6  # Python and torch, before any model.
 WORKERS_PER_GPU = 4
@@ -27,6 +30,17 @@ WORKERS_PER_GPU = 4
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def start_workers(plan: Plan) -> list[Link]:
+    """To be called before this process starts any thread."""
+    if sys.platform == "linux" and not _uses_gpu(plan):
+        return [ForkLink() for _ in range(worker_count(plan))]
+    return [start_agent(Device(name=f"worker-{n}"), Access(), lambda _: None) for n in range(worker_count(plan))]
+
+
+def _uses_gpu(plan: Plan) -> bool:
+    return plan.scenario.train.device != "cpu" and torch.cuda.is_available()
 
 
 def worker_count(plan: Plan) -> int:
@@ -37,16 +51,21 @@ def worker_count(plan: Plan) -> int:
         psutil.virtual_memory().available // per_worker,
         plan.sent_per_round,
     ]
-    if train.device != "cpu" and torch.cuda.is_available():
+    if _uses_gpu(plan):
         limits.append(WORKERS_PER_GPU * torch.cuda.device_count())
     return max(1, int(min(limits)))
 
 
 class Workers:
-    def __init__(self, plan: Plan, shard_of: Callable[[int], Arrays], spool: Spool, observer: Observer) -> None:
-        self._plan, self._shard_of, self._spool, self._observer = plan, shard_of, spool, observer
+    def __init__(self, plan: Plan, links: list[Link], spool: Spool, observer: Observer) -> None:
+        self._plan, self._observer = plan, observer
         self._queue: queue.SimpleQueue[tuple[Task, Future[Outcome]] | None] = queue.SimpleQueue()
-        self._sessions = [self._connect(number) for number in range(worker_count(plan))]
+        self._sessions = [
+            Session(Connection(own, time.monotonic, lambda *_: None), time.monotonic, spool) for own in links
+        ]
+
+    def serve(self, shard_of: Callable[[int], Arrays]) -> None:
+        self._shard_of = shard_of
         for number, session in enumerate(self._sessions):
             threading.Thread(target=self._work, args=[number, session], daemon=True).start()
 
@@ -59,10 +78,6 @@ class Workers:
         for session in self._sessions:
             self._queue.put(None)
             session.connection.close()
-
-    def _connect(self, number: int) -> Session:
-        link = start_agent(Device(name=f"worker-{number}"), Access(), lambda _: None)
-        return Session(Connection(link, time.monotonic, lambda *_: None), time.monotonic, self._spool)
 
     def _work(self, number: int, session: Session) -> None:
         train, ready = self._plan.scenario.train, None

@@ -64,6 +64,11 @@ def _package() -> bytes:
     return zip_files((f"{bootstrap.PACKAGE}/{path.relative_to(folder)}", path) for path in folder.rglob("*.py"))
 
 
+@functools.cache
+def package_digest() -> str:
+    return hashlib.sha256(_package()).hexdigest()
+
+
 class Board:
     """Has the package in place once constructed: in the workdir if `keep`, else in a temporary folder."""
 
@@ -77,7 +82,7 @@ class Board:
             self._await_python()
             workdir = device.workdir or (str(paths.home() / "emulated") if device.emulated else DEFAULT_WORKDIR)
             code = _package()
-            call = f"start({workdir!r}, {len(code)}, {hashlib.sha256(code).hexdigest()!r}, {keep})"
+            call = f"start({workdir!r}, {len(code)}, {package_digest()!r}, {keep})"
             self._ask(f"{Path(bootstrap.__file__).read_text()}\n{call}", ("fltui's code", io.BytesIO(code)))
         except BaseException:
             self.shell.close()

@@ -78,6 +78,12 @@ class TypeSettings(Table):
     latency: Duration | None = Field(None, le=5)
 
 
+class Member(Device):
+    """A simulated device of a population, with speeds of its own."""
+
+    speeds: TypeSettings
+
+
 class _InventoryFile(Table):
     defaults: DeviceDefaults = DeviceDefaults()
     devices: list[dict[str, Any]] = Field(default_factory=list)

@@ -1,7 +1,6 @@
 """How fast devices and the server are: the terms of the virtual clock, and where each profile comes from."""
 
 import json
-import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,8 @@ import tomli
 
 from fltui_core import paths
 from fltui_core.errors import InputError
-from fltui_core.fleet.inventory import Device, Inventory
+from fltui_core.files import write_json
+from fltui_core.fleet.inventory import Device, Inventory, Member, TypeSettings
 
 PROFILES_FORMAT = 1
 
@@ -30,6 +30,11 @@ class Profile:
 
     def train_s(self, flops: float, steps: int, parameters: int) -> float:
         return flops / 1e9 / self.gflops + steps * (self.step_s + self.step_s_per_million * parameters / 1e6)
+
+    def transfer_s(self, size: int, server_bandwidth: float) -> float:
+        """Down and up again, with the server to itself."""
+        wire_s = sum(8 * size / min(rate, server_bandwidth) for rate in (self.down, self.up))
+        return wire_s + 2 * (self.latency_s + self.overhead_s)
 
 
 @dataclass(frozen=True)
@@ -57,24 +62,28 @@ class Profiles:
         own = self._measured["devices"].get(device.name, {})
         measured = own["profile"] if own.get("type") == device.type else self._typical(device.type)
         profile = Profile(**(measured or self._types.get(device.type, self._types["linux"])))
-        if not (own_type := self._inventory.types.get(device.type)):
-            return profile
-        changes: dict[str, Any] = {
-            "memory": own_type.memory,
-            "gflops": own_type.gflops,
-            "down": own_type.down or own_type.bandwidth,
-            "up": own_type.up or own_type.bandwidth,
-            "latency_s": own_type.latency,
-        }
-        changes = {key: value for key, value in changes.items() if value is not None}
-        if own_type.gflops:
-            changes |= {"step_s": 0.0, "step_s_per_million": 0.0, "basis": "estimated"}
-        return replace(profile, **changes, source=f"the inventory's [types], over: {profile.source}")
+        if own_type := self._inventory.types.get(device.type):
+            profile = _overridden(profile, own_type, "the inventory's [types]")
+        return _overridden(profile, device.speeds, "the population") if isinstance(device, Member) else profile
 
     def _typical(self, device_type: str) -> dict[str, Any] | None:
         """The measured board of this type whose speed is the median."""
         twins = [entry["profile"] for entry in self._measured["devices"].values() if entry["type"] == device_type]
         return sorted(twins, key=lambda profile: profile["gflops"])[len(twins) // 2] if twins else None
+
+
+def _overridden(profile: Profile, written: TypeSettings, source: str) -> Profile:
+    changes: dict[str, Any] = {
+        "memory": written.memory,
+        "gflops": written.gflops,
+        "down": written.down or written.bandwidth,
+        "up": written.up or written.bandwidth,
+        "latency_s": written.latency,
+    }
+    changes = {key: value for key, value in changes.items() if value is not None}
+    if written.gflops:
+        changes |= {"step_s": 0.0, "step_s_per_million": 0.0, "basis": "estimated"}
+    return replace(profile, **changes, source=f"{source}, over: {profile.source}")
 
 
 def measured_path() -> Path:
@@ -96,10 +105,7 @@ def read_measured() -> dict[str, Any]:
 def save_measured(devices: list[tuple[Device, Profile]], server: ServerProfile) -> None:
     measured = read_measured() | {"server": asdict(server)}
     measured["devices"] |= {device.name: {"type": device.type, "profile": asdict(own)} for device, own in devices}
-    measured_path().parent.mkdir(parents=True, exist_ok=True)
-    draft = measured_path().with_suffix(f".{os.getpid()}.tmp")
-    draft.write_text(json.dumps(measured, indent=1))
-    draft.replace(measured_path())
+    write_json(measured_path(), measured)
 
 
 def _nothing_measured() -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from fltui_core.engines.placement import choose_devices
 from fltui_core.errors import InputError
 from fltui_core.fleet.inventory import Device, Inventory, load_inventory
+from fltui_core.scenario.baseline import baselines
 from fltui_core.scenario.load import Point, load_points
 
 
@@ -41,11 +42,17 @@ def prepare(
     points = load_points(source, [*implied, *overrides, *given])
     loaded = load_inventory(inventory, required=False)
     chosen: dict[object, list[Device]] = {}
-    keys = [(own.engine, own.clients, own.data.partitions) for own in (point.scenario for point in points)]
-    for key, point in zip(keys, points, strict=True):
+
+    def devices_of(point: Point) -> list[Device]:
+        own = point.scenario
+        key = (own.engine, own.clients, own.data.partitions, repr(own.population))
         try:
-            chosen[key] = chosen.get(key) or choose_devices(point.scenario, loaded)
+            chosen[key] = chosen.get(key) or choose_devices(own, loaded)
         except InputError as error:
-            where = f"{source}: clients.devices: " if devices is None and point.scenario.clients.devices else ""
+            where = f"{source}: clients.devices: " if devices is None and own.clients.devices else ""
             raise InputError(where + error.message, error.fix) from None
-    return Experiment(points, [chosen[key] for key in keys], loaded)
+        return chosen[key]
+
+    if len(points) > 1:
+        points += baselines(points, [point.scenario.clients.count or len(devices_of(point)) for point in points])
+    return Experiment(points, [devices_of(point) for point in points], loaded)

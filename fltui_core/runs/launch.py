@@ -21,6 +21,7 @@ from fltui_core.device import hardware
 from fltui_core.engines.forecast import round_seconds
 from fltui_core.engines.plan import Plan
 from fltui_core.errors import InputError
+from fltui_core.files import write_json
 from fltui_core.fleet.access import Access
 from fltui_core.fleet.inventory import Device, load_inventory
 from fltui_core.runs.folder import Folder
@@ -46,10 +47,7 @@ def start_run(
     draft.path.mkdir(parents=True)
     lock = draft.lock()
     (draft.path / "scenario.toml").write_text(tomli_w.dumps(plan.scenario.to_document()), encoding="utf-8")
-    with (draft.path / "plan.json").open("w") as file:
-        json.dump(plan.to_document(), file)
-        file.flush()
-        os.fsync(file.fileno())
+    write_json(draft.path / "plan.json", plan.to_document())
     store = Store(draft.path)
     store.insert({"devices": _device_rows(plan), "assignments": _assignment_rows(plan)})
     store.set_meta(
@@ -58,6 +56,9 @@ def start_run(
         status="running",
         timing=plan.timing,
         takes_turns=plan.takes_turns,
+        sizes=list(plan.size_counts().items()),
+        one_model=plan.one_model,
+        pool=plan.pool,
         resumes=0,
         created_at=now.isoformat(timespec="seconds"),
         sweep_id=sweep and sweep[0],

@@ -26,7 +26,7 @@ from fltui_core.engines.planner import data_digest
 from fltui_core.engines.sim import SimEngine
 from fltui_core.engines.spool import Spool
 from fltui_core.engines.states import ClientStates
-from fltui_core.engines.workers import Workers, usable_cores
+from fltui_core.engines.workers import Workers, start_workers, usable_cores
 from fltui_core.errors import FltuiError
 from fltui_core.fleet.access import Access
 from fltui_core.fleet.inventory import Device
@@ -46,9 +46,13 @@ class RunProcess:
     def __init__(self, run: Run, orders: dict[str, Any]) -> None:
         self._run, self._orders = run, orders
         self._plan: Plan = read_plan(run)
+        links = start_workers(self._plan) if self._plan.scenario.engine == "sim" else []
         self._meta = run.meta()
         self._store = Store(run.path)
         self._recorder = Recorder(self._store, self._plan, self._meta["resumes"])
+        self._spool = Spool(run.path / "spool")
+        # Connected at once: a worker leaves after half a minute of silence, and loading data can take longer.
+        self._workers = Workers(self._plan, links, self._spool, self._recorder) if links else None
         self._stop, self._done = threading.Event(), threading.Event()
 
     def run(self) -> None:
@@ -86,7 +90,8 @@ class RunProcess:
             raise FltuiError(f"The files of {scenario.data.dataset} are not those that this run began with.")
         with contextlib.closing(self._create_engine(data)) as engine:
             states = ClientStates(checkpoints.states_folder, {})
-            strategy = create_strategy(scenario, data, len(plan.clients))
+            sizes = [client.size for client in plan.clients] if scenario.limits else []
+            strategy = create_strategy(scenario, data, len(plan.clients), sizes)
             federation = Federation(plan, strategy, states, checkpoints, self._recorder, self._stop)
             app = federation.server_app(checkpoint, clock, self._meta["rounds"])
             app(EngineGrid(engine, plan, states), flower.server_context())
@@ -113,9 +118,10 @@ class RunProcess:
             shard = data.shard(client)
             return {"x": shard.x, "y": shard.y}
 
-        plan, recorder, spool = self._plan, self._recorder, Spool(self._run.path / "spool")
-        if plan.scenario.engine == "sim":
-            return SimEngine(plan, Workers(plan, shard_of, spool, recorder), recorder, self._stop)
+        plan, recorder, spool = self._plan, self._recorder, self._spool
+        if self._workers:
+            self._workers.serve(shard_of)
+            return SimEngine(plan, self._workers, recorder, self._stop)
         devices = [Device.model_validate(device) for device in self._orders["devices"]]
         access, wait = Access.loads(self._orders["access"]), self._orders["wait"]
         return FleetEngine(self._run.id, plan, devices, access, shard_of, spool, recorder, self._stop, wait)

@@ -2,21 +2,22 @@
 
 import hashlib
 import json
-import os
 import re
 import signal
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from fltui_core.engines import forecast
-from fltui_core.engines.placement import choose_devices, plan_device
+from fltui_core.engines.placement import choose_devices, plan_devices
 from fltui_core.errors import FltuiError
+from fltui_core.files import write_json
 from fltui_core.fleet.access import Access
 from fltui_core.fleet.inventory import Device, Inventory, load_inventory
 from fltui_core.fleet.profiles import Profiles
+from fltui_core.pool.cache import Measurements
 from fltui_core.runs import launch
 from fltui_core.runs.experiment import Experiment
 from fltui_core.runs.folder import log
@@ -35,8 +36,8 @@ def start_sweep(experiment: Experiment, access: Access | None = None, wait: bool
     fleets: dict[object, str] = {}
     for point, devices in zip(experiment.points, experiment.devices, strict=True):
         scenario = point.scenario
-        if (key := (id(devices), scenario.network)) not in fleets:
-            fleets[key] = _hash([_identity(own, scenario, inventory, profiles) for own in devices])
+        if (key := (id(devices), scenario.network, scenario.constraints)) not in fleets:
+            fleets[key] = _hash(_identities(devices, scenario, inventory, profiles[scenario.clients.profiles]))
         document = scenario.to_document()
         fingerprint = _hash([document | {"description": ""}, fleets[key]])
         entries.append({"values": point.values, "scenario": document, "fingerprint": fingerprint, "error": None})
@@ -122,10 +123,17 @@ def _inventory_of(manifest: Row) -> Inventory:
     return load_inventory(Path(manifest["inventory"])) if manifest["inventory"] else Inventory()
 
 
-def _identity(device: Device, scenario: Scenario, inventory: Inventory, profiles: Mapping[str, Profiles]) -> object:
-    """What about a device can change a run's results. A real board's profile cannot."""
-    planned = plan_device(device, scenario, inventory, profiles[scenario.clients.profiles])
-    return asdict(planned) | ({"profile": None, "port": device.port} if planned.host else {})
+def _identities(devices: Sequence[Device], scenario: Scenario, inventory: Inventory, profiles: Profiles) -> list[Row]:
+    """What about each device can change a run's results. A real board's speed can only by deciding its model."""
+    identities = []
+    for device, planned in zip(devices, plan_devices(devices, scenario, inventory, profiles), strict=True):
+        identity = asdict(planned) | ({"port": device.port} if planned.host else {})
+        if scenario.limits:
+            identity["pool"] = repr(Measurements(device).found)
+        elif planned.host:
+            identity["profile"] = None
+        identities.append(identity)
+    return identities
 
 
 def _hash(parts: Sequence[object]) -> str:
@@ -133,12 +141,7 @@ def _hash(parts: Sequence[object]) -> str:
 
 
 def _write_manifest(sweep: Sweep, manifest: Row) -> None:
-    draft = sweep.path / f"{MANIFEST}.draft"
-    with draft.open("w") as file:
-        json.dump(manifest, file)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(sweep.path / MANIFEST)
+    write_json(sweep.path / MANIFEST, manifest)
 
 
 def main() -> None:

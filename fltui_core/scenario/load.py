@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,8 @@ from fltui_core.scenario.shipped import find_scenario, shipped_scenarios
 MAX_SWEEP_RUNS = 10_000
 MAX_EXTENDS = 20
 
-_TEXT_KEYS = ("name", "description", "clients.devices")
+_TEXT_KEYS = ("name", "description", "clients.devices", "population.file")
+_FILE_KEYS = ("population.file",)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class Point:
 
     scenario: Scenario
     values: dict[str, Any]
+    written: Document  # by dotted key, before any default
+
+    def varied(self, without: tuple[str, ...], changes: Document, values: dict[str, Any]) -> "Point":
+        """This point less the keys that begin with any of `without`, with `changes`, and with defaults afresh."""
+        written = {key: value for key, value in self.written.items() if not key.startswith(without)} | changes
+        return Point(_check(written, {}, Path(self.scenario.name)), values, written)
 
 
 def load_points(source: str | Path, overrides: Sequence[str] = ()) -> list[Point]:
@@ -39,15 +47,16 @@ def load_points(source: str | Path, overrides: Sequence[str] = ()) -> list[Point
             axes = _flatten({key: value})
             grids = [grid | {axis.removeprefix("sweep."): values for axis, values in axes.items()} for grid in grids]
             continue
-        for setting, given in _flatten({key: value}).items():
+        for setting, given in _anchored(_flatten({key: value}), Path()).items():
             settings[setting], sources[setting] = given, f"--set {override:.80}"
-            grids = [{axis: values for axis, values in grid.items() if axis != setting} for grid in grids]
+            grids = [_fixed(grid, setting, given) for grid in grids]
 
     points: dict[str, Point] = {}
     for values in _expand(grids, path):
         swept = sources | dict.fromkeys(values, f"{path} [sweep]")
-        scenario = _check(settings | values, swept, path)
-        points.setdefault(scenario.model_dump_json(), Point(scenario, values))
+        written = settings | _anchored(values, path.parent)
+        scenario = _check(written, swept, path)
+        points.setdefault(scenario.model_dump_json(), Point(scenario, values, written))
     return list(points.values())
 
 
@@ -57,6 +66,16 @@ def load_scenario(source: str | Path, overrides: Sequence[str] = ()) -> Scenario
     if len(points) > 1:
         raise InputError(f"{source} is a sweep of {len(points)} runs.", "Set each swept key to one value.")
     return points[0].scenario
+
+
+def _fixed(grid: Document, key: str, value: Any) -> Document:
+    """The grid with one key no longer swept. Of a list of tables, those that have the value stay, or else all do."""
+    table, _, inner = key.partition(".")
+    kept = {axis: values for axis, values in grid.items() if axis != key}
+    if isinstance(cases := kept.get(table), list) and all(isinstance(case, dict) for case in cases):
+        chosen = [case for case in cases if case.get(inner) == value]
+        kept[table] = chosen or [{name: own for name, own in case.items() if name != inner} for case in cases]
+    return kept
 
 
 def _read_with_parents(path: Path, children: list[Path]) -> tuple[Document, dict[str, str], list[Document]]:
@@ -73,8 +92,18 @@ def _read_with_parents(path: Path, children: list[Path]) -> tuple[Document, dict
     if not all(isinstance(grid, dict) for grid in grids):
         raise InputError(f"{path}: sweep: should be a table of lists, such as seed = [0, 1, 2]")
     shipped = {file.resolve(): name for name, file in shipped_scenarios().items()}
-    own = {"name": shipped.get(path.resolve(), path.stem), "description": ""} | _flatten(document)
+    own = {"name": shipped.get(path.resolve(), path.stem), "description": ""}
+    own |= _anchored(_flatten(document), path.parent)
     return settings | own, sources | dict.fromkeys(own, str(path)), [_flatten(grid) for grid in grids]
+
+
+def _anchored(settings: Document, folder: Path) -> Document:
+    """Files are named relative to the scenario that names them, and must still be found from a run's process."""
+    return settings | {
+        key: os.path.abspath(folder / Path(value.replace("\\", "/")).expanduser())
+        for key, value in settings.items()
+        if key in _FILE_KEYS and isinstance(value, str) and value
+    }
 
 
 def _find_parent(path: Path, parent: object) -> Path:
@@ -131,6 +160,8 @@ def _check(settings: Document, sources: dict[str, str], path: Path) -> Scenario:
             if not isinstance(table, dict):
                 raise InputError(f"{source_of(key)}: {key}: '{parent}' is not a table")
         if isinstance(table.get(last), dict):
-            raise InputError(f"{sources[key]}: {key}: should be a table, as in {key}.{next(iter(table[last]), 'KEY')}")
+            raise InputError(
+                f"{source_of(key)}: {key}: should be a table, as in {key}.{next(iter(table[last]), 'KEY')}"
+            )
         table[last] = value
     return validate(Scenario, with_defaults(document), source_of)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, SerializeAsAny, model_validator
 
 from fltui_core.documents import Document, Duration, Rate, Table, key_error
+from fltui_core.scenario.constraints import ConstraintSettings, PopulationSettings
 from fltui_core.scenario.data import DataSettings
 from fltui_core.scenario.learning import AlgorithmSettings, ModelSettings, TrainSettings
 
@@ -57,6 +58,7 @@ class FaultSettings(Table):
 class EvaluateSettings(Table):
     every: int = Field(1, ge=1)
     devices_every: int | None = Field(None, ge=1)
+    target: float | None = Field(None, gt=0, le=1)
 
 
 class SensorSettings(Table):
@@ -75,6 +77,8 @@ class Scenario(Table):
     algorithm: SerializeAsAny[AlgorithmSettings] = AlgorithmSettings()
     train: TrainSettings = TrainSettings()
     network: NetworkSettings = NetworkSettings()
+    constraints: ConstraintSettings | None = None
+    population: PopulationSettings | None = None
     round: RoundSettings = RoundSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
     sensors: SensorSettings = SensorSettings()
@@ -88,6 +92,16 @@ class Scenario(Table):
             )
             raise key_error("clients.count", reason)
         return self
+
+    @property
+    def limits(self) -> list[str]:
+        """The constraints that are set."""
+        return self.constraints.limits if self.constraints else []
+
+    @property
+    def uses_population(self) -> bool:
+        """Devices that the user names take the place of a population."""
+        return self.population is not None and self.engine == "sim" and self.clients.devices is None
 
     def to_document(self) -> Document:
         """Every setting, as a scenario file would hold it."""

@@ -1,5 +1,8 @@
 """Each algorithm's server half, as a Flower Strategy."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from fltui_core.data.catalog import DATASETS
 from fltui_core.data.federated import FederatedData
 from fltui_core.errors import InputError
@@ -34,12 +37,24 @@ STRATEGIES: dict[str, type[Algorithm]] = {
 }
 
 
-def create_strategy(scenario: Scenario, data: FederatedData, clients: int) -> Algorithm:
-    """Raises InputError, with the reason, for a combination that cannot work."""
-    _check_models(scenario)
-    strategy = STRATEGIES[scenario.algorithm.name](scenario, data, clients)
+def create_strategy(scenario: Scenario, data: FederatedData, clients: int, sizes: Sequence[Any] = ()) -> Algorithm:
+    """`sizes` has each client's, unless they are dealt in turn. Raises InputError for what cannot work."""
+    strategy = _construct(scenario, data, clients)
+    strategy.assigned = sizes
     strategy.check()
     return strategy
+
+
+def strategy_with_every_size(scenario: Scenario, data: FederatedData, clients: int) -> Algorithm:
+    """For costing the sizes, before it is known who holds which."""
+    strategy = _construct(scenario, data, clients)
+    strategy.held = sorted(set(strategy.sizes))
+    return strategy
+
+
+def _construct(scenario: Scenario, data: FederatedData, clients: int) -> Algorithm:
+    _check_models(scenario)
+    return STRATEGIES[scenario.algorithm.name](scenario, data, clients)
 
 
 def _check_models(scenario: Scenario) -> None:

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from statistics import fmean
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -45,6 +46,7 @@ class Algorithm(Strategy, Generic[Size]):
 
     def __init__(self, scenario: Scenario, data: FederatedData, clients: int) -> None:
         self.scenario, self.data, self.clients = scenario, data, clients
+        self.assigned: Sequence[Size] = ()  # each client's size, where they are not dealt in turn
         self.settings: Any = scenario.algorithm
         self.sizes: Sequence[Size] = self.settings.sizes
         calibration_samples = getattr(self.settings, "calibration_samples", 0)
@@ -132,12 +134,15 @@ class Algorithm(Strategy, Generic[Size]):
         return spec.name + width + (f" {spec.blocks}/{total} blocks" if spec.blocks not in (None, total) else "")
 
     def size_of(self, client: int) -> Size:
-        return self.sizes[client % len(self.sizes)]
+        return self.assigned[client] if self.assigned else self.sizes[client % len(self.sizes)]
 
     @cached_property
     def held(self) -> list[Size]:
         """The sizes that at least one client has."""
         return sorted({self.size_of(client) for client in range(self.clients)})
+
+    def has_one_model(self) -> bool:
+        return len({self.spec(size) for size in self.held}) == 1
 
     def variant(self, client: int) -> Variant:
         return self.variant_of(self.size_of(client))
@@ -153,9 +158,13 @@ class Algorithm(Strategy, Generic[Size]):
             )
         return self._variants[size]
 
-    def training_flops(self, size: Size, **changes: Any) -> float:
-        config = self.train_config(size, 1) | changes
-        return costs.training_flops(config, self.payload_layout(size), self.state_layout(size))
+    def step_configs(self, size: Size) -> list[dict[str, Any]]:
+        """One for each kind of training step that is equally likely. Time is their mean, and memory their most."""
+        return [self.train_config(size, 1)]
+
+    def training_flops(self, size: Size) -> float:
+        layouts = self.payload_layout(size), self.state_layout(size)
+        return fmean(costs.training_flops(config, *layouts) for config in self.step_configs(size))
 
     def evaluation_flops(self) -> float:
         spec = self.global_spec()

@@ -1,5 +1,6 @@
 """What a model costs, counted on tensors that hold no values, so that any size is quick and takes no memory."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from torch.utils.flop_counter import FlopCounterMode
 from fltui_core.device.models import build
 from fltui_core.device.models.layers import Layer
 from fltui_core.device.models.spec import ModelSpec
-from fltui_core.device.trainers import TRAINERS, Job
+from fltui_core.device.trainers import TRAINERS, Job, Trainer
 from fltui_core.strategies.records import Arrays
 
 _SAMPLES = 2
+_FREE_KEYS = ("round", "lr", "mean", "std", "epochs", "model_seed")
+_counted: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
@@ -79,14 +82,26 @@ def forward_flops(spec: ModelSpec) -> float:
 
 def training_flops(config: dict[str, Any], arrays: Arrays, state: Arrays) -> float:
     """Runs the algorithm's own trainer for one batch."""
-    spec = ModelSpec.loads(config["model"])
-    x = np.zeros((_SAMPLES, *spec.shape), np.uint8)
-    y = x if spec.kind == "next-word" else np.zeros(_SAMPLES)
-    one_batch = {**config, "epochs": 1, "batch_size": _SAMPLES, "augment": False}
     # The optimiser's arithmetic is not counted, so the simplest will do.
-    one_batch |= {"optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.0, "clip_norm": 0.0}
-    job = Job(one_batch, arrays, state, x, y, seed=0, processor="meta", progress=lambda share: None)
-    return _flops_per_sample(lambda: TRAINERS[config["trainer"]](job).fit())
+    simplest = {"batch_size": _SAMPLES, "optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.0, "clip_norm": 0.0}
+    if (key := step_identity(config | simplest)) not in _counted:
+        _counted[key] = _flops_per_sample(lambda: blank_trainer(config | simplest, arrays, state, _SAMPLES).fit())
+    return _counted[key]
+
+
+def step_identity(config: dict[str, Any]) -> str:
+    """Equal for training steps that cost the same."""
+    return json.dumps({key: value for key, value in config.items() if key not in _FREE_KEYS}, sort_keys=True)
+
+
+def blank_trainer(config: dict[str, Any], arrays: Arrays, state: Arrays, samples: int) -> Trainer:
+    """The algorithm's own trainer, for one epoch on tensors without values."""
+    spec = ModelSpec.loads(config["model"])
+    x = np.zeros((samples, *spec.shape), np.uint8)
+    y = x if spec.kind == "next-word" else np.zeros(samples)
+    one_epoch = {**config, "epochs": 1, "augment": False}
+    job = Job(one_epoch, arrays, state, x, y, seed=0, processor="meta", progress=lambda share: None)
+    return TRAINERS[config["trainer"]](job)
 
 
 def _flops_per_sample(work: Callable[[], object]) -> float:

@@ -25,6 +25,9 @@ class FedProto(Algorithm[str]):
     def spec(self, size: str) -> ModelSpec:
         return self.model(size, features=self.settings.features)
 
+    def has_one_model(self) -> bool:
+        return False
+
     def start_arrays(self) -> Arrays:
         classes = self.data.spec["classes"]
         prototypes = np.zeros((classes, self.settings.features), np.float32)

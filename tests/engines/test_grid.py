@@ -13,6 +13,9 @@ from fltui_core.engines.sim import SimEngine
 from fltui_core.engines.spool import Spool
 from fltui_core.engines.states import ClientStates
 from fltui_core.engines.workers import Workers
+from fltui_core.fleet.access import Access
+from fltui_core.fleet.deploy import start_agent
+from fltui_core.fleet.inventory import Device
 from fltui_core.strategies import create_strategy
 from fltui_core.strategies.records import from_record
 from tests.support.runs import plan_of
@@ -24,7 +27,8 @@ def test_flowers_own_fedavg_runs_on_our_grid_and_agrees_with_ours(tmp_path):
     data = load_federated(plan.scenario.data, 2, 0)
     ours = create_strategy(plan.scenario, data, 2)
     initial, config = ours.initial_arrays(), ConfigRecord(ours.train_config(1.0, 1))
-    workers = Workers(plan, lambda client: vars(data.shard(client)), Spool(tmp_path), Mock())
+    workers = Workers(plan, [start_agent(Device(name="worker"), Access(), print)], Spool(tmp_path), Mock())
+    workers.serve(lambda client: vars(data.shard(client)))
     with closing(SimEngine(plan, workers, Mock(), threading.Event())) as engine:
         grid = EngineGrid(engine, plan, ClientStates(tmp_path, {}))
         theirs = FlowersFedAvg(fraction_evaluate=0).start(grid, initial, num_rounds=1, train_config=config).arrays

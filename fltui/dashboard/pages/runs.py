@@ -1,15 +1,17 @@
 """Runs and sweeps: open, compare, stop, resume and delete."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 from textual import work
 from textual.binding import Binding, BindingType
 
 from fltui.dashboard.background import DialogPrompter, in_background, tell
-from fltui.dashboard.dialogs import Confirm
+from fltui.dashboard.dialogs import Confirm, Reading
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.lines import Line, join, say, widest
+from fltui.dashboard.drawing.ranking import rankings
 from fltui.dashboard.drawing.table import Column, Shape, table
 from fltui.dashboard.pages.base import Browsing
 from fltui.dashboard.view import View
@@ -28,6 +30,7 @@ class RunsPage(Browsing[Entry]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "mark", "Mark", id="mark"),
         Binding("c", "compare", "Compare", tooltip="Curves of the marked runs", id="compare"),
+        Binding("R", "rank", "Rank", tooltip="Algorithms under constraints, in the marked runs", id="rank"),
         Binding("n", "app.new_run", "New", tooltip="Start a new run", id="new"),
         Binding("x", "stop", "Stop", id="stop"),
         Binding("r", "resume", "Resume", id="resume"),
@@ -81,6 +84,20 @@ class RunsPage(Browsing[Entry]):
         if self.view.marked and not (self.view.run and self.view.run.id in self.view.marked):
             self.view.attach(next(iter(self.view.marked.values())))
         self.app.switch_mode("curves")
+
+    @work(exclusive=True, group="rank")
+    async def action_rank(self) -> None:
+        entry = self.listing.current
+        sweep = next((own for own in self.data or () if entry and own.id == entry.sweep_id), entry)
+        try:
+            tables = await in_background(_ranking_tables, list((self.view.marked or self._runs_of(sweep)).values()))
+        except (FltuiError, OSError) as error:
+            tell(self.app, str(error), "error")
+            return
+        if tables:
+            self.app.push_screen(Reading("Ranking", partial(rankings, tables)))
+        else:
+            tell(self.app, "A ranking needs finished runs of two algorithms under the same constraints.", "warning")
 
     def action_stop(self) -> None:
         if target := self._target(("running",), "is not running"):
@@ -155,6 +172,13 @@ class RunsPage(Browsing[Entry]):
         is_open = self.view.run and self.view.run.id == entry.id
         role = "accent bold" if is_open else "bold" if isinstance(entry.target, Sweep) else ""
         return [("└ " if entry.sweep_id else "", "faint"), *say(entry.name, role)]
+
+
+def _ranking_tables(runs: list[Run]) -> list[Any]:
+    from fltui_core.analysis.comparison import compare  # Most visits to this page never need the analysis.
+    from fltui_core.analysis.tables.ranking import tables
+
+    return list(tables(compare([str(run.path) for run in runs]).rankings))
 
 
 def _progress(entry: Entry, room: int) -> Line:

@@ -20,6 +20,7 @@ class Column:
     decimals: int | None = None  # by default, enough for three or four digits
     scale: float = 1  # from the key's unit to the title's
     absent: str = ""  # what no value means, where it is a finding
+    fixed: str = ""  # shown whatever the value
     csv_only: bool = False  # for what other formats put in notes
     shown_as: Callable[[Row], "Column"] | None = None  # where each row holds another metric
 
@@ -30,8 +31,8 @@ class Column:
         return replace(self, averaged=False)
 
     def text(self, value: object) -> str:
-        if value is None:
-            return self.absent
+        if value is None or self.fixed:
+            return self.fixed or self.absent
         if isinstance(value, Spread):
             decimals = self._decimals(value.mean)
             std = "" if value.std is None else f" ± {value.std * self.scale:,.{decimals}f}"
@@ -95,6 +96,7 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[tuple[Experiment, Row]]
     notes: Sequence[str] = field(default_factory=list)
+    labelled: bool = True  # False where its own columns say whose each row is
 
     @property
     def caption(self) -> str:
@@ -103,14 +105,12 @@ class Table:
     @property
     def shown_columns(self) -> list[Column]:
         own = [column for column in self.columns if not column.csv_only]
-        return [Column("experiment", "Experiment"), *own, Column("timing", "Times")]
+        return [*[Column("experiment", "Experiment")] * self.labelled, *own, Column("timing", "Times")]
 
     def cells(self) -> list[list[str]]:
-        own = self.shown_columns[1:-1]
-        return [
-            [marked(experiment.label, experiment), *(c.text_in(row) for c in own), experiment.timing]
-            for experiment, row in self.rows
-        ]
+        first, *others = self.shown_columns
+        rows = [(each, row | {"experiment": each.label, "timing": each.timing}) for each, row in self.rows]
+        return [[marked(first.text_in(row), each), *(c.text_in(row) for c in others)] for each, row in rows]
 
     def footnotes(self) -> list[str]:
         experiments = dict.fromkeys(experiment for experiment, _ in self.rows)

@@ -14,7 +14,7 @@ from .heterofl import HeteroFlTrainer
 from .job import Job, Update
 from .plain import Trainer
 
-__all__ = ["TRAINERS", "Job", "Update", "train"]
+__all__ = ["TRAINERS", "Job", "Trainer", "Update", "train"]
 
 TRAINERS: dict[str, type[Trainer]] = {
     "plain": Trainer,

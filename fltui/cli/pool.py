@@ -1,0 +1,84 @@
+"""`fltui pool`."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fltui.cli import options
+from fltui.cli.data import fetch_progress
+from fltui.cli.devices import attend, show_problems
+from fltui.cli.output import out, print_json, print_table, say
+from fltui.text import printable
+from fltui_core.units import format_duration, format_size
+
+if TYPE_CHECKING:
+    from fltui_core.fleet.inventory import Device
+
+
+def pool(
+    scenario: Annotated[
+        str, typer.Argument(metavar="[SCENARIO]", help="Whose model, data and batch to cost.")
+    ] = "demo",
+    algorithms: Annotated[
+        list[str] | None, typer.Option("--algorithm", metavar="NAME", help="Only this one. May be repeated.")
+    ] = None,
+    devices: options.DevicesOption = None,
+    overrides: options.SetOption = None,
+    inventory: options.InventoryOption = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Measure nothing.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Measure again what is cached.")] = False,
+    accept_new: options.AcceptNewOption = False,
+    as_json: options.JsonOption = False,
+) -> None:
+    """List what each model size costs under each algorithm, measured here or on devices."""
+    from fltui_core.fleet.profiles import Profiles
+    from fltui_core.fleet.selector import select_for_simulation
+    from fltui_core.runs.experiment import prepare
+
+    experiment = prepare(scenario, overrides or (), "sim", None, inventory)
+    chosen: list[Device] = [] if devices is None else select_for_simulation(experiment.inventory, devices)
+    from fltui_core.pool.listing import HERE, Pool
+
+    with fetch_progress() as progress:
+        variants = Pool(experiment, algorithms or (), progress)
+    for reason in dict.fromkeys(variants.left_out):
+        say(f"Left out: {reason}", "yellow")
+    at_hand = [] if estimate else [device for device in chosen if device.host] if chosen else [HERE]
+    outcomes = attend(partial(variants.measure_on, fresh=fresh), at_hand, accept_new) if at_hand else []
+    profiles = Profiles(experiment.points[0].scenario.clients.profiles, experiment.inventory)
+    for device in chosen or [HERE]:
+        rows = list(variants.rows(device, profiles.of(device)))
+        if as_json:
+            for row in rows:
+                print_json(row)
+        elif rows:
+            _print_rows(device, rows)
+    if not as_json:
+        out.print("FLOPs are of training on one sample, and times of a round for the median client.", soft_wrap=True)
+    if not all(outcome.ok for outcome in outcomes):
+        show_problems(outcomes, to_stderr=True)
+        raise typer.Exit(1)
+
+
+def _print_rows(device: "Device", rows: Sequence[dict[str, Any]]) -> None:
+    out.print(printable(f"{device.name}: times and memory are {rows[0]['basis']}"), style="bold")
+    measured, several = rows[0]["basis"] == "measured", len({row["dataset"] for row in rows}) > 1
+    figures = ["parameters", "MFLOPs", "each way", "training", "memory", *["estimate"] * measured]
+    cells = [
+        [
+            *[row["dataset"]] * several,
+            row["algorithm"],
+            row["model"],
+            f"{row['parameters']:,}",
+            f"{row['flops_per_sample'] / 1e6:,.1f}",
+            format_size(row["bytes"]),
+            format_duration(row["train_s"]) if row["fits"] else "does not fit",
+            row["memory_bytes"] and format_size(row["memory_bytes"]),
+            *[format_size(row["estimated_memory_bytes"])] * measured,
+        ]
+        for row in rows
+    ]
+    print_table([*["dataset"] * several, "algorithm", "model", *figures], cells, right=figures)
+    out.print()

@@ -1,0 +1,39 @@
+"""The rankings of a sweep, as `fltui compare` gives them."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from fltui.dashboard.drawing.lines import Line, say, widest, wrap
+from fltui.dashboard.drawing.table import Column, table
+
+if TYPE_CHECKING:
+    from fltui_core.analysis.tables.model import Table
+
+# The order in which columns give way: the last first.
+_KEPT = ("place", "algorithm", "accuracy", "target_time_s", "effectiveness", "stability", "sizes", "level")
+
+
+def rankings(tables: Sequence["Table"], width: int, height: int) -> list[Line]:
+    lines: list[Line] = []
+    for own in tables:
+        rows = own.cells()
+        columns: list[Column[list[str]]] = [
+            Column(
+                column.title,
+                widest([column.title, *(row[index] for row in rows)]) + 1,
+                partial(_cell, index),
+                rank=_KEPT.index(column.key) if column.key in _KEPT else len(_KEPT),
+                numeric=column.numeric,
+            )
+            for index, column in enumerate(own.shown_columns)
+        ]
+        shape = table(columns, width)
+        lines += [*wrap(own.title, width, "bold"), shape.header or [], *(shape.draw(row, False)[0] for row in rows)]
+        lines += [line for note in own.notes for line in wrap(note, width, "accent")]
+        lines += [*wrap(own.caption, width, "muted"), []]
+    return lines
+
+
+def _cell(index: int, row: list[str], room: int) -> Line:
+    return say(row[index])

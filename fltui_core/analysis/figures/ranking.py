@@ -1,0 +1,78 @@
+"""PracMHBench's figures: two metrics against each other for each algorithm, and what the pool's variants cost."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from matplotlib.lines import Line2D
+
+from fltui_core.analysis.comparison import Comparison
+from fltui_core.analysis.figures.canvas import COLOURS, Drawing, add_legend, canvas, name_of
+from fltui_core.analysis.ranking import Ranking, Standing
+
+_MARKERS = {"width": "o", "depth": "s", "topology": "^"}
+_POOL_COSTS = {"flops_per_sample": ("Training MFLOPs a sample", 1e6), "bytes": ("MB each way", 1e6)}
+_POOL_COSTS |= {"memory_bytes": ("Training memory (MB)", 1e6)}
+_SPREAD = "Bars are the standard deviation over seeds. Circles are width methods, squares depth and triangles topology."
+
+
+def accuracy_against_time(comparison: Comparison) -> Iterator[Drawing]:
+    for ranking in comparison.rankings:
+        if ranking.target:
+            axes = {"target_time_s": f"Time to an accuracy of {ranking.target:g} (s)", "accuracy": "Final accuracy"}
+            yield _scatter(ranking, "Accuracy against time to accuracy", axes, "never reached it")
+
+
+def stability_against_effectiveness(comparison: Comparison) -> Iterator[Drawing]:
+    axes = {"effectiveness": "Gain over the smallest model", "stability": "Variance of the devices' accuracies"}
+    for ranking in comparison.rankings:
+        if any(own.metrics["effectiveness"] for own in ranking.standings):
+            yield _scatter(ranking, "Stability against effectiveness", axes, "has no baseline")
+
+
+def pool_costs(comparison: Comparison) -> Iterator[Drawing]:
+    drawn = set()
+    for ranking in sorted(comparison.rankings, key=lambda own: "memory" not in own.title):
+        pools = [(own, own.experiment.first.meta["pool"]) for own in _by_name(ranking)]
+        if (key := str([(row["model"], row["flops_per_sample"]) for _, pool in pools for row in pool])) in drawn:
+            continue
+        drawn.add(key)
+        costs = {key: own for key, own in _POOL_COSTS.items() if pools[0][1][0][key] is not None}
+        dataset = pools[0][0].experiment.settings["data.dataset"]
+        figure, _ = canvas(f"The model pool: {dataset}", [own.experiment for own, _ in pools], height=2.6)
+        figure.axes[0].remove()
+        for axes, (cost, (title, unit)) in zip(figure.subplots(1, len(costs)), costs.items(), strict=True):
+            for own, pool in pools:
+                xs, ys = [row["parameters"] / 1e6 for row in pool], [row[cost] / unit for row in pool]
+                axes.plot(xs, ys, linewidth=1, **_look(ranking, own))
+            axes.set(xlabel="Parameters (millions)", ylabel=title, xlim=0, ylim=0)
+            axes.grid()
+        add_legend(figure, [(Line2D([], [], **_look(ranking, own)), own.name) for own, _ in pools])
+        yield Drawing(figure, "Each point is one size, as its algorithm trains it. Memory is estimated.")
+
+
+def _scatter(ranking: Ranking, title: str, titles: dict[str, str], absent: str) -> Drawing:
+    shown, entries = [own.experiment for own in ranking.standings], []
+    figure, [axes] = canvas(f"{title}: {ranking.title}", shown)
+    for own in _by_name(ranking):
+        x, y = (own.metrics[key] for key in titles)
+        remark = ""
+        if x and y:
+            axes.errorbar(x.mean, y.mean, y.std, x.std, elinewidth=0.8, **_look(ranking, own))
+            remark = f" ({x.runs} of {x.of} seeds)" * (x.runs < x.of)
+            remark += " (0 by construction)" * (own.one_model and "stability" in titles)
+        name = name_of(own.name, own.experiment, shown) + (remark if x and y else f" ({absent})")
+        entries.append((Line2D([], [], linestyle="", **_look(ranking, own)), name))
+    axes.set(**dict(zip(("xlabel", "ylabel"), titles.values(), strict=True)))
+    axes.grid()
+    add_legend(figure, entries)
+    return Drawing(figure, _SPREAD)
+
+
+def _by_name(ranking: Ranking) -> list[Standing]:
+    """So that an algorithm keeps its colour from one ranking to the next."""
+    return sorted(ranking.standings, key=lambda own: (own.level, own.name))
+
+
+def _look(ranking: Ranking, standing: Standing) -> dict[str, Any]:
+    colour = COLOURS[_by_name(ranking).index(standing) % len(COLOURS)]
+    return {"color": colour, "marker": _MARKERS.get(standing.level, "D"), "markersize": 5}

@@ -1,0 +1,165 @@
+"""Ranks the algorithms that ran under the same constraints on the same data. docs/constraints.md defines the terms."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from fltui_core.analysis.experiments import Averages, Experiment, Spread, average, short_names, spread
+from fltui_core.analysis.metrics import cost_to_reach, grouped
+from fltui_core.runs.reader import Row
+
+LEVELS = {
+    **dict.fromkeys(("fjord", "sheterofl", "fedrolex"), "width"),
+    **dict.fromkeys(("fedepth", "inclusivefl", "depthfl"), "depth"),
+    **dict.fromkeys(("fedproto", "fed-et"), "topology"),
+    **dict.fromkeys(("fedavg", "fedprox", "fedbuff"), "homogeneous"),
+}
+_LIMITS = ("computation", "communication", "memory")
+# What a method brings with it. All else must be equal within a ranking.
+_OPTIMISER = ("optimizer", "lr", "momentum", "weight_decay", "clip_norm")
+_OWN = ("algorithm.", "model.", "data.public", "versions.", *(f"train.{key}" for key in _OPTIMISER))
+_AS_BASELINE = ("data.", "clients.count", "clients.fraction", "rounds", "train.epochs", "train.batch_size")
+
+
+@dataclass(frozen=True)
+class Standing:
+    experiment: Experiment
+    name: str
+    accuracy: Spread
+    metrics: Averages  # accuracy, the costs to the target, stability and effectiveness
+    one_model: bool  # so that its stability is zero by construction
+    sizes: dict[str, float]  # the share of clients that hold each, the largest first
+
+    @property
+    def level(self) -> str:
+        return LEVELS.get(self.experiment.settings["algorithm.name"], "own")
+
+    @property
+    def sizes_text(self) -> str:
+        return ", ".join(f"{share:.0%} {size}" for size, share in self.sizes.items())
+
+    def ties_with(self, other: "Standing") -> bool:
+        """Whether their spreads over seeds, together, cover the gap."""
+        return abs(self.accuracy.mean - other.accuracy.mean) <= (self.accuracy.std or 0) + (other.accuracy.std or 0)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    title: str
+    target: float | None
+    standings: list[Standing]  # the most accurate first
+
+    @property
+    def leaders(self) -> list[Standing]:
+        return [own for own in self.standings if own.ties_with(self.standings[0])]
+
+    def place(self, standing: Standing) -> str:
+        """Those that tie for the lead share it."""
+        leaders = self.leaders
+        return "1=" if standing in leaders and len(leaders) > 1 else str(self.standings.index(standing) + 1)
+
+    def levels(self) -> list[tuple[str, float, list[Standing]]]:
+        """Each level of heterogeneity with the mean accuracy of its methods, the best first."""
+        groups = grouped(self.standings, lambda own: own.level)
+        means = [(level, fmean(each.accuracy.mean for each in own), own) for level, own in groups.items()]
+        return sorted(means, key=lambda row: -row[1])
+
+    def recommendation(self) -> str:
+        (best, second, *_), leaders = self.standings, self.leaders
+        if len(leaders) > 1:
+            names = f"{', '.join(own.name for own in leaders[:-1])} and {leaders[-1].name}"
+            seeded = all(own.accuracy.std is not None for own in leaders)
+            verdict = f"{names} tie" + ": the spread over seeds covers the gap." * seeded + "." * (not seeded)
+            timed = [
+                (time.mean, own)
+                for own in leaders
+                if (time := own.metrics.get("target_time_s")) and time.runs == time.of
+            ]
+            if not timed:
+                return verdict
+            soonest = min(timed, key=lambda pair: pair[0])[1]
+            return f"{verdict} Of them, {soonest.name} reaches {self.target:g} soonest, with {soonest.sizes_text}."
+        gap = f"{100 * (best.accuracy.mean - second.accuracy.mean):.1f} points"
+        if best.accuracy.std is None or second.accuracy.std is None:
+            return f"{best.name} leads {second.name} by {gap}, but one seed cannot show whether that is chance."
+        return (
+            f"Use {best.name}, with {best.sizes_text}: it leads {second.name} by {gap}, beyond the spread over seeds."
+        )
+
+
+def rank(experiments: Sequence[Experiment], target: float | None = None) -> list[Ranking]:
+    """`target` takes the place of the scenarios' own. Unfinished runs are in no ranking."""
+    finished = [each for each in experiments if each.finished and each.overall["accuracy"]]
+    baselines = [each for each in finished if "baseline" in (each.first.meta.get("sweep_values") or {})]
+    groups = grouped(filter(_limits, finished), lambda each: json.dumps(_setting(each), sort_keys=True))
+    contests = [group for group in groups.values() if len(group) > 1]
+    rankings = []
+    for group, title in zip(contests, _titles([group[0] for group in contests]), strict=True):
+        goal = target or group[0].settings.get("evaluate.target")
+        standings = [_standing(each, _name(each, group), goal, baselines) for each in group]
+        rankings.append(Ranking(title, goal, sorted(standings, key=lambda own: -own.accuracy.mean)))
+    return rankings
+
+
+def _limits(experiment: Experiment) -> str:
+    values = ((limit, experiment.settings.get(f"constraints.{limit}")) for limit in _LIMITS)
+    return " + ".join(limit if value is True else f"{limit} {value}" for limit, value in values if value)
+
+
+def _setting(experiment: Experiment) -> Row:
+    return {key: value for key, value in experiment.factors.items() if not key.startswith(_OWN)}
+
+
+def _titles(examples: Sequence[Experiment]) -> list[str]:
+    titles = {each: f"{each.settings['data.dataset']} under {_limits(each)}" for each in examples}
+    for alike in grouped(examples, titles.__getitem__).values():
+        for each, rest in zip(alike, short_names(list(map(_setting, alike))), strict=True):
+            titles[each] += f", {rest}" * bool(rest)
+    return list(titles.values())
+
+
+def _name(experiment: Experiment, group: Sequence[Experiment]) -> str:
+    name = str(experiment.settings["algorithm.name"])
+    alike = [each for each in group if each.settings["algorithm.name"] == name]
+    if len(alike) == 1:
+        return name
+    return (
+        f"{name} ({short_names([each.settings for each in alike])[alike.index(experiment)] or experiment.first.run.id})"
+    )
+
+
+def _standing(experiment: Experiment, name: str, target: float | None, baselines: Sequence[Experiment]) -> Standing:
+    accuracy = experiment.overall["accuracy"]
+    assert accuracy
+    metrics: Averages = {
+        "accuracy": accuracy,
+        **(average([cost_to_reach(run.rounds, target) for run in experiment.runs]) if target else {}),
+        "stability": experiment.overall["device_accuracy_variance"],
+        "effectiveness": _effectiveness(experiment, baselines),
+    }
+    sizes: dict[str, float] = {}
+    for run in experiment.runs:  # Unequal partitions are assigned other sizes under another seed.
+        for size, count in run.meta["sizes"]:
+            label = size if isinstance(size, str) else f"at {size:g}"
+            sizes[label] = sizes.get(label, 0) + count / run.clients / len(experiment.runs)
+    return Standing(experiment, name, accuracy, metrics, all(run.meta["one_model"] for run in experiment.runs), sizes)
+
+
+def _effectiveness(experiment: Experiment, baselines: Sequence[Experiment]) -> Spread | None:
+    """The gain, seed by seed, over the most alike baseline that trained as long on the same data."""
+
+    def task(each: Experiment) -> Row:
+        return {key: own for key, own in each.traits.items() if key.startswith(_AS_BASELINE) and key != "data.public"}
+
+    def likeness(each: Experiment) -> int:
+        return sum(experiment.settings.get(key) == value for key, value in each.settings.items())
+
+    if not (fitting := [each for each in baselines if task(each) == task(experiment)]):
+        return None
+    baseline = max(fitting, key=likeness)
+    floor = {seed: run.overall["accuracy"] for seed, run in zip(baseline.seeds, baseline.runs, strict=True)}
+    pairs = [
+        (run.overall["accuracy"], floor.get(seed)) for seed, run in zip(experiment.seeds, experiment.runs, strict=True)
+    ]
+    return spread([None if ours is None or theirs is None else ours - theirs for ours, theirs in pairs])

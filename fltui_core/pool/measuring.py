@@ -1,0 +1,117 @@
+"""Times and weighs each variant in an agent of its own, so that one which does not fit ends nothing else."""
+
+import math
+import re
+import secrets
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+
+from fltui_core.device.wire import Arrays
+from fltui_core.engines.base import Outcome, Task
+from fltui_core.engines.connection import Connection
+from fltui_core.engines.session import Conditions, Session, holder_name
+from fltui_core.engines.spool import Spool
+from fltui_core.errors import DeviceError
+from fltui_core.fleet.access import Access
+from fltui_core.fleet.board import Progress
+from fltui_core.fleet.deploy import start_agent
+from fltui_core.fleet.inventory import Device
+from fltui_core.pool.cache import Measurement, Measurements
+from fltui_core.pool.entries import Entry
+
+TRAINING_S = 1.0  # for each variant: long enough to average over a governor's or a limiter's cycles
+_BATCHES = 3  # By then the optimiser's state exists, and the allocator has settled.
+_MAX_BATCHES = 200
+_OUT_OF_MEMORY = re.compile("out of memory|memory ran out|MemoryError|allocate memory|bad_alloc", re.IGNORECASE)
+
+
+class _DoesNotFit(Exception):
+    pass
+
+
+def measure(
+    entries: Sequence[Entry], device: Device, access: Access, progress: Progress, fresh: bool = False
+) -> Measurements:
+    """Those not known yet, or all if `fresh`. Each is saved as it is made."""
+    measurements, claim = Measurements(device), f"pool-{secrets.token_hex(3)}"
+    if not entries:
+        return measurements
+    with _agent(entries[0], device, access, progress, claim) as (_, hardware, _):
+        measurements.keep_if_from(hardware)
+    wanted = {entry.key: entry for entry in entries if fresh or entry.key not in measurements.found}
+    for number, entry in enumerate(wanted.values(), 1):
+        progress(f"{number} of {len(wanted)}: {entry.strategy.scenario.algorithm.name}, {entry.variant.label}")
+        with _agent(entry, device, access, lambda _: None, claim) as (session, _, folder):
+            try:
+                measurements.add(entry.key, _Trial(session, entry, folder).measure())
+            except _DoesNotFit:
+                measurements.add(entry.key, Measurement())
+    return measurements
+
+
+@contextmanager
+def _agent(
+    entry: Entry, device: Device, access: Access, progress: Progress, claim: str
+) -> Iterator[tuple[Session, dict[str, Any], Path]]:
+    train = entry.strategy.scenario.train
+    link = start_agent(device, access, progress)
+    with closing(Connection(link, time.monotonic, lambda *_: None)) as connection, tempfile.TemporaryDirectory() as own:
+        session = Session(connection, time.monotonic, Spool(Path(own)))
+        session.greet()
+        if not device.emulated and (holder := session.claim(claim, holder_name(claim), device.name)):
+            raise DeviceError(f"It is in use by {holder}.", "Measure it when that has ended.")
+        ready = session.set_up(train.threads or (1 if device.emulated else None), train.device)
+        yield session, ready["hardware"], Path(own)
+
+
+class _Trial:
+    def __init__(self, session: Session, entry: Entry, folder: Path) -> None:
+        strategy = entry.strategy
+        self._session, self._entry, self._state = session, entry, folder / "state.npz"
+        self._arrays = strategy.payload(entry.size, strategy.start_arrays(), 1)
+        self._batch = strategy.scenario.train.batch_size
+        self._conditions = Conditions(strategy.scenario.network.compression)
+
+    def measure(self) -> Measurement:
+        before, _ = self._session.weigh()
+        for config in self._entry.configs * 2:  # The second time, the client has a state.
+            self._train(config, _BATCHES)
+        _, peak = self._session.weigh()
+        starts, steps = zip(*map(self._time, self._entry.configs), strict=True)
+        return Measurement(fmean(starts), fmean(steps), round(peak - before) if peak and before else None)
+
+    def _time(self, config: dict[str, Any]) -> tuple[float, float]:
+        """What is paid once a round, and for each step: from one batch and from many."""
+        enough, batches = TRAINING_S / math.sqrt(len(self._entry.configs)), _BATCHES
+        one = median(self._train(config, 1) for _ in range(3))
+        while (many := self._train(config, batches)) < enough / 2 and batches < _MAX_BATCHES:
+            batches = min(_MAX_BATCHES, math.ceil(batches * min(8, enough / many)))
+        step_s = min(max((many - one) / (batches - 1), many / batches / 10), many / batches)
+        return many - batches * step_s, step_s
+
+    def _train(self, config: dict[str, Any], batches: int) -> float:
+        samples, variant = batches * self._batch, self._entry.variant
+        self._session.lend_shard(0, self._shard(samples))
+        # A rate of zero costs the same, and cannot diverge.
+        task = Task(0, 0, 1, 0, 0, config | {"epochs": 1, "lr": 0.0}, lambda: self._arrays, samples)
+        state = self._state if self._state.exists() else None
+        outcome = Outcome(replace(task, state_bytes=variant.state_bytes, state=state, next_state=self._state))
+        self._session.perform(outcome, self._conditions)
+        if outcome.status != "ok":
+            if _OUT_OF_MEMORY.search(outcome.error or ""):
+                raise _DoesNotFit
+            raise DeviceError(f"Training {variant.label} failed: {outcome.error}", "`fltui doctor` may say why.")
+        return outcome.train_s or 1e-3
+
+    def _shard(self, samples: int) -> Arrays:
+        own = self._entry.strategy.data.shard(0)
+        own = own.take(np.arange(samples) % len(own))
+        return {"x": own.x, "y": own.y}

@@ -1,0 +1,41 @@
+"""The runs that effectiveness is measured against: FedAvg with the smallest model on every client."""
+
+from collections.abc import Sequence
+
+from fltui_core.scenario.algorithms import LevelSettings
+from fltui_core.scenario.load import Point
+
+BASELINE_VALUES = {"baseline": "smallest model"}
+# Accuracy does not depend on these, so that one run serves every constraint and fleet.
+_LEFT_OUT = (
+    "algorithm.",
+    "constraints.",
+    "population.",
+    "network.",
+    "round.",
+    "faults.",
+    "sensors.",
+    "description",
+    "engine",
+    "clients.devices",
+    "clients.profiles",
+    "clients.selection",
+    "evaluate.",
+)
+
+
+def baselines(points: Sequence[Point], clients: Sequence[int]) -> list[Point]:
+    """What the constrained points of a sweep need, each once. `clients` has each point's number of them."""
+    settings = [point.scenario.algorithm for point in points]
+    levels = [level for own in settings if isinstance(own, LevelSettings) for level in own.levels]
+    smallest = min(levels or LevelSettings().levels)
+    found: dict[str, Point] = {}
+    for point, count in zip(points, clients, strict=True):
+        if (scenario := point.scenario).limits:
+            changes = {"name": "smallest model", "clients.count": count, "model.width": scenario.model.width * smallest}
+            swept = {key: value for key, value in point.values.items() if not key.startswith(_LEFT_OUT)}
+            baseline = point.varied(
+                _LEFT_OUT, changes | {"evaluate.every": scenario.evaluate.every}, BASELINE_VALUES | swept
+            )
+            found.setdefault(baseline.scenario.model_dump_json(), baseline)
+    return list(found.values())

@@ -1,0 +1,41 @@
+"""The scenario's [constraints] and [population] tables, as docs/constraints.md describes them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from fltui_core.documents import Duration, Size, SizeOrNothing, Table, key_error
+
+LIMITS = ("computation", "communication", "memory")
+
+
+class ConstraintSettings(Table):
+    computation: Annotated[Duration, Field(gt=0)] | None = None
+    communication: Annotated[Duration, Field(gt=0)] | None = None
+    memory: bool = False
+    reserve: SizeOrNothing = 400e6  # The system, Python and torch.
+    equalise: bool = True
+
+    @property
+    def limits(self) -> list[str]:
+        """Those that are set."""
+        return [limit for limit in LIMITS if getattr(self, limit)]
+
+
+class PopulationSettings(Table):
+    name: Literal["phones", "memory-classes"] | None = None
+    file: str | None = Field(None, min_length=1)
+    seed: int = Field(0, ge=0, lt=2**63)
+    gflops: float = Field(3.0, gt=0)
+    memory: list[Size] = Field([16.0 * 2**30, 4.0 * 2**30, 2.0 * 2**30], min_length=1, max_length=100)
+    shares: list[Annotated[float, Field(ge=0, le=1e9)]] | None = None
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if bool(self.name) == bool(self.file):
+            raise key_error("name", 'give either a name, "phones" or "memory-classes", or a file')
+        if self.name == "memory-classes" and len(self.memory) != 3:
+            raise key_error("memory", "should have three sizes: the Orin NX's, the TX2 NX's and the Pi 4's")
+        if self.shares is not None and (len(self.shares) != len(self.memory) or not sum(self.shares)):
+            raise key_error("shares", f"should be {len(self.memory)} numbers, one for each memory size, not all 0")
+        return self
