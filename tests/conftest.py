@@ -1,3 +1,5 @@
+import asyncio
+import inspect
 import os
 import signal
 import subprocess
@@ -51,3 +53,12 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("FLTUI_TEST_NO_SKIPS"):
         report.outcome = "failed"
     return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs `async def` tests."""
+    if not inspect.iscoroutinefunction(test := pyfuncitem.function):
+        return None
+    asyncio.run(test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}))
+    return True

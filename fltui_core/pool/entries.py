@@ -12,6 +12,10 @@ from fltui_core.pool.memory import peak_tensor_bytes
 from fltui_core.strategies import costs
 from fltui_core.strategies.base import Algorithm
 
+# Fitted to ResNet-101 and the HAR CNN on glibc: gaps between freed buffers, and the convolution library's own memory.
+_FRAGMENTATION = 1.3
+_KERNEL_BYTES = 7.5e6
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -44,7 +48,7 @@ class Entry:
         layouts = self.strategy.payload_layout(self.size), self.strategy.state_layout(self.size)
         tensors = max(peak_tensor_bytes(config, *layouts) for config in self.configs)
         unpacked = 0 if self.strategy.scenario.network.compression == "none" else 2 * self.variant.bytes
-        return tensors + self.bytes + unpacked + self.variant.state_bytes
+        return round(_FRAGMENTATION * (tensors + self.bytes + unpacked + self.variant.state_bytes) + _KERNEL_BYTES)
 
     def describe(self) -> dict[str, Any]:
         return {

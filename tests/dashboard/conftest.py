@@ -1,5 +1,3 @@
-import asyncio
-import inspect
 import time
 
 import pytest
@@ -13,12 +11,3 @@ def plain_terminal(monkeypatch):
         time.tzset()
         yield
     time.tzset()
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_pyfunc_call(pyfuncitem):
-    """Runs `async def` tests."""
-    if not inspect.iscoroutinefunction(test := pyfuncitem.function):
-        return None
-    asyncio.run(test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}))
-    return True

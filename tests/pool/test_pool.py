@@ -1,0 +1,59 @@
+"""What variants cost, estimated and measured."""
+
+import sys
+
+import pytest
+
+from fltui_core.fleet.inventory import Device
+from fltui_core.fleet.profiles import Profile
+from fltui_core.pool.listing import HERE, Pool
+from fltui_core.pool.memory import peak_tensor_bytes
+from fltui_core.runs.experiment import prepare
+from tests.support.runs import plan_of, write_scenario
+from tests.support.sshd import json_rows, write_inventory
+
+ROOMY = Profile("estimated", "", 1e12, 1e9, 1e9, 1.0)
+
+
+def pool_of(*only, **tables):
+    return Pool(prepare(write_scenario(**tables)), only)
+
+
+def test_every_size_of_every_algorithm_is_listed_with_its_own_steps_cost():
+    rows = {(row["algorithm"], row["size"]): row for row in pool_of().rows(HERE, ROOMY)}
+    assert len(rows) == 1 + 3 * 4 + 4 + 2 * 3 + 2 * 3  # CNN3 has only three depths, and its family three members.
+    flops = {key: row["flops_per_sample"] for key, row in rows.items()}
+    assert flops["sheterofl", 1.0] == flops["fedavg", 1.0] < min(flops["fjord", 1.0], flops["depthfl", 1.0])
+    assert rows["fedproto", "cnn3"]["bytes"] == 4 * (10 * 128 + 10)
+    assert {row["basis"] for row in rows.values()} == {"estimated"}
+
+
+def test_an_optimisers_state_counts_once_for_each_copy_of_the_weights():
+    def peak(**train):
+        [entry] = pool_of("fedavg", model={"width": 4.0}, train={"batch_size": 1} | train).entries
+        return peak_tensor_bytes(entry.configs[0], entry.strategy.payload_layout(1.0), {}) / entry.bytes
+
+    assert (peak(), peak(momentum=0.9)) == pytest.approx((2, 3), abs=0.05)
+
+
+def test_a_board_is_measured_once_and_its_times_decide_its_model(fltui, sshd):
+    write_inventory(sshd.loaded("pi"))
+    tables = {"algorithm": {"name": "sheterofl", "levels": [0.5]}, "constraints": {"computation": "1h"}}
+    command = ("pool", write_scenario(**tables), "--algorithm=sheterofl", "--devices=pi,nano:1", "--json")
+    measured, estimated = json_rows(fltui(*command))
+    assert [(row["device"], row["basis"]) for row in (measured, estimated)] == [
+        ("pi", "measured"),
+        ("nano-01", "estimated"),
+    ]
+    assert measured["fits"] and measured["train_s"] > 0 and measured["memory_bytes"] > measured["bytes"]
+    [client, *_] = plan_of(clients={"devices": "pi", "count": 8}, **tables).clients
+    assert (client.measured, client.train_s) == (True, measured["train_s"])
+    assert not plan_of(clients={"devices": "pi"}, train={"batch_size": 8}, **tables).clients[0].measured
+
+
+def test_a_variant_that_runs_out_of_memory_is_a_result():
+    cramped = Device(name="cramped", python=f"sh -c 'ulimit -d 2000000; exec \"$0\" \"$@\"' {sys.executable}")
+    pool = pool_of("fedavg", model={"name": "cnn4", "width": 1.0}, train={"batch_size": 200_000})
+    [outcome] = pool.measure_on([cramped], fresh=False)
+    [row] = pool.rows(cramped, ROOMY)
+    assert (outcome.problems, row["basis"], row["fits"], row["train_s"]) == ([], "measured", False, None)
