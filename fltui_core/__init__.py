@@ -11,6 +11,11 @@ os.environ.update(
 
 # The library's public names, and where each lives. Everything else may change between releases.
 _PUBLIC = {
+    "Algorithm": "strategies.base",
+    "FedAvg": "strategies.fedavg",
+    "MaskedMean": "strategies.averaging",
+    "WidthAlgorithm": "strategies.width",
+    "run_scenario": "runs.starting",
     "FltuiError": "errors",
     "InputError": "errors",
     "Run": "runs.reader",

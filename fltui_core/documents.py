@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,6 +14,7 @@ from fltui_core import units
 from fltui_core.errors import InputError, suggest
 
 MAX_FILE_BYTES = 1_000_000
+_DEEPEST_TABLE = 8
 
 Document = dict[str, Any]
 
@@ -36,7 +37,7 @@ class Table(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
         for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
+            if key not in cls.model_fields and cls.model_config.get("extra") != "allow":
                 raise key_error(key, f"unknown key. {cls.advice_for(key)}")
         return table
 
@@ -54,6 +55,15 @@ T = TypeVar("T", bound=Table)
 def key_error(key: str, reason: str) -> PydanticCustomError:
     """For a table's validator to raise when one of its keys is at fault."""
     return PydanticCustomError("key", "{reason}", {"key": key, "reason": reason})
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Document:
+    """By dotted key."""
+    flat: Document = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict) and prefix.count(".") < _DEEPEST_TABLE
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat
 
 
 def read_toml(path: Path) -> Document:

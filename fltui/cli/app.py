@@ -9,7 +9,8 @@ from fltui.cli import dashboard, data, devices, plan, pool, reports, run, runs
 from fltui.cli.output import say
 from fltui_core.errors import FltuiError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+data.app.command()(devices.survey)
 app.add_typer(data.app, name="data")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.text import Text
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from fltui_core.fleet.outcome import Outcome, Problem
 
 _NAMES_SHOWN = 12
+
+AppOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Include the packages that this Flower app needs.")]
+FlowerOption = Annotated[bool, typer.Option("--flower", help="Include Flower, which the superlink engine needs.")]
 
 
 def devices(
@@ -49,13 +52,17 @@ def devices(
 def doctor(
     selector: DevicesOption = None,
     inventory: InventoryOption = None,
+    app: AppOption = None,
+    flower: FlowerOption = False,
     json: JsonOption = False,
     accept_new: AcceptNewOption = False,
 ) -> None:
     """Examine each device, up to a real training step, and say how to fix what is wrong."""
     from fltui_core.fleet.doctor import examine_all
 
-    _act(examine_all, _choose(selector, inventory), accept_new, json, _show_summaries)
+    _act(
+        partial(examine_all, needs=_needs(app, flower)), _choose(selector, inventory), accept_new, json, _show_summaries
+    )
 
 
 def deploy(
@@ -64,13 +71,21 @@ def deploy(
     wheels: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Send torch, and whatever else it holds, from this folder.")
     ] = None,
+    app: AppOption = None,
+    flower: FlowerOption = False,
     json: JsonOption = False,
     accept_new: AcceptNewOption = False,
 ) -> None:
     """Install the agent on each device, and torch where it is missing. Needs no root."""
     from fltui_core.fleet.deploy import deploy_all
 
-    _act(partial(deploy_all, wheels=wheels), _choose(selector, inventory), accept_new, json, _show_summaries)
+    _act(
+        partial(deploy_all, wheels=wheels, needs=_needs(app, flower)),
+        _choose(selector, inventory),
+        accept_new,
+        json,
+        _show_summaries,
+    )
 
 
 def execute(
@@ -123,6 +138,25 @@ def profile(
     from fltui_core.engines.profiling import profile_all
 
     _act(profile_all, chosen, accept_new, json, _show_summaries)
+
+
+def survey(
+    selector: DevicesOption = None,
+    inventory: InventoryOption = None,
+    kind: Annotated[Literal["image", "signal", "table"] | None, typer.Option(help="As data.kind.")] = None,
+    json: JsonOption = False,
+    accept_new: AcceptNewOption = False,
+) -> None:
+    """Check the data that each board holds, and count it for `plan`. No sample leaves a board."""
+    from fltui_core.engines.survey import survey_all
+
+    _act(partial(survey_all, kind=kind), _choose(selector, inventory), accept_new, json, _show_summaries)
+
+
+def _needs(app: Path | None, flower: bool) -> list[str]:
+    from fltui_core.apps.project import FLOWER, app_folder, read_app
+
+    return read_app(app_folder(app) or app).requirements if app else [FLOWER] * flower
 
 
 def _choose(selector: str | None, inventory: Path | None) -> list["Device"]:

@@ -78,6 +78,8 @@ def plan(
             sizes = [_sizes(made)] if constrained else []
             rows.append([*(_swept(point.values, axis) for axis in axes), len(made.clients), *sizes, *figures])
             total_s, flops = total_s + costs.total_s, flops + costs.flops
+        elif made.scenario.app:
+            _print_app(made)
         else:
             _print_plan(made, costs)
         for warning in (own for own in warnings if own not in warned):
@@ -103,7 +105,8 @@ def _sizes(plan: "Plan") -> str:
 
 
 def _effort(flops: float) -> str:
-    return f"Simulating takes {flops / 1e12:,.{0 if flops > 1e14 else 2}f} TFLOP: about {format_duration(flops / _CORE_FLOPS)} of one core."
+    teraflop = f"{flops / 1e12:,.{0 if flops > 1e14 else 2}f}"
+    return f"Simulating takes {teraflop} TFLOP: about {format_duration(flops / _CORE_FLOPS)} of one core."
 
 
 def _as_json(plan: "Plan", costs: "Forecast") -> dict[str, Any]:
@@ -133,7 +136,7 @@ def _as_json(plan: "Plan", costs: "Forecast") -> dict[str, Any]:
 
 def _print_plan(plan: "Plan", costs: "Forecast") -> None:
     scenario, shown = plan.scenario, plan.clients[:MAX_CLIENT_ROWS]
-    task = f"{scenario.algorithm.name} on {scenario.data.dataset} ({scenario.data.partition})"
+    task = f"{Path(scenario.algorithm.name).name} on {Path(scenario.data.dataset).name} ({scenario.data.partition})"
     out.print(printable(f"{scenario.name}: {task}, {scenario.rounds} rounds on {scenario.engine}\n"), style="bold")
     headers = ["client", "device", "samples", "classes", "labels", "model", "parameters", "train"]
     rows = [
@@ -167,6 +170,15 @@ def _print_plan(plan: "Plan", costs: "Forecast") -> None:
     )
     if scenario.engine == "sim":
         out.print(_effort(costs.flops), soft_wrap=True)
+
+
+def _print_app(plan: "Plan") -> None:
+    scenario = plan.scenario
+    out.print(printable(f"{scenario.name}: a Flower app on {scenario.engine}\n"), style="bold")
+    print_table(["partition-id", "device"], [(own.client, own.device) for own in plan.clients[:MAX_CLIENT_ROWS]])
+    out.print()
+    print_table(["run config", "value"], plan.app["config"].items())
+    out.print("\nAn app's data, bytes and times are not known before it runs.")
 
 
 def _print_budgets(plan: "Plan", shown: Sequence["ClientPlan"]) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fltui.cli import options
+from fltui.cli import completion, options
 from fltui.cli.data import fetch_progress
 from fltui.cli.devices import attend, show_problems
 from fltui.cli.output import out, print_json, print_table, say
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 def pool(
     scenario: Annotated[
-        str, typer.Argument(metavar="[SCENARIO]", help="Whose model, data and batch to cost.")
+        str,
+        typer.Argument(
+            metavar="[SCENARIO]", help="Whose model, data and batch to cost.", autocompletion=completion.scenarios
+        ),
     ] = "demo",
     algorithms: Annotated[
         list[str] | None, typer.Option("--algorithm", metavar="NAME", help="Only this one. May be repeated.")

@@ -1,5 +1,6 @@
 """Follows a run or a sweep to its end: bars on a terminal, plain lines elsewhere."""
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -92,7 +93,10 @@ def _has_had_its_turn(sweep: Sweep, run: Run, index: int) -> bool:
 
 def _say_event(event: Row) -> None:
     detail = event["detail"] or ""
-    advice = "See the traceback with `fltui logs`." if detail.startswith("Traceback") else detail
+    advice = detail
+    if detail.startswith("Traceback"):  # The user's own files are the only ones named without a folder.
+        own = re.findall(r'^  File "[^/<].*\n(?:    .*\n)*', detail, re.MULTILINE)
+        advice = "".join(own) + "See the whole traceback with `fltui logs`."
     say(f"{event['message']}\n{advice}" if advice else event["message"], _STYLES.get(event["level"], ""))
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.cells import cell_len
 
+from fltui.cli import completion
 from fltui.cli.options import JsonOption
 from fltui.cli.output import out, print_json, print_table, say
 from fltui_core.errors import InputError
@@ -16,7 +17,12 @@ if TYPE_CHECKING:
     from fltui_core.analysis.comparison import Comparison
 
 RunsArgument = Annotated[
-    list[str], typer.Argument(metavar="RUN...", help="Runs or sweeps: ids, unique prefixes, run folders or 'latest'.")
+    list[str],
+    typer.Argument(
+        metavar="RUN...",
+        help="Runs or sweeps: ids, unique prefixes, run folders or 'latest'.",
+        autocompletion=completion.runs,
+    ),
 ]
 TargetOption = Annotated[
     str | None,

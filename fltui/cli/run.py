@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,7 +11,7 @@ from fltui.cli import options
 from fltui.cli.data import fetch_progress
 from fltui.cli.output import print_json, say
 from fltui.cli.runs import print_outcome
-from fltui_core.errors import FltuiError, InputError
+from fltui_core.errors import InputError
 from fltui_core.runs.reader import Run
 from fltui_core.runs.sweeps import Sweep, open_run_or_sweep
 
@@ -31,7 +32,8 @@ def demo(as_json: options.JsonOption = False) -> None:
     from fltui_core.scenario.shipped import SHIPPED_INVENTORY, shipped_scenarios
 
     say("Starting the demo.")
-    started = _start_run(prepare(shipped_scenarios()["demo"], engine="fleet", inventory=SHIPPED_INVENTORY))
+    started = _start(prepare(shipped_scenarios()["demo"], engine="fleet", inventory=SHIPPED_INVENTORY))
+    assert isinstance(started, Run)
     if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
         _see_through(started, as_json)
         return
@@ -56,8 +58,7 @@ def run(
     from fltui_core.runs.experiment import prepare
 
     experiment = prepare(scenario, overrides or (), engine, devices, inventory)
-    start = _start_sweep if experiment.is_sweep else _start_run
-    started = start(experiment, accept_new, wait)
+    started = _start(experiment, accept_new, wait)
     (_detach if detach else _see_through)(started, as_json)
 
 
@@ -86,33 +87,17 @@ def resume(
     (_detach if detach else _see_through)(target, as_json, seen)
 
 
-def _start_run(experiment: "Experiment", accept_new: bool = False, wait: bool = False) -> Run:
-    from fltui_core.engines import forecast
-    from fltui_core.engines.planner import make_plan
-    from fltui_core.runs.launch import start_run
+def _start(experiment: "Experiment", accept_new: bool = False, wait: bool = False) -> Run | Sweep:
+    from fltui_core.runs.starting import start
 
-    [point], [devices] = experiment.points, experiment.devices
-    with fetch_progress() as progress:
-        plan = make_plan(point.scenario, devices, experiment.inventory, progress)
-    forecast.require_room(forecast.forecast(plan))
-    for warning in forecast.warnings(plan):
-        say(f"Warning: {warning}", "yellow")
-    access = _log_in(experiment.devices_to_reach, accept_new)
-    return start_run(plan, experiment.devices_to_reach, access, wait, experiment.inventory.path)
+    with ExitStack() as downloading:
 
+        def log_in() -> "Access":
+            downloading.close()  # A prompt needs the terminal.
+            return _log_in(experiment.devices_to_reach, accept_new)
 
-def _start_sweep(experiment: "Experiment", accept_new: bool, wait: bool) -> Sweep:
-    from fltui_core.data.catalog import dataset_info
-    from fltui_core.data.fetch import fetch
-    from fltui_core.runs.queue import start_sweep
-
-    for dataset in dict.fromkeys(point.scenario.data.dataset for point in experiment.points):
-        try:
-            with fetch_progress() as progress:
-                fetch(dataset_info(dataset), progress)
-        except FltuiError as error:
-            say(f"Warning: the runs on {dataset} will fail. {error}", "yellow")
-    return start_sweep(experiment, _log_in(experiment.devices_to_reach, accept_new), wait)
+        progress = downloading.enter_context(fetch_progress())
+        return start(experiment, log_in, lambda warning: say(f"Warning: {warning}", "yellow"), wait, progress)
 
 
 def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":

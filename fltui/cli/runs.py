@@ -4,11 +4,12 @@ import csv
 import json
 import sys
 import time
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from fltui.cli import options
+from fltui.cli import completion, options
 from fltui.cli.output import out, print_json, print_table, say
 from fltui.text import printable
 from fltui_core.analysis.csv_text import cell
@@ -79,7 +80,9 @@ def stop(reference: options.RunArgument) -> None:
 
 
 def rm(
-    references: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs or sweeps.")],
+    references: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="Runs or sweeps.", autocompletion=completion.runs)
+    ],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
 ) -> None:
     """Delete runs, or sweeps with their runs."""
@@ -96,9 +99,21 @@ def export(
     reference: options.RunArgument,
     table: Annotated[Literal["rounds", "clients", "samples", "scores"], typer.Option(help="Which table.")] = "rounds",
     form: Annotated[Literal["csv", "json"], typer.Option("--format", help="JSON is an array of rows.")] = "csv",
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the final weights instead: .pt, .safetensors or .npz.")
+    ] = None,
+    best: Annotated[bool, typer.Option("--best", help="With --model: those of the most accurate round.")] = False,
 ) -> None:
-    """Write one of a run's tables to stdout."""
+    """Write one of a run's tables to stdout, or its model to a file."""
     run = open_run(reference)
+    if model:
+        from fltui_core.runs.models import export_model
+
+        say(f"Wrote the model of round {export_model(run, model, best)} to {model}.")
+        say(f"It expects {json.dumps(run.meta()['inputs']):.1000}")
+        return
+    if best:
+        raise InputError("--best chooses the weights that --model FILE writes.")
     timing = {"timing": run.meta()["timing"]}
     rows = (row | timing for row in run.stream_table(table))
     if form == "csv":
@@ -162,6 +177,8 @@ def _show_run(run: Run) -> None:
         "versions": ", ".join(f"{name} {version}" for name, version in meta["versions"].items()),
         "folder": run.path,
     }
+    if "app" in scenario:
+        facts["task"] = f"the Flower app in {scenario['app']['path']}"
     for name, value in facts.items():
         out.print(printable(f"{name:9}{'-' if value is None else value}"), soft_wrap=True)
     times = ("download_s", "train_s", "upload_s", "wait_s")

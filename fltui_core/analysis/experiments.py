@@ -1,6 +1,7 @@
 """Gathers runs into experiments: finished runs that differ by seed alone, and so may be averaged."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -126,7 +127,8 @@ def spread(values: Sequence[float | None]) -> Spread | None:
 
 def settings_of(run: RunMetrics) -> Row:
     """The scenario and the software's versions by dotted key, less the seed and description."""
-    settings = flatten(run.meta["scenario"] | {"versions": run.meta.get("versions", {})})
+    code = {"code": run.meta["code"]} if run.meta.get("code") else {}
+    settings = flatten(run.meta["scenario"] | {"versions": run.meta.get("versions", {}) | code})
     return {key: value for key, value in settings.items() if key not in ("seed", "description")}
 
 
@@ -175,7 +177,7 @@ def short_names(traits: Sequence[Row]) -> list[str]:
 def _phrase(key: str, value: object) -> str:
     text = setting_text(value)
     if text is None or key in _TELLING_KEYS:
-        return text or ""
+        return os.path.basename(text) if text and os.path.isabs(text) else text or ""
     return f"{text} clients" if key == "clients.count" else f"{key.rpartition('.')[2]}={text}"
 
 

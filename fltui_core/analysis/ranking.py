@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os.path import basename
 from statistics import fmean
 
 from fltui_core.analysis.experiments import Averages, Experiment, Spread, average, short_names, spread
@@ -33,7 +34,7 @@ class Standing:
 
     @property
     def level(self) -> str:
-        return LEVELS.get(self.experiment.settings["algorithm.name"], "own")
+        return LEVELS.get(self.experiment.settings["algorithm.name"], "other")
 
     @property
     def sizes_text(self) -> str:
@@ -112,7 +113,7 @@ def _setting(experiment: Experiment) -> Row:
 
 
 def _titles(examples: Sequence[Experiment]) -> list[str]:
-    titles = {each: f"{each.settings['data.dataset']} under {_limits(each)}" for each in examples}
+    titles = {each: f"{basename(each.settings['data.dataset'])} under {_limits(each)}" for each in examples}
     for alike in grouped(examples, titles.__getitem__).values():
         for each, rest in zip(alike, short_names(list(map(_setting, alike))), strict=True):
             titles[each] += f", {rest}" * bool(rest)
@@ -120,8 +121,8 @@ def _titles(examples: Sequence[Experiment]) -> list[str]:
 
 
 def _name(experiment: Experiment, group: Sequence[Experiment]) -> str:
-    name = str(experiment.settings["algorithm.name"])
-    alike = [each for each in group if each.settings["algorithm.name"] == name]
+    name = basename(experiment.settings["algorithm.name"])
+    alike = [each for each in group if basename(each.settings["algorithm.name"]) == name]
     if len(alike) == 1:
         return name
     return (

@@ -5,7 +5,9 @@ from typing import Literal
 
 from fltui_core.errors import InputError, suggest
 
-Kind = Literal["image", "signal", "text", "next-word"]
+Kind = Literal["image", "signal", "text", "next-word", "table"]
+ON_DEVICE = "on-device"  # Each board has its own.
+APP = "flower-app"  # Stands for the dataset and the algorithm, which an app keeps to itself.
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+from pydantic_core import PydanticCustomError
 
 from fltui_core.data import partitions
-from fltui_core.data.catalog import DATASETS
+from fltui_core.data.catalog import DATASETS, ON_DEVICE, DatasetInfo
 from fltui_core.data.corpus import Corpus, Samples
 from fltui_core.data.fetch import Progress, fetch
+from fltui_core.data.own import read_own
 from fltui_core.data.readers import read_corpus
+from fltui_core.device.own_data import channel_sums
 from fltui_core.errors import InputError
 from fltui_core.scenario.data import DataSettings
 
@@ -18,19 +21,16 @@ __all__ = ["FederatedData", "Samples", "load_federated"]
 class FederatedData:
     """Client i holds partition i. The server holds `test`, and `public`: inputs without labels that no client has."""
 
-    def __init__(self, corpus: Corpus, settings: DataSettings, clients: int, seed: int) -> None:
-        info = DATASETS[settings.dataset]
+    def __init__(self, info: DatasetInfo, corpus: Corpus, settings: DataSettings, clients: int, seed: int) -> None:
         self._corpus, self._partition = corpus, settings.partition
         self.test, self.class_names = corpus.test, corpus.class_names
-        mean, std = _channel_statistics(corpus.train.x) if info.kind in ("image", "signal") else ([], [])
         self.spec: dict[str, Any] = {
             "name": info.name,
             "kind": info.kind,
             "shape": list(info.shape),
             "classes": len(corpus.class_names),
             "vocabulary": corpus.vocabulary,
-            "mean": mean,
-            "std": std,
+            **({"mean": [], "std": []} if corpus.vocabulary else normalisation(channel_sums(corpus.train.x))),
         }
         random = np.random.default_rng([seed, *b"partitions"])
         public, dealt = _set_aside(corpus, settings.public, random)
@@ -70,9 +70,18 @@ def load_federated(settings: DataSettings, clients: int, seed: int, progress: Pr
     """Reads the dataset, fetching it when absent, and deals it. The same arguments give the same partitions."""
     if clients > (settings.partitions or clients):
         raise InputError(f"{clients:,} clients need a partition each, but data.partitions is {settings.partitions:,}.")
-    info = DATASETS[settings.dataset]
-    fetch(info, progress)
-    return FederatedData(read_corpus(info, _partition_count(settings, clients), seed), settings, clients, seed)
+    if settings.dataset == ON_DEVICE:
+        raise InputError("This needs the data here, and it stays on the devices.")
+    if settings.dataset in DATASETS:
+        fetch(info := DATASETS[settings.dataset], progress)
+        corpus = read_corpus(info, _partition_count(settings, clients), seed)
+    else:
+        info, corpus = read_own(settings)
+        try:
+            settings.check_against(info)
+        except PydanticCustomError as error:
+            raise InputError("data.{key}: {reason}".format_map(error.context or {})) from None
+    return FederatedData(info, corpus, settings, clients, seed)
 
 
 def _partition_count(settings: DataSettings, clients: int) -> int:
@@ -90,14 +99,9 @@ def _set_aside(corpus: Corpus, share: float, random: np.random.Generator) -> tup
     return np.flatnonzero(public), np.flatnonzero(~public)
 
 
-def _channel_statistics(x: np.ndarray) -> tuple[list[float], list[float]]:
-    """Mean and standard deviation, a few samples at a time so that the data is never all held as floats."""
-    channels = x.reshape(*x.shape[:2], -1)
-    sums = np.zeros((2, x.shape[1]))
-    for start in range(0, len(x), 64):
-        block = channels[start : start + 64].astype(np.float64)
-        sums += np.einsum("ncv->c", block), np.einsum("ncv,ncv->c", block, block)
-    mean, mean_square = sums / channels[:, 0].size
+def normalisation(moments: np.ndarray) -> dict[str, list[float]]:
+    """Each channel's `mean` and `std`, from its mean and mean square."""
+    mean, mean_square = moments
     std = np.sqrt(np.maximum(mean_square - mean**2, 0))
     # Single precision, so that the order in which this processor sums does not show.
-    return mean.astype(np.float32).tolist(), np.where(std > 1e-6, std, 1).astype(np.float32).tolist()
+    return {"mean": mean.astype(np.float32).tolist(), "std": np.where(std > 1e-6, std, 1).astype(np.float32).tolist()}

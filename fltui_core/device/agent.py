@@ -6,7 +6,7 @@ import os
 import traceback
 from typing import Any
 
-from . import hardware, wire
+from . import hardware, own_data, user_code, wire
 from .allocator import reuse_freed_memory
 from .board_lock import claim_board, release_board
 from .channel import Channel
@@ -14,6 +14,7 @@ from .compression import compress, expand
 from .footprint import footprint, volunteer_for_memory_kill
 from .monitor import Monitor
 from .pacer import Interruption, Pacer
+from .processor import NoGpu, take_processor
 from .sensors import Sensors
 from .shards import Shards
 
@@ -31,6 +32,7 @@ class Agent:
         self._reply: wire.Arrays = {}
         self._state: wire.Arrays = {}
         self._updated_state: wire.Arrays = {}
+        channel.on_exit.append(user_code.discard)
 
     def serve_one(self) -> None:
         header, arrays = self._channel.receive()
@@ -41,31 +43,27 @@ class Agent:
         except Refusal as refusal:
             self._channel.send("error", message=refusal.args[0], detail=refusal.args[1])
         except Exception as error:
-            self._channel.send("error", message=f"{type(error).__name__}: {error}", detail=traceback.format_exc())
+            self._channel.send(
+                "error", message=f"{type(error).__name__}: {error}", detail=user_code.tidied(traceback.format_exc())
+            )
 
     def on_claim(self, claim: wire.Header, _: wire.Arrays) -> None:
-        self._channel.on_exit = release_board
+        self._channel.on_exit.append(release_board)
         self._channel.send("claimed", holder=claim_board(claim["run"], claim["holder"], claim["device"]))
 
     def on_setup(self, setup: wire.Header, _: wire.Arrays) -> None:
         board = hardware.describe()
+        user_code.install(setup["code"])
         if setup["sensors"]:
             self._start_sensors(**setup["sensors"])
-        import numpy
-        import torch  # Takes a minute on a Pi 3, so not before the channel is beating.
-
-        if setup["threads"]:
-            torch.set_num_threads(setup["threads"])
-        if setup["device"] != "cpu" and torch.cuda.is_available():
-            self._processor = f"cuda:{setup['worker'] % torch.cuda.device_count()}"
-            torch.cuda.set_device(self._processor)
-            torch.backends.cudnn.deterministic = True
-            board["gpu"] = torch.cuda.get_device_name(self._processor)
-        elif setup["device"] == "cuda" or (setup["device"] == "auto" and board.get("jetson")):
+        self._setup = {**setup, "board": board}
+        try:
+            if setup["trains"]:  # Beside a SuperNode it does not, and leaves the memory to that.
+                self._processor = take_processor(setup, board)
+        except NoGpu as reason:
             fix = 'Run `fltui doctor`, or set train.device = "cpu" to train without the GPU.'
-            raise Refusal(f"torch {torch.__version__} finds no CUDA GPU", fix)
-        board.update(torch=str(torch.__version__), numpy=numpy.__version__, threads=torch.get_num_threads())
-        self._channel.send("ready", hardware=board, processor=self._processor)
+            raise Refusal(str(reason), fix) from None
+        self._channel.send("ready", hardware=board, processor=self._processor if setup["trains"] else None)
 
     def on_offer(self, offer: wire.Header, _: wire.Arrays) -> None:
         self._channel.send("missing", shards=[name for name in offer["shards"] if not self._shards.load(name)])
@@ -75,6 +73,14 @@ class Agent:
             self._shards.keep(header["name"], shard)
         else:
             self._shards.held = {header["name"]: shard}
+
+    def on_open_data(self, request: wire.Header, _: wire.Arrays) -> None:
+        try:
+            arrays, summary = own_data.open_on_device(request["path"], request["data_kind"])
+        except own_data.BadData as error:
+            raise Refusal(f"{request['path']}: {error}", "Correct the file, or its path in the inventory.") from None
+        self._shards.held = {part: {"x": arrays[f"x_{part}"], "y": arrays[f"y_{part}"]} for part in ("train", "test")}
+        self._channel.send("opened", summary=summary)
 
     def on_state(self, _: wire.Header, state: wire.Arrays) -> None:
         self._state = state
@@ -108,6 +114,14 @@ class Agent:
         self._reply = reply
         self._channel.send("trained", {}, metrics=update.metrics, usage=usage, has_state=bool(update.state), **timing)
 
+    def on_supernode(self, _: wire.Header, __: wire.Arrays) -> None:
+        from .supernode import SuperNode
+
+        self._supernode = SuperNode(self._channel, self._monitor, self._setup, self._shards.held)
+
+    def on_tunnel(self, header: wire.Header, _: wire.Arrays) -> None:
+        self._supernode.tunnel.deliver(header["stream"], header["data"])
+
     def on_weigh(self, _: wire.Header, __: wire.Arrays) -> None:
         volunteer_for_memory_kill()
         self._channel.send("weighed", {}, **footprint(self._processor))
@@ -118,12 +132,7 @@ class Agent:
 
     def _start_sensors(self, interval: float, **settings: Any) -> None:
         sensors = Sensors(interval, **settings)
-
-        def leave() -> None:
-            release_board()
-            sensors.close()
-
-        self._channel.on_exit = leave
+        self._channel.on_exit.append(sensors.close)
         self._monitor = Monitor(sensors, interval, lambda at, read: self._channel.send("sample", at=at, reading=read))
 
 

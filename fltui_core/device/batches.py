@@ -32,7 +32,7 @@ class Inputs:
 
     def take(self, rows: Tensor | slice, generator: torch.Generator | None = None) -> Tensor:
         x = self.samples[rows]
-        if x.dim() == 2:
+        if not len(self.mean):  # Words.
             return x.long()
         if self.augment:
             x = crop_and_flip(x, generator)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import queue
@@ -22,7 +23,7 @@ class Channel:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self.cancelled: int | None = None
-        self.on_exit: Callable[[], None] = lambda: None
+        self.on_exit: list[Callable[[], None]] = []
         self._inbox: queue.SimpleQueue[tuple[wire.Header, wire.Arrays]] = queue.SimpleQueue()
         self._outbox: queue.SimpleQueue[tuple[wire.Header, wire.Arrays]] = queue.SimpleQueue()
         self._silent_s = 0
@@ -44,10 +45,10 @@ class Channel:
             pass
         except Exception as error:
             print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
-        try:
-            self.on_exit()
-        finally:
-            os._exit(0)  # Even in the middle of a training step.
+        for step in self.on_exit:
+            with contextlib.suppress(Exception):
+                step()
+        os._exit(0)  # Even in the middle of a training step.
 
     def _read(self, limit: int) -> bytes:
         chunk = os.read(self._in, limit)

@@ -20,15 +20,15 @@ class Sgd:
         weight_decay: float = 0.0,
         clip_norm: float = 0.0,
     ) -> None:
-        self.parameters = list(parameters)
+        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.lr, self.momentum, self.weight_decay, self.clip_norm = lr, momentum, weight_decay, clip_norm
         self.steps = 0
         self.velocities: list[Tensor] = []
 
     @torch.no_grad()
     def step(self) -> None:
-        """Apply the gradients, which every parameter must have, and drop them."""
-        gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
+        """Apply the gradients and drop them. A parameter that the step did not use has a gradient of zero."""
+        gradients = [torch.zeros_like(own) if own.grad is None else own.grad for own in self.parameters]
         if self.clip_norm:
             norm = torch.stack(torch._foreach_norm(gradients)).norm()
             factor = (self.clip_norm / (norm + 1e-6)).clamp_(max=1.0)

@@ -26,6 +26,7 @@ class Task:
     config: dict[str, Any]
     arrays: Callable[[], Arrays]
     samples: int  # all of its data, but for a warm-up
+    kind: str = "train"  # or score, on the device's own test data; or message, for a Flower app
     state_bytes: int = 0
     state: Path | None = None  # the client's state so far
     next_state: Path | None = None  # where to put it after this task

@@ -54,6 +54,7 @@ class Connection:
         self.silence_s: float = STARTING_SILENCE_S
         self.upload: Upload | None = None
         self.on_progress: Callable[[float], None] = lambda _: None
+        self.on_tunnel: Callable[[wire.Header], None] | None = None
         self.on_lost: Callable[[], None] = lambda: None
         self.lost: Lost | None = None
         self._link, self._clock, self._on_sample = link, clock, on_sample
@@ -129,6 +130,8 @@ class Connection:
         elif kind == "sample":
             if (age := self._age(header)) is not None:
                 self._on_sample(now - age, header.get("reading"))
+        elif kind == "tunnel" and self.on_tunnel:
+            self.on_tunnel(header)
         elif kind == "progress":
             self.on_progress(untrusted.number(header.get("share"), 0, 1) or 0.0)
         elif kind != "beat":

@@ -60,7 +60,7 @@ class FleetEngine:
     def start(self, warm_up: Callable[[int], Task], time: float, saved: Any = None) -> None:
         announced = False
         while busy := self._start_stations(warm_up):
-            self.close()  # All boards or none, so that two waiting runs cannot hold each other up.
+            self._close_stations()  # All boards or none, so that two waiting runs cannot hold each other up.
             refusal = f"{busy.name} is busy: {busy.problem.message if busy.problem else ''}."
             if not self._wait_for_boards:
                 raise FltuiError(refusal, "Two runs would spoil each other's measurements. Add --wait to queue.")
@@ -110,6 +110,12 @@ class FleetEngine:
         return None
 
     def close(self) -> None:
+        self._close_stations()
+
+    def _station(self, device: Device, clients: list[int], warm_up: Callable[[int], Task]) -> Station:
+        return Station(device, clients, warm_up, self._shared)
+
+    def _close_stations(self) -> None:
         with ThreadPoolExecutor(64) as pool:
             list(pool.map(Station.close, self._stations.values()))
 
@@ -118,7 +124,7 @@ class FleetEngine:
         clients = defaultdict(list)
         for client in self._plan.clients:
             clients[client.device].append(client.client)
-        self._stations = {own.name: Station(own, clients[own.name], warm_up, self._shared) for own in self._devices}
+        self._stations = {own.name: self._station(own, clients[own.name], warm_up) for own in self._devices}
         while not self._stop.wait(0.02):
             settled = all(station.settled.is_set() for station in self._stations.values())
             busy = next((own for own in self._stations.values() if isinstance(own.problem, Busy)), None)

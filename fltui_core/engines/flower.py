@@ -1,8 +1,10 @@
 """The private parts of Flower that a Grid of our own needs. They are why flwr's minor version is pinned."""
 
 import logging
+from typing import Any
 
 from flwr.app import Context, Message, RecordDict
+from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
@@ -16,12 +18,29 @@ def claim_identity() -> None:
     logging.getLogger("flwr").setLevel(logging.WARNING)
 
 
-def empty_run() -> Run:
-    return Run.create_empty(_RUN_ID)
+class BareGrid(Grid):
+    """What our Grids have in common."""
+
+    def __init__(self) -> None:
+        self._run = Run.create_empty(_RUN_ID)
+
+    @property
+    def run(self) -> Run:
+        return self._run
+
+    def set_run(self, run: Run) -> None:
+        self._run = run
+
+    def create_message(
+        self, content: RecordDict, message_type: str, dst_node_id: int, group_id: str, ttl: float | None = None
+    ) -> Message:
+        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
 
-def server_context() -> Context:
-    return Context(run_id=_RUN_ID, node_id=_SERVER_NODE_ID, node_config={}, state=RecordDict(), run_config={})
+def server_context(run_config: dict[str, Any] | None = None) -> Context:
+    return Context(
+        run_id=_RUN_ID, node_id=_SERVER_NODE_ID, node_config={}, state=RecordDict(), run_config=run_config or {}
+    )
 
 
 def set_message_id(message: Message, message_id: str) -> None:

@@ -7,9 +7,7 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from flwr.app import Error, Message, MetricRecord, RecordDict
-from flwr.serverapp import Grid
-from flwr.supercore.run import Run
+from flwr.app import Error, Message, MessageType, MetricRecord, RecordDict
 
 from fltui_core.engines import faults, flower
 from fltui_core.engines.base import Engine, Outcome, Task
@@ -20,16 +18,16 @@ from fltui_core.strategies.records import from_record, to_record
 _TRAINING_STREAM = 1
 
 
-class EngineGrid(Grid):
+class EngineGrid(flower.BareGrid):
     """Thread-safe. The round loop says which round it is and which nodes a strategy sees."""
 
     def __init__(self, engine: Engine, plan: Plan, states: ClientStates) -> None:
+        super().__init__()
         self.engine = engine
         self.in_flight: dict[int, Task] = {}
         self.messages: WeakKeyDictionary[Task, Message] = WeakKeyDictionary()
         self.next_id = 0
         self._plan, self._states = plan, states
-        self._run = flower.empty_run()
         self._lock = threading.RLock()
         self._never_sent: deque[Outcome] = deque()
         self._unclaimed: dict[int, Outcome] = {}
@@ -45,7 +43,9 @@ class EngineGrid(Grid):
     def task_for(self, message: Message, task_id: int) -> Task:
         client, content = message.metadata.dst_node_id, message.content
         entropy = [self._plan.scenario.seed, _TRAINING_STREAM, self._round, client, self._repeat]
+        scores = message.metadata.message_type == MessageType.EVALUATE
         return Task(
+            kind="score" if scores else "train",
             id=task_id,
             client=client,
             round=self._round,
@@ -53,7 +53,7 @@ class EngineGrid(Grid):
             seed=int(np.random.SeedSequence(entropy).generate_state(1)[0]),
             config=dict(content.config_records["config"]),
             arrays=partial(from_record, content.array_records["arrays"]),
-            samples=self._plan.clients[client].samples,
+            samples=self._plan.summaries[client]["tests"] if scores else self._plan.clients[client].samples,
             state_bytes=self._plan.clients[client].state_bytes,
         )
 
@@ -66,7 +66,8 @@ class EngineGrid(Grid):
             self.messages[task] = message
             task.state, task.next_state = self._states.path(task.client), self._states.new_path(task.client)
             task.sent_at = self.engine.now()
-            faults.inject(self._plan, task)
+            if task.kind == "train":
+                faults.inject(self._plan, task)
             if faults.in_outage(self._plan, task.round, task.client):
                 self._never_sent.append(Outcome(task).fail("dropped", "the scenario has its device in an outage"))
             else:
@@ -96,18 +97,6 @@ class EngineGrid(Grid):
         return Message(content, reply_to=self.messages[outcome.task])
 
     # Flower's interface.
-
-    @property
-    def run(self) -> Run:
-        return self._run
-
-    def set_run(self, run: Run) -> None:
-        self._run = run
-
-    def create_message(
-        self, content: RecordDict, message_type: str, dst_node_id: int, group_id: str, ttl: float | None = None
-    ) -> Message:
-        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
     def get_node_ids(self) -> list[int]:
         return list(self._nodes)

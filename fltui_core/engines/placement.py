@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from statistics import median_low
 from typing import Any
 
+from fltui_core.apps.project import read_app
 from fltui_core.engines.plan import DevicePlan, Limits
 from fltui_core.errors import InputError
 from fltui_core.fleet.inventory import MAX_DEVICES, Device, Inventory, TypeSettings, load_inventory
@@ -25,12 +27,13 @@ _RESOURCES: dict[str, tuple[tuple[str, ...], Callable[[Profile], float]]] = {
 def choose_devices(scenario: Scenario, inventory: Inventory) -> list[Device]:
     """The devices that get at least one client."""
     clients, partitions = scenario.clients, scenario.data.partitions
-    if scenario.engine == "fleet":
+    if scenario.engine != "sim":
         devices = select(inventory if inventory.path else load_inventory(), clients.devices or "all")
     elif clients.devices is not None:
         devices = select_for_simulation(inventory, clients.devices)
     else:
-        count = min(clients.count or min(DEFAULT_CLIENTS, partitions or DEFAULT_CLIENTS), MAX_DEVICES)
+        nodes = scenario.app and read_app(Path(scenario.app.path)).nodes
+        count = min(clients.count or nodes or min(DEFAULT_CLIENTS, partitions or DEFAULT_CLIENTS), MAX_DEVICES)
         if scenario.population:
             devices = populate(scenario.population, count)
         else:
@@ -82,7 +85,7 @@ def _plan_device(device: Device, scenario: Scenario, inventory: Inventory, profi
     )
     emulated = Limits(profile.down, profile.up, profile.latency_s, profile.overhead_s)
     limits = emulated if device.emulated else Limits(down, up, latency or 0.0)
-    return DevicePlan(device.name, device.type, device.host if scenario.engine == "fleet" else None, profile, limits)
+    return DevicePlan(device.name, device.type, device.host if scenario.engine != "sim" else None, profile, limits)
 
 
 def _slowest(rates: Iterable[float | None]) -> float | None:

@@ -66,6 +66,9 @@ class Plan:
     outages: list[list[str]]  # the devices that each of the scenario's outages takes
     one_model: bool = False  # All clients hold the same weights, so their accuracies cannot differ.
     pool: list[dict[str, Any]] = field(default_factory=list)  # under constraints, the sizes on offer and their costs
+    code: dict[str, str] = field(default_factory=dict)  # the user's own files
+    summaries: list[dict[str, Any]] = field(default_factory=list)  # of each client's data, where that stays on devices
+    app: dict[str, Any] = field(default_factory=dict)  # a Flower app's `server`, `client` and run `config`
 
     @cached_property
     def timing(self) -> str:
@@ -110,7 +113,8 @@ class Plan:
 
     def work(self, client: int, slowdown: float = 1.0) -> float:
         """The share of its training that a client gets done, as its profile predicts."""
-        return min(1.0, (self.train_limit_s(client) or math.inf) / (self.clients[client].train_s * slowdown))
+        limit_s = self.train_limit_s(client)
+        return min(1.0, limit_s / (self.clients[client].train_s * slowdown)) if limit_s else 1.0
 
     def solo_s(self, client: int) -> float:
         """A client's download, training and upload, with the server to itself."""

@@ -1,17 +1,20 @@
 """Makes the plan for a scenario, and refuses one that cannot work. Touches no device."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import cycle
 
 import torch
 
+from fltui_core.apps.planner import plan_app
+from fltui_core.data.catalog import ON_DEVICE
 from fltui_core.data.federated import FederatedData, load_federated
+from fltui_core.data.on_device import OnDeviceData, recall
 from fltui_core.device.shards import digest
 from fltui_core.engines import faults
 from fltui_core.engines.placement import equalised, plan_devices
 from fltui_core.engines.plan import ClientPlan, DevicePlan, Plan
+from fltui_core.engines.rehearsal import rehearse
 from fltui_core.errors import InputError
 from fltui_core.fleet.inventory import Device, Inventory
 from fltui_core.fleet.profiles import Profiles
@@ -21,6 +24,7 @@ from fltui_core.pool.cache import Measurements
 from fltui_core.pool.entries import Entry, entries_of
 from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies import create_strategy, strategy_with_every_size
+from fltui_core.user_errors import blaming
 
 MAX_HISTOGRAM_CLASSES = 1000
 
@@ -32,12 +36,25 @@ def make_plan(
 ) -> Plan:
     if scenario.engine == "sim" and scenario.train.device == "cuda" and not torch.cuda.is_available():
         raise InputError("train.device: 'cuda' needs a GPU, and torch finds none on this machine.")
+    if scenario.app:
+        return plan_app(scenario, devices, inventory)
     count = scenario.clients.count or len(devices)
-    data = load_federated(scenario.data, count, scenario.seed, on_download)
+    if scenario.data.dataset != ON_DEVICE:
+        data = load_federated(scenario.data, count, scenario.seed, on_download)
+    elif scenario.engine == "fleet" and count == len(devices):
+        data = OnDeviceData([recall(device) for device in devices])
+    else:
+        raise InputError("Data that stays on the devices needs the fleet engine, with one client for each device.")
+    with blaming(*scenario.own_code):
+        return _plan_training(scenario, data, count, devices, inventory)
+
+
+def _plan_training(
+    scenario: Scenario, data: FederatedData, count: int, devices: Sequence[Device], inventory: Inventory
+) -> Plan:
     profiles = Profiles(scenario.clients.profiles, inventory)
     planned = plan_devices(devices, scenario, inventory, profiles)
-    server = profiles.server
-    server = replace(server, bandwidth=min(server.bandwidth, scenario.network.server_bandwidth or math.inf))
+    server = profiles.server_for(scenario.network.server_bandwidth)
     pool = entries_of(strategy_with_every_size(scenario, data, count)) if scenario.limits else []
     choices = _choose_sizes(pool, devices, planned, server.bandwidth) if pool else []
     strategy = create_strategy(scenario, data, count, [choice.entry.size for choice in choices])
@@ -53,6 +70,8 @@ def make_plan(
         class_names=data.class_names if len(data.class_names) <= MAX_HISTOGRAM_CLASSES else [],
         data_sha256=data_digest(data),
         outages=[_in_outage(outage.devices, devices, inventory) for outage in scenario.faults.outages],
+        code=strategy.code,
+        summaries=[own.model_dump() for own in data.summaries] if isinstance(data, OnDeviceData) else [],
         one_model=strategy.has_one_model(),
         pool=[
             own.describe() | {"memory_bytes": own.estimated_memory if "memory" in scenario.limits else None}
@@ -61,6 +80,8 @@ def make_plan(
     )
     _check_rounds_can_close(plan)
     server_flops = strategy.aggregation_flops(range(plan.merged_per_round))
+    if scenario.own_code or scenario.model.weights:
+        rehearse(strategy)
     return replace(plan, server_training_s=server_flops / 1e9 / server.gflops)
 
 

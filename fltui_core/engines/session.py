@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fltui_core.data.on_device import Summary
 from fltui_core.device import wire
 from fltui_core.device.compression import compress, expand
 from fltui_core.device.shards import digest
@@ -21,6 +22,7 @@ from fltui_core.engines.spool import Spool
 from fltui_core.engines.states import read_state, write_state
 from fltui_core.errors import DeviceError
 
+MAX_MESSAGE_BYTES = 2**31  # of a Flower app, as in Flower
 _UNTIMED_BYTES = 2**20  # Leeway over the state that the plan expects of a client.
 
 
@@ -44,6 +46,8 @@ def holder_name(run_id: str) -> str:
 
 
 class Session:
+    TRAINS = True  # in the agent itself
+
     def __init__(self, connection: Connection, clock: Callable[[], float], spool: Spool) -> None:
         self.connection = connection
         self._clock, self._spool = clock, spool
@@ -59,14 +63,15 @@ class Session:
         other = self._expect("claimed").header.get("holder")
         return None if other is None else untrusted.text(other)
 
-    def set_up(self, threads: int | None, device: str, worker: int = 0, sensors: Any = None) -> dict[str, Any]:
-        """The device's `hardware`, and the `processor` that it will train on."""
-        self.connection.send(
-            {"kind": "setup", "threads": threads, "device": device, "worker": worker, "sensors": sensors}
-        )
+    def set_up(
+        self, threads: int | None, device: str, worker: int = 0, sensors: Any = None, code: dict[str, str] | None = None
+    ) -> dict[str, Any]:
+        """The device's `hardware`, and the `processor` that it will train on. `code` is the user's files."""
+        setup = {"kind": "setup", "threads": threads, "device": device, "worker": worker, "sensors": sensors}
+        self.connection.send(setup | {"code": code or {}, "trains": self.TRAINS})
         ready = self._expect("ready").header
         hardware = untrusted.description(ready.get("hardware"))
-        return {"hardware": hardware, "processor": untrusted.text(ready.get("processor"), 30)}
+        return {"hardware": hardware, "processor": untrusted.text(ready.get("processor"), 30) if self.TRAINS else None}
 
     def give_shards(self, clients: Iterable[int], shard_of: Callable[[int], wire.Arrays]) -> None:
         """Send the data that the device's cache lacks."""
@@ -79,6 +84,14 @@ class Session:
             for client, name in offered:
                 if not isinstance(missing, list) or name in missing:
                     self.connection.send({"kind": "shard", "name": name, "keep": True}, shard_of(client))
+
+    def open_data(self, path: str, kind: str | None) -> Summary:
+        """Have the device use data of its own."""
+        self.connection.send({"kind": "open_data", "path": path, "data_kind": kind})
+        try:
+            return Summary.model_validate(self._expect("opened").header.get("summary"))
+        except ValueError:
+            raise DeviceError("Its summary of its data is malformed.") from None
 
     def lend_shard(self, client: int, shard: wire.Arrays) -> None:
         """Replace the data that the agent holds: a simulation's worker serves any client."""
@@ -121,7 +134,7 @@ class Session:
         outcome.work = untrusted.number(trained.header.get("work"), 0, 1)
         outcome.usage = untrusted.reading(trained.header.get("usage"))
         outcome.metrics = untrusted.metrics(trained.header, task.samples)
-        reply = self._upload(outcome, wire.layout_of(packed), conditions)
+        reply = self._upload(outcome, {"train": wire.layout_of(packed), "score": []}.get(task.kind), conditions)
         arrays = untrusted.finite(expand(reply, conditions.compression, base=sent))
         if task.next_state and trained.header.get("has_state") and not task.cancelled.is_set():
             with conditions.untimed():
@@ -138,7 +151,11 @@ class Session:
             conditions.report("download", outcome.bytes_down / size)
 
         header = {key: getattr(task, key) for key in ("id", "config", "seed", "samples", "work", "drop_at")}
-        header |= {"kind": "task", "shard": self._shards[task.client], "state": state}
+        header |= {
+            "kind": "task",
+            "shard": self._shards.get(task.client, "test" if task.kind == "score" else "train"),
+            "state": state,
+        }
         header |= {key: getattr(conditions, key) for key in ("compression", "pace_s", "slowdown", "limit_s")}
         conditions.report("download", 0.0)
         outcome.started_at = began = self._clock()
@@ -147,13 +164,13 @@ class Session:
         outcome.download_s = self._expect("received").ended - began
         conditions.report("train", 0.0)
 
-    def _upload(self, outcome: Outcome, layout: wire.Layout, conditions: Conditions) -> wire.Arrays:
+    def _upload(self, outcome: Outcome, layout: wire.Layout | None, conditions: Conditions) -> wire.Arrays:
         """Timed from our request: a reply's first bytes arrive only with the rest of their 32 kB SSH packet."""
-        size, hurry = wire.size_of(layout), threading.Event()
+        size, hurry = MAX_MESSAGE_BYTES if layout is None else wire.size_of(layout), threading.Event()
 
         def on_progress(done: int) -> None:
             outcome.bytes_up = done
-            conditions.report("upload", done / max(size, 1))
+            conditions.report("upload", min(1.0, done / max(outcome.bytes_down, 1)))
 
         self.connection.upload = Upload("reply", size, layout, conditions.up, hurry, on_progress)
         outcome.upload_at = began = self._clock()

@@ -68,12 +68,13 @@ class SimEngine:
 
     def _timed(self, outcome: Outcome, trip: Trip) -> Outcome:
         """Replace this machine's times with the modelled ones, for as far as the trip got."""
-        began, size = trip.began, self._plan.clients[trip.client].bytes
+        began = trip.began
 
         def span(first: str, last: str) -> float | None:
             return began[last] - began[first] if first in began and last in began else None
 
         def moved(transfer: str) -> int:
+            size = trip.sizes.get(transfer, self._plan.clients[trip.client].bytes)
             return round(size - trip.bits_left / 8) if trip.phase == transfer else size * (transfer in began)
 
         outcome.started_at, outcome.upload_at = began.get("dial"), began.get("pack")

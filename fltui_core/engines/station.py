@@ -93,7 +93,7 @@ class Station:
         connection.on_lost = lambda: self._queue.put(None)
         if self._closed.is_set():
             connection.close()
-        session = Session(connection, shared.clock.now, shared.spool)
+        session = self._session_on(connection)
         session.greet()
         if not device.emulated and (holder := session.claim(shared.run_id, holder_name(shared.run_id), device.name)):
             raise Busy(f"it is in use by {holder}")
@@ -105,15 +105,11 @@ class Station:
             "process_memory": self._planned.profile.memory if device.emulated else None,
         }
         threads = scenario.train.threads or (1 if device.emulated else None)
-        described = session.set_up(threads, scenario.train.device, sensors=sensors)
+        described = session.set_up(threads, scenario.train.device, sensors=sensors, code=shared.plan.code)
         self._starting("sending data", 0.5)
-        session.give_shards(self._clients, shared.shard_of)
+        self._give_data(session)
         self._starting("warming up", 0.75)
-        for client in {shared.plan.clients[client].model: client for client in self._clients}.values():
-            outcome = Outcome(self._warm_up(client))
-            session.perform(outcome, Conditions())
-            if outcome.status != "ok" and not outcome.diverged:
-                raise DeviceError(f"its first training step failed: {outcome.error}", outcome.detail or "")
+        self._get_warm(session)
         connection.silence_s = SILENCE_S
         if self.problem:
             shared.observer.event("info", f"{self.name} is back.", self.name)
@@ -121,6 +117,25 @@ class Station:
         self.ready, self.problem = True, None
         self.settled.set()
         return session
+
+    def _session_on(self, connection: Connection) -> Session:
+        return Session(connection, self._shared.clock.now, self._shared.spool)
+
+    def _give_data(self, session: Session) -> None:
+        plan = self._shared.plan
+        if not plan.summaries:
+            session.give_shards(self._clients, self._shared.shard_of)
+            return
+        planned = plan.summaries[self._clients[0]]
+        if session.open_data(self._device.data or "", planned["kind"]).sha256 != planned["sha256"]:
+            raise DeviceError(f"its {self._device.data} is not the data that this run began with")
+
+    def _get_warm(self, session: Session) -> None:
+        for client in {self._shared.plan.clients[client].model: client for client in self._clients}.values():
+            outcome = Outcome(self._warm_up(client))
+            session.perform(outcome, Conditions())
+            if outcome.status != "ok" and not outcome.diverged:
+                raise DeviceError(f"its first training step failed: {outcome.error}", outcome.detail or "")
 
     def _serve(self, session: Session) -> None:
         while not session.connection.lost:
@@ -135,10 +150,10 @@ class Station:
             return
         client, delay_s = shared.plan.clients[task.client], limits.latency_s + limits.overhead_s
         conditions = Conditions(
-            compression=shared.plan.scenario.network.compression,
+            compression=shared.plan.scenario.network.compression if task.kind == "train" else "none",
             down=Route(limits.down, shared.server_down, delay_s),
             up=Route(limits.up, shared.server_up, delay_s),
-            pace_s=client.train_s if self._device.emulated else 0.0,
+            pace_s=client.train_s if self._device.emulated and task.kind == "train" else 0.0,
             slowdown=task.slowdown,
             limit_s=shared.plan.train_limit_s(task.client),
             report=lambda state, share: self._show(state=state, client=task.client, progress=share),

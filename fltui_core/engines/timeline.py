@@ -20,6 +20,7 @@ class Trip:
     client: int
     train_s: float
     uploads: bool
+    sizes: dict[str, int] = field(default_factory=dict)  # bytes down and up, where they are not the planned ones
     phase: str = "queued"
     due: float = math.inf  # when a phase of fixed length ends
     bits_left: float = 0.0  # of a transfer
@@ -37,8 +38,8 @@ class Timeline:
         self._finished: deque[int] = deque()
         self._server_free_at = now
 
-    def add(self, task_id: int, client: int, train_s: float, uploads: bool = True) -> None:
-        trip = self.trips[task_id] = Trip(task_id, client, train_s, uploads, began={"queued": self.now})
+    def add(self, task_id: int, client: int, train_s: float, uploads: bool = True, **sizes: int) -> None:
+        trip = self.trips[task_id] = Trip(task_id, client, train_s, uploads, sizes, began={"queued": self.now})
         line = self._lines[self._plan.clients[client].device]
         line.append(task_id)
         if len(line) == 1:
@@ -116,7 +117,7 @@ class Timeline:
         profile = self._plan.device_of(trip.client).profile
         match trip.phase:
             case "down" | "up":
-                trip.bits_left = 8 * self._plan.clients[trip.client].bytes
+                trip.bits_left = 8 * trip.sizes.get(trip.phase, self._plan.clients[trip.client].bytes)
                 self._transfers[trip.id] = trip
             case "dial":
                 self._wake(trip, self.now + profile.latency_s)

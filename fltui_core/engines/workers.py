@@ -86,7 +86,7 @@ class Workers:
             try:
                 if not ready:
                     session.greet()
-                    ready = session.set_up(train.threads or 1, train.device, number)
+                    ready = session.set_up(train.threads or 1, train.device, number, code=self._plan.code)
                 if not task.cancelled.is_set():
                     future.set_result(self._perform(session, task, ready["processor"]))
             except Exception as error:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fltui_core.errors import InputError
+from fltui_core.fleet import requirements
 from fltui_core.fleet.access import Access, Login
 from fltui_core.fleet.board import Board, Progress, naming_memory_kills
 from fltui_core.fleet.diagnosis import training_problems
@@ -20,9 +21,16 @@ from fltui_core.units import format_size
 
 
 def deploy_all(
-    devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None, wheels: Path | None = None
+    devices: Sequence[Device],
+    login: Login | None = None,
+    watcher: Watcher | None = None,
+    wheels: Path | None = None,
+    needs: Sequence[str] = (),
 ) -> list[Outcome]:
-    """Deploy in parallel and try a training step. With `wheels`, a torch that is needed comes from that folder."""
+    """Deploy in parallel and try a training step. With `wheels`, a torch that is needed comes from that folder.
+
+    `needs` are the requirements of a Flower app.
+    """
     if wheels and not any(wheels.glob("*.whl")):
         raise InputError(f"There are no wheels (*.whl) in {wheels}.", "Pass --wheels the folder that holds them.")
 
@@ -35,6 +43,7 @@ def deploy_all(
                 found = survey(board)
                 managed = is_managed(board)
                 trial = provision(board, found, wheels) if managed else try_training(board, found.interpreters[0])
+                trial, outcome.problems = requirements.supply(board, trial, found.hardware, needs, wheels)
             finally:
                 outcome.details["bytes_sent"] = board.bytes_sent
         outcome.problems += training_problems(device, found.hardware, trial)

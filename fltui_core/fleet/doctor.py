@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from fltui_core.errors import DeviceError
+from fltui_core.fleet import requirements
 from fltui_core.fleet.access import Access, Login
 from fltui_core.fleet.board import Board, Progress
 from fltui_core.fleet.diagnosis import board_problems, training_problems
@@ -28,19 +29,21 @@ def reach_all(devices: Sequence[Device], login: Login | None = None, watcher: Wa
     return on_each(devices, login, watcher, note)
 
 
-def examine_all(devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None) -> list[Outcome]:
+def examine_all(
+    devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None, needs: Sequence[str] = ()
+) -> list[Outcome]:
     """Each outcome's details hold `facts`: what was found, or None if the device did not get that far."""
     emulating = threading.Lock()
     emulated: dict[str, Outcome] = {}
 
     def examine(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
         if not device.emulated:
-            _examine(device, access, progress, outcome)
+            _examine(device, access, progress, outcome, needs)
             return
         setting = device.model_dump_json(include={"python", "env", "torch"})
         with emulating:  # they are all this machine, so each setting is tried once
             if setting not in emulated:
-                _examine(device, access, progress, outcome)
+                _examine(device, access, progress, outcome, needs)
                 emulated[setting] = outcome
         first = emulated[setting]
         outcome.problems, outcome.summary, outcome.details = list(first.problems), first.summary, dict(first.details)
@@ -48,12 +51,13 @@ def examine_all(devices: Sequence[Device], login: Login | None = None, watcher: 
     return on_each(devices, login, watcher, examine, facts=None)
 
 
-def _examine(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
+def _examine(device: Device, access: Access, progress: Progress, outcome: Outcome, needs: Sequence[str]) -> None:
     with Board(device, access, lambda _: None, keep=False) as board:
         board.progress = progress
         found = survey(board)
         trial = _try_what_a_run_would_use(board, found)
         outcome.problems += training_problems(device, found.hardware, trial)
+        outcome.problems += requirements.problems(board, trial, requirements.missing(board, trial, needs))
         speed = None
         if not device.emulated:
             try:

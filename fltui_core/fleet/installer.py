@@ -33,6 +33,16 @@ class Installer:
         self._add_companions(self._base.missing)
         return try_training(self._board, self._python)
 
+    def add(self, requirements: list[str]) -> Trial:
+        """Into our own environment if that is the base, and else into a new one that also sees the base's packages."""
+        if "/envs/fltui-env-" in self._base.python:
+            self._python = self._base.python
+        else:
+            self._create(self._base.search_path)
+        self._board.progress(f"installing {', '.join(requirements)}")
+        self._install(*requirements)
+        return try_training(self._board, self._python)
+
     def install_torch(self, versions: str) -> Trial:
         self._create([])
         self._board.progress("installing torch")

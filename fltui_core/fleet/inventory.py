@@ -33,6 +33,7 @@ class DeviceDefaults(Table):
     torch: str | None = Field(None, pattern=r"^\d[\w.+]*$")
     python: str | None = Field(None, min_length=1)
     power_command: str | None = None
+    data: str | None = Field(None, min_length=1)
 
     @field_validator("host", "user")
     @classmethod
@@ -128,13 +129,16 @@ def load_inventory(path: Path | None = None, required: bool = True) -> Inventory
             if own["name"] in names:
                 raise InputError(f"{path}: {key}name: two devices are named '{own['name']}'")
             names.add(own["name"])
-            inventory.devices.append(written.model_copy(update=shared | own))
+            device = written.model_copy(update=shared | own)
+            data = device.data and device.data.replace("{name}", device.name)
+            inventory.devices.append(device.model_copy(update={"data": data}))
     return inventory
 
 
 def _local_paths(device: Device, folder: Path) -> Document:
     """Files on this machine are named relative to the inventory, and must still be found from a run's process."""
     written = {key: getattr(device, key) for key in _LOCAL_PATH_KEYS}
+    written["data"] = device.data if device.emulated else None
     return {key: str((folder / Path(value).expanduser()).absolute()) for key, value in written.items() if value}
 
 

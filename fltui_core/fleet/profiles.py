@@ -58,6 +58,9 @@ class Profiles:
         self._measured = read_measured() if name == "default" else _nothing_measured()
         self.server = ServerProfile(**(self._measured["server"] or shipped[name]["server"]))
 
+    def server_for(self, limit: float | None) -> ServerProfile:
+        return replace(self.server, bandwidth=min(self.server.bandwidth, limit or self.server.bandwidth))
+
     def of(self, device: Device) -> Profile:
         own = self._measured["devices"].get(device.name, {})
         measured = own["profile"] if own.get("type") == device.type else self._typical(device.type)

@@ -19,7 +19,9 @@ from fltui_core.runs.experiment import Experiment
 from fltui_core.scenario.algorithms import SETTINGS, LevelSettings, TopologySettings
 from fltui_core.scenario.baseline import BASELINE_VALUES
 from fltui_core.scenario.load import Point
+from fltui_core.scenario.references import short
 from fltui_core.strategies import strategy_with_every_size
+from fltui_core.user_errors import blaming
 
 HERE = Device(name="this machine")
 _COMPARED = ["fedavg", *(name for name, own in SETTINGS.items() if issubclass(own, LevelSettings | TopologySettings))]
@@ -39,10 +41,13 @@ class Pool:
             if (key := (scenario.data, count)) not in loaded:
                 loaded[key] = load_federated(scenario.data, count, scenario.seed, on_download)
             try:
-                for entry in entries_of(strategy_with_every_size(scenario, loaded[key], count)):
-                    entries.setdefault((scenario.algorithm.name, entry.key), entry)
+                with blaming(*scenario.own_code):
+                    for entry in entries_of(strategy_with_every_size(scenario, loaded[key], count)):
+                        entries.setdefault((scenario.algorithm.name, entry.key), entry)
             except InputError as error:
                 self.left_out.append(error.message)
+        if not entries:
+            raise InputError(self.left_out[0])
         self.entries = list(entries.values())
 
     def measure_on(
@@ -59,8 +64,8 @@ class Pool:
             strategy, measured = entry.strategy, self._measured.get(device.name, {}).get(entry.key)
             samples = median_low(map(strategy.data.size, range(strategy.clients)))
             yield {
-                "dataset": strategy.scenario.data.dataset,
-                "algorithm": strategy.scenario.algorithm.name,
+                "dataset": strategy.data.spec["name"],
+                "algorithm": short(strategy.scenario.algorithm.name),
                 **entry.describe(),
                 "device": device.name,
                 "basis": "measured" if measured else "estimated",

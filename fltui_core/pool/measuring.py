@@ -68,7 +68,9 @@ def _agent(
         session.greet()
         if not device.emulated and (holder := session.claim(claim, holder_name(claim), device.name)):
             raise DeviceError(f"It is in use by {holder}.", "Measure it when that has ended.")
-        ready = session.set_up(train.threads or (1 if device.emulated else None), train.device)
+        ready = session.set_up(
+            train.threads or (1 if device.emulated else None), train.device, code=entry.strategy.code
+        )
         yield session, ready["hardware"], Path(own)
 
 

@@ -45,7 +45,7 @@ def prepare(
 
     def devices_of(point: Point) -> list[Device]:
         own = point.scenario
-        key = (own.engine, own.clients, own.data.partitions, repr(own.population))
+        key = (own.engine, own.clients, own.data.partitions, repr(own.population), own.app and own.app.path)
         try:
             chosen[key] = chosen.get(key) or choose_devices(own, loaded)
         except InputError as error:

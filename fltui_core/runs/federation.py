@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -18,10 +19,11 @@ from fltui_core.engines.grid import EngineGrid
 from fltui_core.engines.plan import Plan
 from fltui_core.engines.states import ClientStates
 from fltui_core.runs.checkpoints import Checkpoint, Checkpoints
+from fltui_core.runs.models import Models
 from fltui_core.runs.recorder import Recorder
 from fltui_core.runs.schedules import Buffered, Diverged, Schedule, Synchronous
 from fltui_core.strategies.base import Algorithm
-from fltui_core.strategies.evaluation import Score
+from fltui_core.strategies.evaluation import ClientScore, Score
 from fltui_core.strategies.records import from_record, to_record
 
 
@@ -32,11 +34,13 @@ class Federation:
         strategy: Algorithm,
         states: ClientStates,
         checkpoints: Checkpoints,
+        models: Models,
         recorder: Recorder,
         stop: threading.Event,
     ) -> None:
         self._plan, self._strategy, self._states = plan, strategy, states
         self._checkpoints, self._recorder, self._stop = checkpoints, recorder, stop
+        self._models = models
 
     def server_app(self, checkpoint: Checkpoint | None, clock: float, last_round: int) -> ServerApp:
         """An app that carries on from `checkpoint`, taken when the run's clock read `clock`, to `last_round`."""
@@ -55,10 +59,9 @@ class Federation:
         return app
 
     def _start(self, grid: EngineGrid, checkpoint: Checkpoint | None, clock: float) -> tuple[ArrayRecord, Schedule]:
-        began, arrays = time.monotonic(), self._strategy.initial_arrays()
-        initial = arrays
+        began = time.monotonic()
+        arrays = to_record(checkpoint.arrays) if checkpoint else self._strategy.initial_arrays()
         if checkpoint:
-            arrays = to_record(checkpoint.arrays)
             self._strategy.load_state(checkpoint.strategy)
             self._states.files.update(checkpoint.states)
         warm_up = self._warm_ups(grid, checkpoint.round + 1 if checkpoint else 1, arrays)
@@ -66,8 +69,8 @@ class Federation:
         kind = Buffered if self._plan.buffer else Synchronous
         schedule = kind(self._plan, self._strategy, grid, self._recorder, self._stop)
         if checkpoint:
-            read = self._checkpoints.read
-            schedule.load(checkpoint.schedule, lambda round_: to_record(read(round_).arrays) if round_ else initial)
+            read, initial = self._checkpoints.read, self._strategy.initial_arrays
+            schedule.load(checkpoint.schedule, lambda round_: to_record(read(round_).arrays) if round_ else initial())
         self._recorder.started(time.monotonic() - began)
         return arrays, schedule
 
@@ -99,18 +102,30 @@ class Federation:
         engine.spend(self._plan.merge_s([outcome.task.client for outcome in outcomes if outcome.status == "ok"]))
         merged_at = engine.now()
 
-        score = self._evaluate(round_, arrays) if is_last or round_ % evaluate.every == 0 else None
+        due = is_last or round_ % evaluate.every == 0
+        scoring: list[Outcome] = []
+        if self._plan.summaries:
+            scoring = self._score_on_devices(round_, arrays, grid) if due else []
+            score, scores = _pooled(scoring)
+        else:
+            score = self._strategy.evaluate(arrays, self._states) if due else None
+            scores_due = is_last or (evaluate.devices_every and round_ % evaluate.devices_every == 0)
+            scores = list(self._strategy.evaluate_clients(arrays, self._states)) if scores_due else []
+        if score and score.loss is not None and not math.isfinite(score.loss):
+            raise Diverged(round_, "its test loss is NaN or infinite")
         engine.spend(self._plan.evaluate_s if score else 0.0)
-        scores_due = is_last or (evaluate.devices_every and round_ % evaluate.devices_every == 0)
-        scores = list(self._strategy.evaluate_clients(arrays, self._states)) if scores_due else []
         evaluated_at = engine.now()
+
+        accuracy = score.accuracy if score else None
+        if self._models.wants(accuracy, is_last) and (model := self._strategy.exported(arrays)):
+            self._models.keep(round_, accuracy, model)
 
         schedule.selection.learn(round_, outcomes)
         weights, state = from_record(arrays), self._strategy.save_state()
         self._checkpoints.write(Checkpoint(round_, weights, state, self._states.files, schedule.save(), engine.save()))
         row = {
             "weights_sha256": digest(weights),
-            "accuracy": score and score.accuracy,
+            "accuracy": accuracy,
             "loss": score and score.loss,
             "aggregate_s": merged_at - gathered_at,
             "evaluate_s": evaluated_at - merged_at if score or scores else None,
@@ -118,7 +133,8 @@ class Federation:
             "ended_at": (ended_at := engine.now()),
         }
         in_flight = grid.in_flight.values()
-        self._recorder.commit(row, outcomes, scores, min((task.sent_at for task in in_flight), default=ended_at))
+        needed_from = min((task.sent_at for task in in_flight), default=ended_at)
+        self._recorder.commit(row, outcomes, scores, needed_from, scoring)
         self._checkpoints.prune(path for task in in_flight for path in (task.state, task.next_state))
         return arrays, ended_at
 
@@ -134,11 +150,14 @@ class Federation:
             raise Diverged(round_, str(sign)) from None
         return arrays
 
-    def _evaluate(self, round_: int, arrays: ArrayRecord) -> Score:
-        score = self._strategy.evaluate(arrays, self._states)
-        if score.loss is not None and not math.isfinite(score.loss):
-            raise Diverged(round_, "its test loss is NaN or infinite")
-        return score
+    def _score_on_devices(self, round_: int, arrays: ArrayRecord, grid: EngineGrid) -> list[Outcome]:
+        grid.show(round_, range(len(self._plan.clients)))
+        sent = grid.push_messages(self._strategy.configure_evaluate(round_, arrays, ConfigRecord(), grid))
+        outcomes = sorted(filter(None, (grid.next_outcome() for _ in sent)), key=lambda own: own.task.client)
+        for outcome in (own for own in outcomes if own.status != "ok"):
+            device = self._plan.clients[outcome.task.client].device
+            self._recorder.event("warning", f"The accuracy leaves out {device}: {outcome.error}", device)
+        return outcomes
 
     def _reseed(self, round_: int) -> None:
         """Strategies may use the global generators, and must draw the same after a resume."""
@@ -146,3 +165,13 @@ class Federation:
         random.seed(seed)
         np.random.seed(seed)
         torch.manual_seed(seed)
+
+
+def _pooled(scoring: list[Outcome]) -> tuple[Score | None, list[ClientScore]]:
+    """The devices' own scores, and their mean over all their test samples."""
+    fine = [own for own in scoring if own.status == "ok" and 0 <= own.metrics.get("accuracy", -1) <= 1]
+    if not fine:
+        return None, []
+    weights = [own.task.samples for own in fine]
+    accuracy, loss = (fmean([own.metrics.get(key, 0.0) for own in fine], weights) for key in ("accuracy", "loss"))
+    return Score(accuracy, loss), [ClientScore(own.task.client, None, own.metrics["accuracy"]) for own in fine]

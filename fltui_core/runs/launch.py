@@ -18,6 +18,7 @@ import psutil
 import tomli_w
 
 from fltui_core.device import hardware
+from fltui_core.device.user_code import revision_of
 from fltui_core.engines.forecast import round_seconds
 from fltui_core.engines.plan import Plan
 from fltui_core.errors import InputError
@@ -48,6 +49,9 @@ def start_run(
     lock = draft.lock()
     (draft.path / "scenario.toml").write_text(tomli_w.dumps(plan.scenario.to_document()), encoding="utf-8")
     write_json(draft.path / "plan.json", plan.to_document())
+    for name, text in plan.code.items():
+        (draft.path / "code" / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft.path / "code" / name).write_text(text, encoding="utf-8")
     store = Store(draft.path)
     store.insert({"devices": _device_rows(plan), "assignments": _assignment_rows(plan)})
     store.set_meta(
@@ -59,6 +63,7 @@ def start_run(
         sizes=list(plan.size_counts().items()),
         one_model=plan.one_model,
         pool=plan.pool,
+        code=revision_of(plan.code) or None,
         resumes=0,
         created_at=now.isoformat(timespec="seconds"),
         sweep_id=sweep and sweep[0],
@@ -104,6 +109,10 @@ def resume_run(
 def check_resumable(run: Run, rounds: int | None) -> None:
     summary = run.summary()
     done = summary["rounds_completed"]
+    if "app" in run.meta()["scenario"]:
+        raise InputError(
+            f"{run.id} ran a Flower app, which keeps its own state and cannot be resumed.", "Run it again."
+        )
     if (rounds or summary["rounds"]) <= done and (rounds or summary["status"] == "completed"):
         raise InputError(f"{run.id} has completed {done} rounds.", f"To extend it, give a total: --rounds {done * 2}")
     if rounds and rounds > summary["rounds"] and run.meta()["scenario"]["train"]["schedule"] == "cosine":

@@ -9,12 +9,18 @@ import sqlite3
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
+from fltui_core.apps.serving import serve
+from fltui_core.apps.sim import AppSimEngine
 from fltui_core.data.federated import FederatedData, load_federated
+from fltui_core.data.on_device import OnDeviceData, Summary
+from fltui_core.device import user_code
 from fltui_core.device.allocator import reuse_freed_memory
 from fltui_core.device.wire import Arrays
 from fltui_core.engines import flower
@@ -26,6 +32,7 @@ from fltui_core.engines.planner import data_digest
 from fltui_core.engines.sim import SimEngine
 from fltui_core.engines.spool import Spool
 from fltui_core.engines.states import ClientStates
+from fltui_core.engines.superlink.engine import SuperLinkEngine
 from fltui_core.engines.workers import Workers, start_workers, usable_cores
 from fltui_core.errors import FltuiError
 from fltui_core.fleet.access import Access
@@ -34,10 +41,12 @@ from fltui_core.runs.checkpoints import Checkpoint, Checkpoints
 from fltui_core.runs.federation import Federation
 from fltui_core.runs.folder import log
 from fltui_core.runs.launch import read_plan
+from fltui_core.runs.models import Models
 from fltui_core.runs.reader import Run
 from fltui_core.runs.recorder import Recorder
 from fltui_core.runs.store import Store
 from fltui_core.strategies import create_strategy
+from fltui_core.user_errors import own_traceback
 
 FLUSH_INTERVAL_S = 0.25
 
@@ -71,7 +80,9 @@ class RunProcess:
             fix = "If its disk is full, free some space. Then `fltui resume` continues it."
             ending = ("failed", "error", f"The run cannot write to its folder: {error}.\n{fix}", traceback.format_exc())
         except Exception as error:
-            ending = ("failed", "error", f"{type(error).__name__}: {error}", traceback.format_exc())
+            own = own_traceback(error)
+            reason = f"Your code failed on the server:\n{own}" if own else f"{type(error).__name__}: {error}"
+            ending = ("failed", "error", reason, traceback.format_exc())
         else:
             ending = ("completed", "info", None, None)
         self._done.set()
@@ -85,16 +96,35 @@ class RunProcess:
         self._clear_scratch()
         checkpoints = Checkpoints(self._run.path)
         checkpoint, clock = self._resume_point(checkpoints)
-        data = load_federated(scenario.data, len(plan.clients), scenario.seed)
+        if plan.app:
+            self._serve_app(ClientStates(checkpoints.states_folder, {}))
+            return
+        data: FederatedData
+        if plan.summaries:
+            data = OnDeviceData([Summary.model_validate(own) for own in plan.summaries])
+        else:
+            data = load_federated(scenario.data, len(plan.clients), scenario.seed)
+        inputs = {key: data.spec[key] for key in ("shape", "mean", "std")}
+        self._store.set_meta(inputs=inputs | {"classes": plan.class_names})
         if data_digest(data) != plan.data_sha256:
             raise FltuiError(f"The files of {scenario.data.dataset} are not those that this run began with.")
-        with contextlib.closing(self._create_engine(data)) as engine:
+        with contextlib.closing(self._create_engine(lambda client: vars(data.shard(client)))) as engine:
             states = ClientStates(checkpoints.states_folder, {})
             sizes = [client.size for client in plan.clients] if scenario.limits else []
-            strategy = create_strategy(scenario, data, len(plan.clients), sizes)
-            federation = Federation(plan, strategy, states, checkpoints, self._recorder, self._stop)
+            strategy = create_strategy(scenario, data, len(plan.clients), sizes, plan.code)
+            federation = Federation(plan, strategy, states, checkpoints, Models(self._run), self._recorder, self._stop)
             app = federation.server_app(checkpoint, clock, self._meta["rounds"])
             app(EngineGrid(engine, plan, states), flower.server_context())
+
+    def _serve_app(self, states: ClientStates) -> None:
+        def extend(round_: int) -> None:
+            if round_ > self._meta["rounds"]:
+                self._store.set_meta(rounds=round_)
+
+        no_data: Arrays = {"x": np.zeros(0), "y": np.zeros(0)}
+        with contextlib.closing(self._create_engine(lambda client: no_data)) as engine:
+            rounds = serve(self._plan, engine, states, self._recorder, self._stop, extend)
+        self._store.set_meta(rounds=max(1, rounds))
 
     def _resume_point(self, checkpoints: Checkpoints) -> tuple[Checkpoint | None, float]:
         completed = self._run.summary()["rounds_completed"]
@@ -113,18 +143,15 @@ class RunProcess:
         self._recorder.event("info", f"{beginning}: {len(self._plan.clients)} clients on {self._plan.scenario.engine}.")
         return checkpoint, rows[0]["ended_at"] if rows else 0.0
 
-    def _create_engine(self, data: FederatedData) -> Engine:
-        def shard_of(client: int) -> Arrays:
-            shard = data.shard(client)
-            return {"x": shard.x, "y": shard.y}
-
+    def _create_engine(self, shard_of: Callable[[int], Arrays]) -> Engine:
         plan, recorder, spool = self._plan, self._recorder, self._spool
         if self._workers:
             self._workers.serve(shard_of)
-            return SimEngine(plan, self._workers, recorder, self._stop)
+            return (AppSimEngine if plan.app else SimEngine)(plan, self._workers, recorder, self._stop)
         devices = [Device.model_validate(device) for device in self._orders["devices"]]
         access, wait = Access.loads(self._orders["access"]), self._orders["wait"]
-        return FleetEngine(self._run.id, plan, devices, access, shard_of, spool, recorder, self._stop, wait)
+        engine = SuperLinkEngine if plan.scenario.engine == "superlink" else FleetEngine
+        return engine(self._run.id, plan, devices, access, shard_of, spool, recorder, self._stop, wait)
 
     def _flush_and_watch(self) -> None:
         while not self._done.wait(FLUSH_INTERVAL_S):
@@ -159,6 +186,7 @@ def main() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     reuse_freed_memory()
     RunProcess(Run(Path(sys.argv[1])), json.load(sys.stdin)).run()
+    user_code.discard()
     os._exit(0)  # Threads may still be blocked on dead hosts.
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import signal
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from fltui_core.apps.project import read_app
 from fltui_core.engines import forecast
 from fltui_core.engines.placement import choose_devices, plan_devices
 from fltui_core.errors import FltuiError
@@ -23,6 +25,7 @@ from fltui_core.runs.experiment import Experiment
 from fltui_core.runs.folder import log
 from fltui_core.runs.reader import FORMAT_VERSION, Row, Run, runs_folder
 from fltui_core.runs.sweeps import MANIFEST, Sweep, list_sweeps, sweeps_folder
+from fltui_core.scenario.references import read_code
 from fltui_core.scenario.schema import Scenario
 
 
@@ -39,7 +42,7 @@ def start_sweep(experiment: Experiment, access: Access | None = None, wait: bool
         if (key := (id(devices), scenario.network, scenario.constraints)) not in fleets:
             fleets[key] = _hash(_identities(devices, scenario, inventory, profiles[scenario.clients.profiles]))
         document = scenario.to_document()
-        fingerprint = _hash([document | {"description": ""}, fleets[key]])
+        fingerprint = _hash([document | {"description": ""}, fleets[key], _own_files(scenario)])
         entries.append({"values": point.values, "scenario": document, "fingerprint": fingerprint, "error": None})
 
     slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
@@ -103,10 +106,12 @@ def _start_or_resume(sweep: Sweep, manifest: Row, entry: Row, access: Access, wa
     inventory = _inventory_of(manifest)
     if entry["run_id"]:
         run = Run(runs_folder() / entry["run_id"])
-        if run.summary()["status"] not in ("completed", "running"):
+        if run.summary()["status"] in ("completed", "running"):
+            return run
+        if "app" not in entry["scenario"]:  # An app starts again.
             _write_manifest(sweep, manifest)
             launch.resume_run(run, launch.devices_to_resume(run, inventory.path), access, wait)
-        return run
+            return run
     from fltui_core.engines.planner import make_plan  # It loads torch, which starting a sweep does not need.
 
     scenario = Scenario.model_validate(entry["scenario"])
@@ -134,6 +139,14 @@ def _identities(devices: Sequence[Device], scenario: Scenario, inventory: Invent
             identity["profile"] = None
         identities.append(identity)
     return identities
+
+
+def _own_files(scenario: Scenario) -> list[object]:
+    """Changes when the user's code, weights or data file does, so that a sweep then runs again."""
+    paths = [Path(own) for own in (scenario.model.weights, scenario.data.dataset) if own and os.path.isabs(own)]
+    stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.exists()]
+    app = scenario.app and read_app(Path(scenario.app.path)).files()
+    return [app, read_code([scenario.model.name, scenario.algorithm.name, scenario.data.dataset]), stamps]
 
 
 def _hash(parts: Sequence[object]) -> str:

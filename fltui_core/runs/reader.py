@@ -49,7 +49,7 @@ class Run(Folder):
             "rounds": meta["rounds"],
             "rounds_completed": last["rounds"],
             "accuracy": last["accuracy"],
-            "weights_sha256": last["weights"],
+            "weights_sha256": last["weights"] or None,
             "time_s": last["time_s"],
             "clients_failed": int(last["failed"]),
             "resumes": meta["resumes"],

@@ -48,9 +48,17 @@ class Recorder:
         self._cpu_s = time.process_time()
 
     def commit(
-        self, row: Row, outcomes: Sequence[Outcome], scores: Iterable[ClientScore], still_needed_from: float
+        self,
+        row: Row,
+        outcomes: Sequence[Outcome],
+        scores: Iterable[ClientScore],
+        still_needed_from: float,
+        others: Sequence[Outcome] = (),
     ) -> None:
-        """`row` has the round's times and results. Samples before `still_needed_from` are let go."""
+        """`row` has the round's times and results. Samples before `still_needed_from` are let go.
+
+        `others` are the tasks that were not training, of which only the bytes count.
+        """
         span = (row["started_at"], row["ended_at"])
         summaries = {name: self._readings.summary(name, *span) for name in self._plan.devices}
         device_rounds: list[Row] = [
@@ -59,16 +67,17 @@ class Recorder:
         energies = [own["energy_j"] for own in device_rounds if own["energy_j"] is not None]
         tasks = [self._task_row(outcome) for outcome in outcomes]
         merged = [outcome for outcome in outcomes if outcome.status == "ok"]
-        losses = [outcome.metrics.get("train_loss", 0.0) for outcome in merged]
+        reported = [outcome for outcome in merged if "train_loss" in outcome.metrics]
+        losses = [outcome.metrics["train_loss"] for outcome in reported]
         cpu_s, self._cpu_s = self._cpu_s, time.process_time()
         row = row | {
             "round": self.round,
             "segment": self._segment,
-            "train_loss": fmean(losses, [self._plan.clients[outcome.task.client].samples for outcome in merged]),
+            "train_loss": fmean(losses, [own.metrics["num-examples"] or 1 for own in reported]) if losses else None,
             "clients_ok": len(merged),
             "clients_failed": len(outcomes) - len(merged),
-            "bytes_down": sum(outcome.bytes_down for outcome in outcomes),
-            "bytes_up": sum(outcome.bytes_up for outcome in outcomes),
+            "bytes_down": sum(outcome.bytes_down for outcome in (*outcomes, *others)),
+            "bytes_up": sum(outcome.bytes_up for outcome in (*outcomes, *others)),
             "energy_j": sum(energies) if len(energies) == len(summaries) else None,
             "server_cpu_s": self._cpu_s - cpu_s,
             "server_memory_bytes": psutil.Process().memory_info().rss,

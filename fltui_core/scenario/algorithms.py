@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ModelWrapValidatorHandler, model_validator
+from pydantic import ConfigDict, Field, ModelWrapValidatorHandler, model_validator
 
+from fltui_core.data.catalog import APP
 from fltui_core.documents import Duration, Table, key_error
 from fltui_core.errors import suggest
 from fltui_core.scenario.models import ModelName
+from fltui_core.scenario.references import is_code
 
 _MAX_SIZES = 100
 
@@ -23,9 +25,9 @@ class AlgorithmSettings(Table):
         if cls is not AlgorithmSettings or not isinstance(table, dict):
             return validate(table)
         name = table.get("name", "fedavg")
-        if not isinstance(name, str) or name not in SETTINGS:
-            raise key_error("name", f"unknown value {name!r:.80}. {suggest(str(name), SETTINGS)}")
-        return validate(table) if SETTINGS[name] is cls else SETTINGS[name].model_validate(table)
+        if not (settings := settings_for(name)):
+            raise key_error("name", f"unknown value {name!r:.80}. {suggest(str(name), SETTINGS | FLOWER_SETTINGS)}")
+        return validate(table) if settings is cls else settings.model_validate(table)
 
     @classmethod
     def advice_for(cls, unknown_key: str) -> str:
@@ -116,6 +118,65 @@ class FedEtSettings(TopologySettings):
     diversity: float = Field(0.05, ge=0, le=1e6)
 
 
+class OwnSettings(StaticNormSettings):
+    """The user's class says which other keys there are."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+# Flower's strategies, with Flower's names and defaults.
+
+
+class FedAvgMSettings(AlgorithmSettings):
+    server_learning_rate: float = Field(1.0, gt=0)
+    server_momentum: float = Field(0.0, ge=0, lt=1)
+
+
+class FedAdamSettings(AlgorithmSettings):
+    eta: float = Field(0.1, gt=0)
+    beta_1: float = Field(0.9, ge=0, lt=1)
+    beta_2: float = Field(0.99, ge=0, lt=1)
+    tau: float = Field(0.001, gt=0)
+
+
+class FedYogiSettings(FedAdamSettings):
+    eta: float = Field(0.01, gt=0)
+
+
+class FedTrimmedAvgSettings(AlgorithmSettings):
+    beta: float = Field(0.2, ge=0, lt=0.5)
+
+
+class KrumSettings(AlgorithmSettings):
+    num_malicious_nodes: int = Field(0, ge=0)
+
+
+class PrivacySettings(AlgorithmSettings):
+    strategy: Literal["fedavg", "fedadam", "fedyogi", "fedmedian", "fedtrimmedavg", "krum"] = "fedavg"
+    noise_multiplier: float = Field(ge=0)
+
+
+class FixedClippingSettings(PrivacySettings):
+    clipping_norm: float = Field(gt=0)
+
+
+class AdaptiveClippingSettings(PrivacySettings):
+    initial_clipping_norm: float = Field(0.1, gt=0)
+    target_clipped_quantile: float = Field(0.5, ge=0, le=1)
+    clip_norm_lr: float = Field(0.2, gt=0)
+    clipped_count_stddev: float | None = Field(None, ge=0)
+
+
+FLOWER_SETTINGS: dict[str, type[AlgorithmSettings]] = {
+    "fedavgm": FedAvgMSettings,
+    "fedadam": FedAdamSettings,
+    "fedyogi": FedYogiSettings,
+    "fedmedian": AlgorithmSettings,
+    "fedtrimmedavg": FedTrimmedAvgSettings,
+    "krum": KrumSettings,
+    "dp-fixed-clipping": FixedClippingSettings,
+    "dp-adaptive-clipping": AdaptiveClippingSettings,
+}
 SETTINGS: dict[str, type[AlgorithmSettings]] = {
     "fedavg": AlgorithmSettings,
     "fedprox": FedProxSettings,
@@ -129,3 +190,9 @@ SETTINGS: dict[str, type[AlgorithmSettings]] = {
     "fedproto": FedProtoSettings,
     "fed-et": FedEtSettings,
 }
+
+
+def settings_for(name: object) -> type[AlgorithmSettings] | None:
+    if is_code(name):
+        return OwnSettings
+    return AlgorithmSettings if name == APP else (SETTINGS | FLOWER_SETTINGS).get(str(name))

@@ -1,22 +1,35 @@
 """The scenario's [model] and [train] tables, and the defaults that depend on the dataset and the algorithm."""
 
 import math
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fltui_core.data.catalog import DATASETS
+from fltui_core.data.catalog import APP, DATASETS, ON_DEVICE
 from fltui_core.documents import Document, Table, key_error
-from fltui_core.scenario.algorithms import SETTINGS, AlgorithmSettings, TopologySettings
-from fltui_core.scenario.models import DEFAULT_MODELS, ModelName, default_family
+from fltui_core.errors import suggest
+from fltui_core.scenario.algorithms import AlgorithmSettings, TopologySettings, settings_for
+from fltui_core.scenario.models import DEFAULT_MODELS, MODELS, default_family
+from fltui_core.scenario.references import is_code
 
 __all__ = ["AlgorithmSettings", "ModelSettings", "TrainSettings", "with_defaults"]
 
 
 class ModelSettings(Table):
-    name: ModelName | None = None
+    name: str | None = None
+    weights: str | None = Field(None, min_length=1)
+    strict: bool | None = None
     width: float = Field(1.0, gt=0, le=4)
     depth: float = Field(1.0, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _check_name(self) -> Self:
+        name = self.name
+        if name is None or name in MODELS or is_code(name) or re.fullmatch(r"torchvision:\w+", name):
+            return self
+        advice = f"Name its function too: {name}:build" if name.endswith(".py") else suggest(name, MODELS)
+        raise key_error("name", f"unknown value {name!r:.80}. {advice}")
 
 
 class TrainSettings(Table):
@@ -82,23 +95,27 @@ def with_defaults(document: Document) -> Document:
     if not all(isinstance(table, dict) for table in tables.values()):
         return document
     data, model, algorithm, train = tables.values()
+    if "app" in document:
+        return document | {"data": {"dataset": APP} | data, "algorithm": {"name": APP} | algorithm}
     dataset, name = str(data.get("dataset")), str(algorithm.get("name", "fedavg"))
-    if dataset not in DATASETS or name not in SETTINGS:
+    if not (settings := settings_for(name)):
         return document
-    info = DATASETS[dataset]
+    info = DATASETS.get(dataset)  # What suits the user's own data is settled when that has been read.
+    kind = info.kind if info else ""
 
-    if info.has_users and data.keys() <= {"dataset", "partitions", "public", "augment"}:
+    has_users = info.has_users if info else "user" in data or dataset == ON_DEVICE
+    if has_users and not data.keys() & {"partition", "alpha", "min_classes", "max_classes", "samples_per_class"}:
         data = {"partition": "natural"} | data
     if name == "fed-et":
         data = {"public": _PUBLIC_SHARE} | data
     if name == "fedproto" and dataset == "cifar10":
         algorithm = {"prototype_weight": 0.1} | algorithm
-    if issubclass(SETTINGS[name], TopologySettings):
-        algorithm = {"architectures": list(default_family(dataset, model.get("name")))} | algorithm
-    else:
-        model = {"name": DEFAULT_MODELS[info.kind]} | model
+    if issubclass(settings, TopologySettings):
+        algorithm = {"architectures": list(default_family(dataset, kind, model.get("name")))} | algorithm
+    elif kind:
+        model = {"name": DEFAULT_MODELS[kind]} | model
 
-    if train.get("optimizer", "adam" if info.kind in ("text", "next-word") else "sgd") == "adam":
+    if train.get("optimizer", "adam" if kind in ("text", "next-word") else "sgd") == "adam":
         albert = "albert" in str(algorithm.get("architectures") or model.get("name"))
         train = {"optimizer": "adam", "lr": _ALBERT_ADAM_LR if albert else _ADAM_LR} | train
     else:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +9,18 @@ from typing import Any
 
 import tomli
 
-from fltui_core.documents import Document, read_toml, validate
+from fltui_core.apps.project import App, app_folder, read_app
+from fltui_core.documents import Document, flatten, read_toml, validate
 from fltui_core.errors import InputError
 from fltui_core.scenario.learning import with_defaults
+from fltui_core.scenario.references import anchored
 from fltui_core.scenario.schema import Scenario
 from fltui_core.scenario.shipped import find_scenario, shipped_scenarios
 
 MAX_SWEEP_RUNS = 10_000
 MAX_EXTENDS = 20
 
-_TEXT_KEYS = ("name", "description", "clients.devices", "population.file")
-_FILE_KEYS = ("population.file",)
+_TEXT_KEYS = ("name", "description", "clients.devices", "population.file", "data.label", "data.user")
 
 
 @dataclass(frozen=True)
@@ -39,22 +39,24 @@ class Point:
 
 def load_points(source: str | Path, overrides: Sequence[str] = ()) -> list[Point]:
     """One point for each run of the sweep; without a sweep, one point with no values."""
-    path = find_scenario(str(source))
-    settings, sources, grids = _read_with_parents(path, [])
+    app = None if Path(f"{source}.toml").is_file() or not (folder := app_folder(source)) else read_app(folder)
+    path = app.folder / "pyproject.toml" if app else find_scenario(str(source))
+    settings, sources, grids = _settings_of(app) if app else _read_with_parents(path, [])
     for override in overrides:
         key, value = _parse_override(override)
+        key = _in_app(key, app) if app else key
         if key == "sweep" or key.startswith("sweep."):
-            axes = _flatten({key: value})
+            axes = flatten({key: value})
             grids = [grid | {axis.removeprefix("sweep."): values for axis, values in axes.items()} for grid in grids]
             continue
-        for setting, given in _anchored(_flatten({key: value}), Path()).items():
+        for setting, given in anchored(flatten({key: value}), Path()).items():
             settings[setting], sources[setting] = given, f"--set {override:.80}"
             grids = [_fixed(grid, setting, given) for grid in grids]
 
     points: dict[str, Point] = {}
     for values in _expand(grids, path):
         swept = sources | dict.fromkeys(values, f"{path} [sweep]")
-        written = settings | _anchored(values, path.parent)
+        written = settings | anchored(values, path.parent)
         scenario = _check(written, swept, path)
         points.setdefault(scenario.model_dump_json(), Point(scenario, values, written))
     return list(points.values())
@@ -66,6 +68,18 @@ def load_scenario(source: str | Path, overrides: Sequence[str] = ()) -> Scenario
     if len(points) > 1:
         raise InputError(f"{source} is a sweep of {len(points)} runs.", "Set each swept key to one value.")
     return points[0].scenario
+
+
+def _settings_of(app: App) -> tuple[Document, dict[str, str], list[Document]]:
+    return {"name": app.name, "app.path": str(app.folder)}, {}, [{}]
+
+
+def _in_app(key: str, app: App) -> str:
+    """A key is the run config's, unless only a scenario has it."""
+    if key.startswith("sweep."):
+        return f"sweep.{_in_app(key.removeprefix('sweep.'), app)}"
+    is_ours = key not in app.config and key.partition(".")[0] in (*Scenario.model_fields, "sweep")
+    return key if is_ours else f"app.config.{key}"
 
 
 def _fixed(grid: Document, key: str, value: Any) -> Document:
@@ -93,17 +107,8 @@ def _read_with_parents(path: Path, children: list[Path]) -> tuple[Document, dict
         raise InputError(f"{path}: sweep: should be a table of lists, such as seed = [0, 1, 2]")
     shipped = {file.resolve(): name for name, file in shipped_scenarios().items()}
     own = {"name": shipped.get(path.resolve(), path.stem), "description": ""}
-    own |= _anchored(_flatten(document), path.parent)
-    return settings | own, sources | dict.fromkeys(own, str(path)), [_flatten(grid) for grid in grids]
-
-
-def _anchored(settings: Document, folder: Path) -> Document:
-    """Files are named relative to the scenario that names them, and must still be found from a run's process."""
-    return settings | {
-        key: os.path.abspath(folder / Path(value.replace("\\", "/")).expanduser())
-        for key, value in settings.items()
-        if key in _FILE_KEYS and isinstance(value, str) and value
-    }
+    own |= anchored(flatten(document), path.parent)
+    return settings | own, sources | dict.fromkeys(own, str(path)), [flatten(grid) for grid in grids]
 
 
 def _find_parent(path: Path, parent: object) -> Path:
@@ -127,14 +132,6 @@ def _parse_override(override: str) -> tuple[str, Any]:
     return key, text if key in _TEXT_KEYS and not isinstance(value, str) else value
 
 
-def _flatten(table: Document, prefix: str = "") -> Document:
-    flat: Document = {}
-    for key, value in table.items():
-        nested = isinstance(value, dict) and prefix.count(".") < 4
-        flat |= _flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
-    return flat
-
-
 def _expand(grids: list[Document], path: Path) -> Iterator[Document]:
     for axis, values in (item for grid in grids for item in grid.items()):
         if not isinstance(values, list) or not values:
@@ -143,7 +140,7 @@ def _expand(grids: list[Document], path: Path) -> Iterator[Document]:
         raise InputError(f"{path}: sweep: {min(runs, 10**15):,} runs are more than the limit of {MAX_SWEEP_RUNS:,}")
     for grid in grids:
         for combination in itertools.product(*grid.values()):
-            yield _flatten(dict(zip(grid, combination, strict=True)))
+            yield flatten(dict(zip(grid, combination, strict=True)))
 
 
 def _check(settings: Document, sources: dict[str, str], path: Path) -> Scenario:

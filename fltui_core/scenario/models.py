@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from fltui_core.data.catalog import DATASETS
 from fltui_core.errors import InputError
 
 _SMALL_CNNS = ("cnn2-18", "cnn2-22", "cnn3")
@@ -10,12 +9,14 @@ _RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101")
 _MOBILENETS = ("mobilenet-v2", "mobilenet-v3-small", "mobilenet-v3-large")
 _HAR_CNNS = ("har-cnn-small", "har-cnn", "har-cnn-large")
 _ALBERTS = ("albert-base", "albert-large", "albert-xxlarge")
-FAMILIES = (_SMALL_CNNS, ("cnn2-20", "cnn3", "cnn4"), _RESNETS, _MOBILENETS, _HAR_CNNS, _ALBERTS)
+_PERCEPTRONS = ("mlp-small", "mlp", "mlp-large")
+FAMILIES = (_PERCEPTRONS, _SMALL_CNNS, ("cnn2-20", "cnn3", "cnn4"), _RESNETS, _MOBILENETS, _HAR_CNNS, _ALBERTS)
 
 _TEXT_MODELS = ("transformer", "transformer-lm", *_ALBERTS)
 MODELS_FOR_KIND = {
     "image": ("cnn2-18", "cnn2-20", "cnn2-22", "cnn3", "cnn4", *_RESNETS, *_MOBILENETS),
     "signal": _HAR_CNNS,
+    "table": _PERCEPTRONS,
     "text": _TEXT_MODELS,
     "next-word": _TEXT_MODELS,
 }
@@ -26,22 +27,24 @@ else:
     ModelName = Literal[MODELS]
 
 DEFAULT_MODELS = {"image": "cnn3", "signal": "har-cnn", "text": "transformer", "next-word": "transformer-lm"}
+DEFAULT_MODELS["table"] = "mlp"
 _DATASET_FAMILIES = {"cifar10": _MOBILENETS, "cifar100": _RESNETS}
-_INPUTS = {"image": "images", "signal": "sensor signals", "text": "text", "next-word": "text"}
+_INPUTS = {"image": "images", "signal": "sensor signals", "text": "text", "next-word": "text", "table": "a table"}
 
 
-def default_family(dataset: str, model: object) -> tuple[str, ...]:
+def default_family(dataset: str, kind: str, model: object) -> tuple[str, ...]:
     """The family of the model that the scenario names, or else the dataset's. Empty where there is none."""
     if model is not None:
         return next((family for family in FAMILIES if model in family), ())
-    by_kind = {"image": _SMALL_CNNS, "signal": _HAR_CNNS, "next-word": _ALBERTS}
-    return _DATASET_FAMILIES.get(dataset) or by_kind.get(DATASETS[dataset].kind, ())
+    by_kind = {"image": _SMALL_CNNS, "signal": _HAR_CNNS, "next-word": _ALBERTS, "table": _PERCEPTRONS}
+    return _DATASET_FAMILIES.get(dataset) or by_kind.get(kind, ())
 
 
-def refuse_unsuitable(key: str, model: str, dataset: str) -> None:
-    kind = DATASETS[dataset].kind
-    if model not in MODELS_FOR_KIND[kind]:
-        takes = next(_INPUTS[other] for other, models in MODELS_FOR_KIND.items() if model in models)
+def refuse_unsuitable(key: str, model: str, dataset: str, kind: str) -> None:
+    kinds = [other for other, models in MODELS_FOR_KIND.items() if model in models]
+    kinds += ["image"] * model.startswith("torchvision:")
+    if kinds and kind not in kinds:
+        takes = _INPUTS[kinds[0]]
         raise InputError(
             f"{key}: {model} takes {takes}, and {dataset} holds {_INPUTS[kind]}.",
             f"Choose from: {', '.join(MODELS_FOR_KIND[kind])}.",

@@ -1,13 +1,15 @@
 """A scenario, as docs/scenario.md describes it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
-from fltui_core.documents import Document, Duration, Rate, Table, key_error
+from fltui_core.data.catalog import APP
+from fltui_core.documents import Document, Duration, Rate, Table, flatten, key_error
 from fltui_core.scenario.constraints import ConstraintSettings, PopulationSettings
 from fltui_core.scenario.data import DataSettings
 from fltui_core.scenario.learning import AlgorithmSettings, ModelSettings, TrainSettings
+from fltui_core.scenario.references import short
 
 MAX_CLIENTS = 100_000
 
@@ -65,12 +67,24 @@ class SensorSettings(Table):
     interval: Annotated[Duration, Field(ge=0.05, le=3600)] = 1.0
 
 
+class AppSettings(Table):
+    path: str
+    config: dict[str, Any] = Field(default_factory=dict)
+
+
+# All that an app leaves to fltui.
+_FOR_APPS = ("name", "description", "seed", "rounds", "engine", "app.", "population.", "sensors.", "train.threads")
+_FOR_APPS_TOO = ("train.device", "clients.count", "clients.devices", "clients.profiles", "network.")
+_NOT_ON_SUPERLINK = ("faults.", "network.compression", "network.latency")
+
+
 class Scenario(Table):
     name: str = Field("scenario", min_length=1, max_length=200)
     description: str = ""
     seed: int = Field(0, ge=0, lt=2**63)
     rounds: int = Field(20, ge=1, le=1_000_000)
-    engine: Literal["sim", "fleet"] = "sim"
+    engine: Literal["sim", "fleet", "superlink"] = "sim"
+    app: AppSettings | None = None
     data: DataSettings
     clients: ClientSettings = ClientSettings()
     model: ModelSettings = ModelSettings()
@@ -92,6 +106,28 @@ class Scenario(Table):
             )
             raise key_error("clients.count", reason)
         return self
+
+    @model_validator(mode="after")
+    def _check_what_applies(self) -> Self:
+        if not self.app and APP in (self.data.dataset, self.algorithm.name):
+            raise key_error("app.path", "this key is required for a Flower app")
+        if not (self.app or self.engine == "superlink"):
+            return self
+        plain = Scenario.model_construct(data=DataSettings(dataset=APP), algorithm=AlgorithmSettings(name=APP))
+        defaults = flatten(plain.to_document())
+        for key in (key for key, value in flatten(self.to_document()).items() if value != defaults.get(key)):
+            if self.app and (not key.startswith(_FOR_APPS + _FOR_APPS_TOO) or key == "network.compression"):
+                raise key_error(key, "a Flower app decides this for itself")
+            if self.engine == "superlink" and key.startswith(_NOT_ON_SUPERLINK):
+                raise key_error(key, "the superlink engine cannot apply this; fleet can")
+        if self.engine == "superlink" and not self.app and self.algorithm.name != "fedavg":
+            raise key_error("algorithm.name", "the superlink engine runs FedAvg and Flower apps; fleet runs the others")
+        return self
+
+    @property
+    def own_code(self) -> list[str]:
+        """The model and the algorithm, where they are not fltui's."""
+        return [short(name) for name in (self.model.name or "", self.algorithm.name) if ":" in name]
 
     @property
     def limits(self) -> list[str]:

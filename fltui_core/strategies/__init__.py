@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fltui_core.data.catalog import DATASETS
 from fltui_core.data.federated import FederatedData
-from fltui_core.errors import InputError
-from fltui_core.scenario.algorithms import FedEtSettings, TopologySettings
-from fltui_core.scenario.models import MODELS_FOR_KIND, refuse_unsuitable
+from fltui_core.scenario.models import refuse_unsuitable
+from fltui_core.scenario.references import is_code, read_code
 from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies.base import Algorithm
+from fltui_core.strategies.combinations import refuse_impossible
 from fltui_core.strategies.depthfl import DepthFl
 from fltui_core.strategies.fedavg import FedAvg
 from fltui_core.strategies.fedbuff import FedBuff
@@ -19,7 +18,9 @@ from fltui_core.strategies.fedproto import FedProto
 from fltui_core.strategies.fedprox import FedProx
 from fltui_core.strategies.fedrolex import FedRolex
 from fltui_core.strategies.fjord import Fjord
+from fltui_core.strategies.hosted import Stock
 from fltui_core.strategies.inclusivefl import InclusiveFl
+from fltui_core.strategies.own import own_strategy
 from fltui_core.strategies.sheterofl import SHeteroFl
 
 STRATEGIES: dict[str, type[Algorithm]] = {
@@ -37,9 +38,14 @@ STRATEGIES: dict[str, type[Algorithm]] = {
 }
 
 
-def create_strategy(scenario: Scenario, data: FederatedData, clients: int, sizes: Sequence[Any] = ()) -> Algorithm:
-    """`sizes` has each client's, unless they are dealt in turn. Raises InputError for what cannot work."""
-    strategy = _construct(scenario, data, clients)
+def create_strategy(
+    scenario: Scenario, data: FederatedData, clients: int, sizes: Sequence[Any] = (), code: dict[str, str] | None = None
+) -> Algorithm:
+    """Raises InputError for what cannot work.
+
+    `sizes` has each client's, unless they are dealt in turn. The user's files are read unless `code` holds them.
+    """
+    strategy = _construct(scenario, data, clients, code)
     strategy.assigned = sizes
     strategy.check()
     return strategy
@@ -47,28 +53,19 @@ def create_strategy(scenario: Scenario, data: FederatedData, clients: int, sizes
 
 def strategy_with_every_size(scenario: Scenario, data: FederatedData, clients: int) -> Algorithm:
     """For costing the sizes, before it is known who holds which."""
-    strategy = _construct(scenario, data, clients)
+    strategy = _construct(scenario, data, clients, None)
     strategy.held = sorted(set(strategy.sizes))
     return strategy
 
 
-def _construct(scenario: Scenario, data: FederatedData, clients: int) -> Algorithm:
-    _check_models(scenario)
-    return STRATEGIES[scenario.algorithm.name](scenario, data, clients)
-
-
-def _check_models(scenario: Scenario) -> None:
-    algorithm, dataset = scenario.algorithm, scenario.data.dataset
+def _construct(scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str] | None) -> Algorithm:
+    name = scenario.algorithm.name
+    code = read_code([scenario.model.name, name]) if code is None else code
     if scenario.model.name:
-        refuse_unsuitable("model.name", scenario.model.name, dataset)
-    if not isinstance(algorithm, TopologySettings):
-        return
-    if not algorithm.architectures:
-        raise InputError(
-            f"{algorithm.name} mixes architectures, and {scenario.model.name or dataset} has no family of them.",
-            f"List some in algorithm.architectures, from: {', '.join(MODELS_FOR_KIND[DATASETS[dataset].kind])}.",
-        )
-    for name in algorithm.architectures:
-        refuse_unsuitable("algorithm.architectures", name, dataset)
-    if isinstance(algorithm, FedEtSettings) and algorithm.server_model:
-        refuse_unsuitable("algorithm.server_model", algorithm.server_model, dataset)
+        refuse_unsuitable("model.name", scenario.model.name, data.spec["name"], data.spec["kind"])
+    if is_code(name):
+        strategy = own_strategy(scenario, data, clients, code)
+    else:
+        strategy = STRATEGIES.get(name, Stock)(scenario, data, clients, code)
+    refuse_impossible(strategy)
+    return strategy

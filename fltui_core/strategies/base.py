@@ -5,8 +5,9 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from pathlib import Path
 from statistics import fmean
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord, RecordDict
@@ -14,14 +15,18 @@ from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
 from fltui_core.data.federated import FederatedData
+from fltui_core.device import user_code
 from fltui_core.device.models import build
+from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
-from fltui_core.scenario.models import DEFAULT_MODELS
+from fltui_core.scenario.models import DEFAULT_MODELS, default_family
+from fltui_core.scenario.references import is_code, short
 from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies import costs
 from fltui_core.strategies.costs import Variant
 from fltui_core.strategies.evaluation import ClientScore, Evaluator, Predictor, Score
 from fltui_core.strategies.records import Arrays, from_record, to_record
+from fltui_core.strategies.weights import with_weights
 
 Size = TypeVar("Size", float, str)  # a level, or an architecture's name
 States = Mapping[int, Arrays]
@@ -43,16 +48,24 @@ class Algorithm(Strategy, Generic[Size]):
     """
 
     trainer = "plain"
+    defaults: ClassVar[dict[str, Any]] = {}  # the settings of a user's algorithm
+    has_global_model = True
 
-    def __init__(self, scenario: Scenario, data: FederatedData, clients: int) -> None:
+    def __init__(self, scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str]) -> None:
+        self.code, self._revision = code, user_code.install(code)
         self.scenario, self.data, self.clients = scenario, data, clients
         self.assigned: Sequence[Size] = ()  # each client's size, where they are not dealt in turn
         self.settings: Any = scenario.algorithm
-        self.sizes: Sequence[Size] = self.settings.sizes
-        calibration_samples = getattr(self.settings, "calibration_samples", 0)
+        self.sizes: Sequence[Size] = self.settings.sizes or self._family()
+        calibration_samples = getattr(self.settings, "calibration_samples", 0) if len(data.test) else 0
         self.evaluator = Evaluator(data, clients, scenario.seed, scenario.train.device, calibration_samples)
         self._variants: dict[Size, Variant] = {}
         self._sent: Arrays = {}
+        self._last_scored: tuple[ArrayRecord, Predictor] | None = None
+        self.prepare()
+
+    def _family(self) -> Any:
+        return default_family(self.scenario.data.dataset, self.data.spec["kind"], self.scenario.model.name)
 
     # What an algorithm states.
 
@@ -64,6 +77,9 @@ class Algorithm(Strategy, Generic[Size]):
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
         """The server's next arrays. Replies come once, in client order, and are not to be kept."""
 
+    def prepare(self) -> None:
+        """Set up what the server will remember."""
+
     def check(self) -> None:
         """Raise InputError for settings that cannot work together."""
 
@@ -72,7 +88,8 @@ class Algorithm(Strategy, Generic[Size]):
         return self.spec(max(self.held))
 
     def start_arrays(self) -> Arrays:
-        return build(self.global_spec()).initial_arrays(self.scenario.seed)
+        model, arrays = self.scenario.model, build(self.global_spec()).initial_arrays(self.scenario.seed)
+        return with_weights(arrays, Path(model.weights), model.strict is not False) if model.weights else arrays
 
     def payload(self, size: Size, arrays: Arrays, server_round: int) -> Arrays:
         return {name: arrays[name] for name in build(self.spec(size)).declared()}
@@ -113,13 +130,15 @@ class Algorithm(Strategy, Generic[Size]):
         """The scenario's model, at the scenario's width and depth, with `changes`."""
         data, model = self.data.spec, self.scenario.model
         shape, vocabulary = tuple(data["shape"]), data["vocabulary"] or 0
+        name = short(name or model.name or DEFAULT_MODELS[data["kind"]])
         spec = ModelSpec(
-            name or model.name or DEFAULT_MODELS[data["kind"]],
+            name,
             data["kind"],
             shape,
             data["classes"],
             vocabulary,
             model.width,
+            code=self._revision if is_code(name) else "",
         )
         return replace(spec, **{"blocks": _share_of_blocks(spec, model.depth), **changes})
 
@@ -183,6 +202,7 @@ class Algorithm(Strategy, Generic[Size]):
         train = self.scenario.train
         return {
             "trainer": self.trainer,
+            **({"code": self._revision} if is_code(self.trainer) else {}),
             "round": server_round,
             "model": self.spec(size).dumps(),
             "mean": list(self.data.spec["mean"]),
@@ -200,17 +220,18 @@ class Algorithm(Strategy, Generic[Size]):
         return self._messages(server_round, self._sent, config, grid.get_node_ids())
 
     def _messages(
-        self, server_round: int, arrays: Arrays, config: ConfigRecord, clients: Iterable[int]
+        self, server_round: int, arrays: Arrays, config: ConfigRecord, clients: Iterable[int], scoring: bool = False
     ) -> Iterator[Message]:
+        kind, changes = (MessageType.EVALUATE, {"trainer": "scorer"}) if scoring else (MessageType.TRAIN, {})
         contents: dict[Size, dict[str, Any]] = {}
         for client in clients:
             size = self.size_of(client)
             if size not in contents:
                 contents[size] = {
                     "arrays": to_record(self.payload(size, arrays, server_round)),
-                    "config": ConfigRecord({**config, **self.train_config(size, server_round)}),
+                    "config": ConfigRecord({**config, **self.train_config(size, server_round), **changes}),
                 }
-            yield Message(RecordDict(contents[size]), dst_node_id=client, message_type=MessageType.TRAIN)
+            yield Message(RecordDict(contents[size]), dst_node_id=client, message_type=kind)
 
     def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[ArrayRecord, MetricRecord]:
         losses, weights = [], []
@@ -231,8 +252,8 @@ class Algorithm(Strategy, Generic[Size]):
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
-        """The server holds the test set, so devices are asked nothing."""
-        return []
+        """Called only where the test data stays on the devices. Each scores the model that it holds."""
+        return self._messages(server_round, from_record(arrays), config, grid.get_node_ids(), scoring=True)
 
     def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
         return None
@@ -243,7 +264,16 @@ class Algorithm(Strategy, Generic[Size]):
     # Evaluation.
 
     def evaluate(self, arrays: ArrayRecord, states: States) -> Score:
-        return self.evaluator.test(self.global_model(from_record(arrays)))
+        self._last_scored = arrays, self.global_model(from_record(arrays))
+        return self.evaluator.test(self._last_scored[1])
+
+    def exported(self, arrays: ArrayRecord) -> Arrays | None:
+        """The global model, for use without fltui."""
+        if not self.has_global_model:
+            return None
+        scored, model = self._last_scored or (None, None)
+        model = model if scored is arrays else self.global_model(from_record(arrays))
+        return model.exported() if isinstance(model, Network) else None
 
     def evaluate_clients(self, arrays: ArrayRecord, states: States) -> list[ClientScore]:
         """Each client's own model, in client order."""

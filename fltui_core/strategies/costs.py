@@ -13,8 +13,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from fltui_core.device.models import build
 from fltui_core.device.models.layers import Layer
+from fltui_core.device.models.own import is_plain
 from fltui_core.device.models.spec import ModelSpec
-from fltui_core.device.trainers import TRAINERS, Job, Trainer
+from fltui_core.device.trainers import Job, Trainer, trainer_for
 from fltui_core.strategies.records import Arrays
 
 _SAMPLES = 2
@@ -40,7 +41,9 @@ def placeholders(spec: ModelSpec) -> Arrays:
 
 def parameter_placeholders(spec: ModelSpec) -> Arrays:
     """The same, without BatchNorm's statistics."""
-    return _placeholders(build(spec).named_parameters())
+    model = build(spec)
+    tensors = model.tensors()
+    return _placeholders((name, tensors[name]) for name in model.parameter_names())
 
 
 def _placeholders(tensors: Iterable[tuple[str, torch.Tensor]]) -> Arrays:
@@ -56,7 +59,8 @@ def byte_count(arrays: Mapping[str, np.ndarray]) -> int:
 
 
 def blank_inputs(spec: ModelSpec, count: int) -> torch.Tensor:
-    return torch.zeros(count, *spec.shape, dtype=torch.int64 if spec.vocabulary else torch.float32, device="meta")
+    processor = "cpu" if is_plain(spec) else "meta"
+    return torch.zeros(count, *spec.shape, dtype=torch.int64 if spec.vocabulary else torch.float32, device=processor)
 
 
 def block_memory(spec: ModelSpec, batch_size: int) -> list[int]:
@@ -100,8 +104,8 @@ def blank_trainer(config: dict[str, Any], arrays: Arrays, state: Arrays, samples
     x = np.zeros((samples, *spec.shape), np.uint8)
     y = x if spec.kind == "next-word" else np.zeros(samples)
     one_epoch = {**config, "epochs": 1, "augment": False}
-    job = Job(one_epoch, arrays, state, x, y, seed=0, processor="meta", progress=lambda share: None)
-    return TRAINERS[config["trainer"]](job)
+    processor = "cpu" if is_plain(spec) or "code" in config else "meta"  # Users' code may look at values.
+    return trainer_for(Job(one_epoch, arrays, state, x, y, 0, processor, progress=lambda share: None))
 
 
 def _flops_per_sample(work: Callable[[], object]) -> float:

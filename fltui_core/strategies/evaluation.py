@@ -34,7 +34,7 @@ class Score:
 @dataclass(frozen=True)
 class ClientScore:
     client: int
-    accuracy: float  # on the global test set
+    accuracy: float | None  # on the global test set, where there is one
     own_accuracy: float | None  # on the client's own test data, where it has any
 
 
@@ -63,7 +63,11 @@ class Evaluator:
         return model
 
     def calibration_size(self, spec: ModelSpec) -> int:
-        needed = spec.static_norm and any(isinstance(layer, BatchNorm) for layer in build(spec).modules())
+        needed = (
+            self._calibration_samples
+            and spec.static_norm
+            and any(isinstance(layer, BatchNorm) for layer in build(spec).modules())
+        )
         return len(self._calibration) if needed else 0
 
     @torch.no_grad()

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator
 
+from fltui_core.data.federated import FederatedData
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Algorithm, Reply
 from fltui_core.strategies.records import Arrays
 
 
 class FedAvg(Algorithm[float]):
+    def __init__(self, scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str]) -> None:
+        super().__init__(scenario, data, clients, code)
+        self.sizes = [1.0]
+
     def spec(self, size: float) -> ModelSpec:
         return self.model()
 

@@ -20,6 +20,7 @@ from fltui_core.strategies.records import Arrays
 
 class FedProto(Algorithm[str]):
     trainer = "fedproto"
+    has_global_model = False
     _scored: tuple[ArrayRecord, list[ClientScore]] | None = None
 
     def spec(self, size: str) -> ModelSpec:
@@ -55,7 +56,7 @@ class FedProto(Algorithm[str]):
 
     def evaluate(self, arrays: ArrayRecord, states: States) -> Score:
         """There is no global model, so this is the mean over the clients' own."""
-        return Score(fmean(score.accuracy for score in self.evaluate_clients(arrays, states)), None)
+        return Score(fmean(score.accuracy or 0.0 for score in self.evaluate_clients(arrays, states)), None)
 
     def evaluation_flops(self) -> float:
         flops = {size: costs.forward_flops(self.spec(size)) for size in self.held}

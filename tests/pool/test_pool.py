@@ -37,7 +37,7 @@ def test_an_optimisers_state_counts_once_for_each_copy_of_the_weights():
 
 
 def test_a_board_is_measured_once_and_its_times_decide_its_model(fltui, sshd):
-    write_inventory(sshd.loaded("pi"))
+    write_inventory(sshd.device("pi"))
     tables = {"algorithm": {"name": "sheterofl", "levels": [0.5]}, "constraints": {"computation": "1h"}}
     command = ("pool", write_scenario(**tables), "--algorithm=sheterofl", "--devices=pi,nano:1", "--json")
     measured, estimated = json_rows(fltui(*command))
@@ -52,7 +52,7 @@ def test_a_board_is_measured_once_and_its_times_decide_its_model(fltui, sshd):
 
 
 def test_a_variant_that_runs_out_of_memory_is_a_result():
-    cramped = Device(name="cramped", python=f"sh -c 'ulimit -d 2000000; exec \"$0\" \"$@\"' {sys.executable}")
+    cramped = Device(name="cramped", python=f'sh -c \'ulimit -d 2000000; exec "$0" "$@"\' {sys.executable}')
     pool = pool_of("fedavg", model={"name": "cnn4", "width": 1.0}, train={"batch_size": 200_000})
     [outcome] = pool.measure_on([cramped], fresh=False)
     [row] = pool.rows(cramped, ROOMY)

@@ -115,7 +115,9 @@ def test_a_sweep_gains_one_baseline_for_each_seed_whatever_its_constraints():
     ]
     assert prepare("pracmhbench/quick-memory").points[-1].scenario == baselines[0]
     chosen = prepare("pracmhbench/quick", ["algorithm.name=fedepth", "constraints.memory=true"]).points
-    assert [(own.scenario.algorithm.name, own.scenario.limits) for own in chosen] == [("fedepth", ["memory"])] * 3 + [("fedavg", [])] * 3
+    assert [(own.scenario.algorithm.name, own.scenario.limits) for own in chosen] == [("fedepth", ["memory"])] * 3 + [
+        ("fedavg", [])
+    ] * 3
 
 
 def test_one_command_runs_the_methods_and_their_baseline_and_ranks_them(fltui):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Callable
 
-from .cnn import cnn4, har_cnn, two_convolutions
+from .cnn import cnn4, har_cnn, perceptron, two_convolutions
 from .layers import Context
 from .mobilenet import V3_LARGE, V3_SMALL, mobilenet_v2, mobilenet_v3
 from .network import Network
+from .own import build_own
 from .resnet import resnet
 from .spec import ModelSpec
 from .structure import Structure
@@ -23,6 +24,9 @@ ARCHITECTURES: dict[str, Callable[[Context], Structure]] = {
     "har-cnn-small": partial(har_cnn, channels=(32, 64, 128), kernel=3),
     "har-cnn": partial(har_cnn, channels=(32, 64, 128, 128), kernel=5),
     "har-cnn-large": partial(har_cnn, channels=(32, 64, 128, 128, 256), kernel=7),
+    "mlp-small": partial(perceptron, units=(64, 64)),
+    "mlp": partial(perceptron, units=(128, 128, 128, 128)),
+    "mlp-large": partial(perceptron, units=(256, 256, 256, 256, 256, 256)),
     "resnet18": partial(resnet, stages=(2, 2, 2, 2), expansion=1),
     "resnet34": partial(resnet, stages=(3, 4, 6, 3), expansion=1),
     "resnet50": partial(resnet, stages=(3, 4, 6, 3), expansion=4),
@@ -41,4 +45,4 @@ ARCHITECTURES: dict[str, Callable[[Context], Structure]] = {
 def build(spec: ModelSpec) -> Network:
     """The network without values, which is cheap at any size. `load` gives it values."""
     context = Context(spec)
-    return Network(context, ARCHITECTURES[spec.name](context))
+    return build_own(context) if ":" in spec.name else Network(context, ARCHITECTURES[spec.name](context))

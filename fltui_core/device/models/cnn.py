@@ -1,4 +1,4 @@
-"""Plain convolutional networks. They pool before the ReLU, which gives the same values for less work."""
+"""Plain networks. Convolutional ones pool before the ReLU, which gives the same values for less work."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Sequence
 from torch import nn
 
 from .axis import Axis, Dim
-from .layers import BatchNorm, Context, Conv, Dense, conv_norm
+from .layers import BatchNorm, Context, Conv, Dense, LayerNorm, conv_norm
 from .structure import Block, Structure
 
 _SMALLEST_UNPADDED_SIDE = 16
@@ -47,5 +47,16 @@ def har_cnn(context: Context, channels: Sequence[int], kernel: int) -> Structure
     for outputs in map(Axis, channels):
         layers = conv_norm(context, inputs, outputs, kernel), nn.MaxPool1d(2), nn.ReLU(inplace=True)
         blocks.append(Block(nn.Sequential(*layers), outputs, 2))
+        inputs = outputs
+    return Structure(nn.Identity(), blocks)
+
+
+def perceptron(context: Context, units: Sequence[int]) -> Structure:
+    """Dense layers over a table's columns. Normalising each lets a deep one learn under plain SGD."""
+    blocks = []
+    inputs: Dim = context.spec.shape[0]
+    for outputs in map(Axis, units):
+        layers = Dense(context, inputs, outputs), LayerNorm(context, outputs), nn.ReLU()
+        blocks.append(Block(nn.Sequential(*layers), outputs))
         inputs = outputs
     return Structure(nn.Identity(), blocks)

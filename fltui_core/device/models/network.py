@@ -102,6 +102,9 @@ class Network(nn.Module):
         """Parameters and statistics. A repeated layer appears once, under its first block."""
         return {path: getattr(layer, name) for path, layer, name in self._slots()}
 
+    def parameter_names(self) -> list[str]:
+        return [name for name, _ in self.named_parameters()]
+
     def initial_arrays(self, seed: int) -> dict[str, np.ndarray]:
         generator = torch.Generator().manual_seed(seed)
         tensors = self.tensors()
@@ -123,3 +126,11 @@ class Network(nn.Module):
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {path: tensor.detach().cpu().contiguous().numpy() for path, tensor in self.tensors().items()}
+
+    def exported(self) -> dict[str, np.ndarray]:
+        """All that inference needs, which includes the statistics that static BatchNorm was given."""
+        arrays = self.arrays()
+        for path, layer in self.named_modules():
+            for name, statistic in zip(("mean", "variance"), getattr(layer, "calibrated", None) or ()):
+                arrays[f"{path}.{name}"] = statistic.cpu().numpy()
+        return arrays

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 @dataclass(frozen=True)
 class ModelSpec:
     name: str
-    kind: str  # image, signal, text or next-word
+    kind: str  # image, signal, text or next-word, or table
     shape: tuple[int, ...]  # of one sample
     classes: int
     vocabulary: int = 0
@@ -22,6 +22,7 @@ class ModelSpec:
     full_head: bool = False  # FeDepth: the full-depth model's head, however few blocks there are
     segments: tuple[int, ...] = ()  # a model that repeats one layer starts new weights at these blocks
     features: int | None = None  # the classifier's input size, where architectures must agree on it
+    code: str = ""  # the revision of the user's files, for a model that is in one
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))

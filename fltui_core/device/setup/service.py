@@ -72,6 +72,13 @@ class Service:
         status, output = children.run(command, _TRIAL_S, watch=note)
         return {**findings, "python": python, "status": status, "output": "\n".join(said[-5:]) if findings else output}
 
+    def installed(self, python: str) -> dict[str, Any]:
+        """Of two copies of a package, the one that comes first on the path."""
+        code = "import importlib.metadata as m\nfor d in m.distributions(): print('@', d.metadata['Name'], d.version)"
+        lines: list[list[str]] = []
+        children.run([python, "-c", code], _TRIAL_S, watch=lambda line: lines.append(line.split()))
+        return {"versions": {words[1]: words[2] for words in reversed(lines) if len(words) == 3 and words[0] == "@"}}
+
     def lock(self) -> None:
         self._workdir.lock()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from .. import user_code
 from ..pacer import EnoughWork
 from .depthfl import DepthFlTrainer
 from .fedepth import FeDepthTrainer
@@ -13,8 +14,9 @@ from .fjord import FjordTrainer
 from .heterofl import HeteroFlTrainer
 from .job import Job, Update
 from .plain import Trainer
+from .scorer import Scorer
 
-__all__ = ["TRAINERS", "Job", "Trainer", "Update", "train"]
+__all__ = ["TRAINERS", "Job", "Trainer", "Update", "train", "trainer_for"]
 
 TRAINERS: dict[str, type[Trainer]] = {
     "plain": Trainer,
@@ -24,12 +26,18 @@ TRAINERS: dict[str, type[Trainer]] = {
     "depthfl": DepthFlTrainer,
     "fedepth": FeDepthTrainer,
     "fedproto": FedProtoTrainer,
+    "scorer": Scorer,
 }
+
+
+def trainer_for(job: Job) -> Trainer:
+    name = job.config["trainer"]
+    return (user_code.load(name, job.config["code"]) if ":" in name else TRAINERS[name])(job)
 
 
 def train(job: Job) -> Update:
     """One client's local training. The result depends on the job alone."""
-    trainer = TRAINERS[job.config["trainer"]](job)
+    trainer = trainer_for(job)
     with suppress(EnoughWork):
         trainer.fit()
     return trainer.update()

@@ -16,6 +16,6 @@ class FedProxTrainer(Trainer):
     def backward(self, x: Tensor, y: Tensor) -> Tensor:
         loss = super().backward(x, y)
         for parameter, received in self.received:
-            assert parameter.grad is not None
-            parameter.grad.add_(parameter.detach() - received, alpha=self.config["mu"])
+            if parameter.grad is not None:
+                parameter.grad.add_(parameter.detach() - received, alpha=self.config["mu"])
         return loss

@@ -1,0 +1,1 @@
+"""A PyTorch app in the shape that Flower's tutorial teaches. It knows nothing of fltui."""

@@ -1,0 +1,36 @@
+"""What the shell offers for a half-typed scenario, run or selector. Each is quick, and never fails."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+from fltui_core.errors import FltuiError
+
+
+def scenarios(incomplete: str) -> list[str]:
+    from fltui_core.scenario.shipped import shipped_scenarios
+
+    folder = incomplete[: incomplete.rfind("/") + 1]
+    files = [path for path in Path(folder).glob("[!.]*") if path.is_dir() or path.suffix == ".toml"]
+    nearby = [folder + path.name + "/" * path.is_dir() for path in files if path.name != "inventory.toml"]
+    return [name for name in [*shipped_scenarios(), *sorted(nearby)] if name.startswith(incomplete)]
+
+
+def runs(incomplete: str) -> list[str]:
+    from fltui_core.runs.reader import list_runs
+    from fltui_core.runs.sweeps import list_sweeps
+
+    names = ["latest", *(own.id for own in (*list_runs()[::-1], *list_sweeps()))]
+    return [name for name in names if name.startswith(incomplete)]
+
+
+def devices(context: typer.Context, incomplete: str) -> list[str]:
+    from fltui_core.fleet.inventory import load_inventory
+
+    words, given = ["all"], context.params.get("inventory")
+    with suppress(FltuiError):
+        inventory = load_inventory(given and Path(given), required=False)
+        words += [word for device in inventory.devices for word in (device.type, *device.tags, device.name)]
+    before = incomplete[: incomplete.rfind(",") + 1]
+    return [before + word for word in dict.fromkeys(words) if (before + word).startswith(incomplete)]

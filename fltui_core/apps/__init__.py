@@ -1,0 +1,1 @@
+"""Unchanged Flower apps: reading one, and running its ServerApp against fltui's engines."""

@@ -1,0 +1,130 @@
+"""The Grid that an app's ServerApp gets. Flower's older strategies call it from one thread for each client."""
+
+import itertools
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from flwr.app import Error, Message, RecordDict
+from flwr.common import serde
+from flwr.proto.message_pb2 import Message as ProtoMessage
+
+from fltui_core.apps.planner import HANDLER
+from fltui_core.apps.rounds import Rounds
+from fltui_core.device.user_code import revision_of
+from fltui_core.engines import flower, untrusted
+from fltui_core.engines.base import Engine, Observer, Outcome, Task
+from fltui_core.engines.plan import Plan
+from fltui_core.engines.session import MAX_MESSAGE_BYTES
+from fltui_core.engines.states import ClientStates
+
+FIRST_NODE_ID = 1000  # Flower reserves the lowest.
+
+
+class AppGrid(flower.BareGrid):
+    def __init__(self, engine: Engine, plan: Plan, states: ClientStates, rounds: Rounds, observer: Observer) -> None:
+        super().__init__()
+        self.last_failure = ""
+        self._engine, self._plan, self._states, self._rounds, self._observer = engine, plan, states, rounds, observer
+        self._ids, self._revision = itertools.count(), revision_of(plan.code)
+        self._sent = [0] * len(plan.clients)
+        self._in_flight: dict[int, tuple[Task, Message]] = {}
+        self._replies: dict[int, Message] = {}
+        self._books, self._pumping = threading.Lock(), threading.Lock()
+
+    def task(self, client: int, message: Message | None = None) -> Task:
+        """Without a message, it only loads the app."""
+        plan, packed = self._plan, serde.message_to_proto(message).SerializeToString() if message else b""
+        config: dict[str, Any] = {"trainer": f"{HANDLER}:Handler", "code": self._revision, "app": plan.app["client"]}
+        config["run_config"] = plan.app["config"]
+        config["node_config"] = {"partition-id": client, "num-partitions": len(plan.clients)}
+        arrays = {"message": np.frombuffer(packed, np.uint8)} if message else {}
+        seed = int(np.random.SeedSequence([plan.scenario.seed, client, self._sent[client]]).generate_state(1)[0])
+        task = Task(next(self._ids), client, self._rounds.number, 0, seed, config, lambda: arrays, 0, "message")
+        task.state_bytes = MAX_MESSAGE_BYTES
+        return task
+
+    def get_node_ids(self) -> list[int]:
+        """Lost ones too: they answer with an error, where Flower would wait for them for ever."""
+        return [FIRST_NODE_ID + client for client in range(len(self._plan.clients))]
+
+    def push_messages(self, messages: Iterable[Message]) -> list[str]:
+        return [str(self._push(message)) for message in messages]
+
+    def pull_messages(self, message_ids: Iterable[str]) -> list[Message]:
+        return self._gather([int(own) for own in message_ids], timeout=1, enough=1)
+
+    def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> list[Message]:
+        task_ids = [self._push(message) for message in messages]
+        replies = self._gather(task_ids, timeout, enough=len(task_ids))
+        for task_id in self._in_flight.keys() & task_ids:
+            with self._pumping:
+                if task_id in self._in_flight:
+                    self._take(self._engine.cancel(self._in_flight[task_id][0]).fail("late", "the app stopped waiting"))
+                self._replies.pop(task_id)
+        return replies
+
+    def _push(self, message: Message) -> int:
+        if not 0 <= (client := message.metadata.dst_node_id - FIRST_NODE_ID) < len(self._plan.clients):
+            raise ValueError(f"there is no node {message.metadata.dst_node_id}")
+        with self._books:
+            self._rounds.sending(message, self._engine.now(), len(self._in_flight))
+            task = self.task(client, message)
+            flower.set_message_id(message, str(task.id))
+            task.state, task.next_state = self._states.path(client), self._states.new_path(client)
+            task.sent_at, self._in_flight[task.id] = self._engine.now(), (task, message)
+            self._sent[client] += 1
+            self._engine.submit(task)
+        return task.id
+
+    def _gather(self, task_ids: list[int], timeout: float | None, enough: int) -> list[Message]:
+        """Replies in the order of their nodes. Whichever thread is free takes the engine's next completion."""
+        until = None if timeout is None else self._engine.now() + timeout
+
+        def waiting() -> bool:
+            return sum(own in self._replies for own in task_ids) < enough and any(map(self._in_flight.get, task_ids))
+
+        while waiting():
+            if self._pumping.acquire(timeout=0.01):
+                try:
+                    if not (waiting() and (outcome := self._engine.next_completion(until))):
+                        break
+                    self._take(outcome)
+                finally:
+                    self._pumping.release()
+        replies = [self._replies.pop(own) for own in task_ids if own in self._replies]
+        return sorted(replies, key=lambda reply: reply.metadata.src_node_id)
+
+    def _take(self, outcome: Outcome) -> None:
+        task, message = self._in_flight[outcome.task.id]
+        device, content = self._plan.clients[task.client].device, self._content(outcome)
+        reply = Message(Error(0, outcome.error) if content is None else content, reply_to=message)
+        if outcome.status in ("failed", "rejected"):
+            self._observer.event(
+                "error", f"{device} (client {task.client}) failed: {outcome.error}", device, outcome.detail
+            )
+        self.last_failure = f"{device}: {outcome.error}" if outcome.error else self.last_failure
+        with self._books:
+            if outcome.has_state and task.next_state:
+                self._states.files[task.client] = task.next_state.name
+                if task.state and not any(
+                    own.state == task.state for own, _ in self._in_flight.values() if own is not task
+                ):
+                    task.state.unlink(missing_ok=True)
+            self._rounds.ended(message, outcome, reply)
+            self._replies[task.id] = reply
+            del self._in_flight[task.id]
+        outcome.reply, task.arrays = None, dict
+
+    def _content(self, outcome: Outcome) -> RecordDict | None:
+        if outcome.reply is None:
+            return None
+        try:
+            reply = serde.message_from_proto(ProtoMessage.FromString(outcome.reply.load()["message"].tobytes()))
+        except Exception:  # Protobuf and Flower have many for what is not a message.
+            outcome.fail("rejected", "its reply is not a Flower message")
+            return None
+        if reply.has_error():
+            outcome.fail("failed", untrusted.text(reply.error.reason))
+        return reply.content if reply.has_content() else None

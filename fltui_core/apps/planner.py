@@ -1,0 +1,47 @@
+"""The plan for a Flower app: which device is which node. What each will train is the app's own affair."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fltui_core.apps.project import read_app, rounds_in
+from fltui_core.device import user_code
+from fltui_core.engines.placement import plan_devices
+from fltui_core.engines.plan import ClientPlan, Plan
+from fltui_core.fleet.inventory import Device, Inventory
+from fltui_core.fleet.profiles import Profiles
+from fltui_core.scenario.schema import Scenario
+from fltui_core.user_errors import blaming
+
+HANDLER = "fltui_handler.py"
+
+
+def plan_app(scenario: Scenario, devices: Sequence[Device], inventory: Inventory) -> Plan:
+    assert scenario.app
+    app = read_app(Path(scenario.app.path))
+    config = app.run_config(scenario.app.config)
+    profiles = Profiles(scenario.clients.profiles, inventory)
+    planned = plan_devices(devices, scenario, inventory, profiles)
+    homes = [planned[client % len(planned)] for client in range(scenario.clients.count or len(devices))]
+    plan = Plan(
+        scenario=scenario.model_copy(update={"rounds": rounds_in(config)}),
+        devices={device.name: device for device in planned},
+        clients=[ClientPlan(n, own.name, own.type, 0, 0, app.name, 0, 0, 0, 0.0, []) for n, own in enumerate(homes)],
+        server=profiles.server_for(scenario.network.server_bandwidth),
+        evaluate_s=0.0,
+        server_training_s=0.0,
+        class_names=[],
+        data_sha256="",
+        outages=[],
+        code=app.files() | {HANDLER: Path(__file__).with_name("handler.py").read_text()},
+        app={"server": app.server, "client": app.client, "config": config},
+    )
+    with blaming(app.name):
+        for part in ("server", "client") if plan.timing != "measured" else ("server",):
+            load_component(plan, part)
+    return plan
+
+
+def load_component(plan: Plan, part: str) -> Any:
+    """Its `server` or `client` app, from the files that the plan froze."""
+    return user_code.load(f"{HANDLER}:load_component", user_code.install(plan.code))(plan.app[part])

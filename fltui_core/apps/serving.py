@@ -1,0 +1,47 @@
+"""Runs an app's ServerApp to its end."""
+
+import logging
+import random
+import threading
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from fltui_core.apps.grid import AppGrid
+from fltui_core.apps.planner import load_component
+from fltui_core.apps.rounds import Rounds
+from fltui_core.engines import flower
+from fltui_core.engines.base import Engine, Stopped
+from fltui_core.engines.plan import Plan
+from fltui_core.engines.states import ClientStates
+from fltui_core.errors import FltuiError
+from fltui_core.runs.recorder import Recorder
+
+
+def serve(
+    plan: Plan,
+    engine: Engine,
+    states: ClientStates,
+    recorder: Recorder,
+    stop: threading.Event,
+    on_round: Callable[[int], None],
+) -> int:
+    """Returns how many rounds it made. `on_round` hears of each before it is recorded."""
+    logging.getLogger("flwr").setLevel(logging.INFO)  # What an app logs, it logs through Flower.
+    server_app, rounds = load_component(plan, "server"), Rounds(recorder, on_round)
+    grid = AppGrid(engine, plan, states, rounds, recorder)
+    engine.start(grid.task, 0.0)
+    if not any(map(engine.is_available, range(len(plan.clients)))):
+        raise FltuiError("No node started.", "`fltui doctor --app PATH` names the packages that a board lacks.")
+    for seed in (random.seed, np.random.seed, torch.manual_seed):
+        seed(plan.scenario.seed % 2**32)
+    try:
+        server_app(grid, flower.server_context(plan.app["config"]))
+    finally:
+        if stop.is_set():  # Flower's older strategies take it for a client's failure.
+            raise Stopped
+    rounds.close(engine.now())
+    if grid.last_failure and not rounds.any_succeeded:
+        raise FltuiError(f"No client trained. {grid.last_failure}")
+    return rounds.number - 1

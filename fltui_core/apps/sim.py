@@ -1,0 +1,47 @@
+"""The `sim` engine for a Flower app, whose times and sizes are known only once each message has been handled."""
+
+import time
+from collections import deque
+from concurrent.futures import Future, wait
+from typing import Any
+
+from fltui_core.engines.base import Outcome, Stopped, Task
+from fltui_core.engines.sim import SimEngine
+
+CORE_GFLOPS = 30  # A worker is taken for the `linux` type.
+
+
+class AppSimEngine(SimEngine):
+    """`submit` may be called from any thread, while one other waits for a completion."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._untimed: deque[tuple[Task, Future[Outcome]]] = deque()
+        self._idle_since: float | None = None
+        self._server_s = 0.0
+
+    def submit(self, task: Task) -> None:
+        self._end_idling()
+        self._untimed.append((task, self._workers.submit(task)))
+
+    def next_completion(self, until: float | None = None) -> Outcome | None:
+        self._end_idling()
+        self.spend(self._server_s)
+        self._server_s = 0.0
+        while self._untimed:
+            task, future = self._untimed[0]
+            while not wait([future], timeout=0.1).done:
+                if self._stop.is_set():
+                    raise Stopped
+            own, speed = future.result(), self._plan.device_of(task.client).profile.gflops
+            train_s = (own.train_s or 0.0) * CORE_GFLOPS / speed
+            self._timeline.add(task.id, task.client, train_s, down=own.bytes_down, up=own.bytes_up)
+            self._pending[task.id] = self._untimed.popleft()
+        outcome = super().next_completion(until)
+        self._idle_since = None if self._pending else time.monotonic()
+        return outcome
+
+    def _end_idling(self) -> None:
+        """While no message is out, the ServerApp's real time counts."""
+        since, self._idle_since = self._idle_since, None
+        self._server_s += time.monotonic() - since if since else 0.0

@@ -1,0 +1,72 @@
+"""Starts Flower's own programs so that they call nowhere, and end with whoever started them."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+LOOPBACK = "127.0.0.1"
+_SET_PARENT_DEATH_SIGNAL = 1
+QUIET = {
+    "FLWR_TELEMETRY_ENABLED": "0",
+    "FLWR_DISABLE_UPDATE_CHECK": "1",
+    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+}
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+class FlowerPrograms:
+    def __init__(self) -> None:
+        distribution = metadata.distribution("flwr")
+        self._home = tempfile.TemporaryDirectory(prefix="fltui-flower-")
+        self.folder = Path(self._home.name)
+        self._started: list[subprocess.Popen] = []
+        # They start each other by name, and the scripts that pip wrote may be on no PATH.
+        (self.folder / "bin").mkdir()
+        for entry in distribution.entry_points:
+            module, _, function = entry.value.partition(":")
+            script = self.folder / "bin" / entry.name
+            script.write_text(f"#!{sys.executable}\nfrom {module} import {function}\nraise SystemExit({function}())\n")
+            script.chmod(0o700)
+
+    def start(self, *command: object, **options: Any) -> subprocess.Popen:
+        """From the main thread: the kernel ends the program when the thread that started it does."""
+        own = {"FLWR_HOME": self._home.name, "TMPDIR": self._home.name, "NO_PROXY": LOOPBACK, "no_proxy": LOOPBACK}
+        env = {**os.environ, **QUIET, **own, "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}"}
+        control = ctypes.CDLL(None).prctl
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdin=subprocess.DEVNULL,
+            env=env,
+            preexec_fn=lambda: control(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL),
+            **options,
+        )
+        self._started.append(process)
+        return process
+
+    def close(self) -> None:
+        for started in (own for own in self._started if own.poll() is None):
+            with contextlib.suppress(psutil.Error):
+                parent = psutil.Process(started.pid)
+                parent.suspend()  # Or it could start another child meanwhile.
+                for process in (*parent.children(recursive=True), parent):
+                    with contextlib.suppress(psutil.Error):
+                        process.kill()
+            started.wait()
+        self._home.cleanup()

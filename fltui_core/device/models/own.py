@@ -1,0 +1,98 @@
+"""Models from a user's file or from torchvision."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .. import user_code
+from .axis import Axis
+from .layers import BatchNorm, Context, Conv, Declared, Dense, LayerNorm
+from .network import Network
+from .spec import ModelSpec
+from .structure import Block, Structure
+
+TORCHVISION = "torchvision:"
+
+
+def is_plain(spec: ModelSpec) -> bool:
+    """Whether it is an ordinary module, which comes in one size."""
+    if ":" not in spec.name or spec.name.startswith(TORCHVISION):
+        return ":" in spec.name
+    return "layers" not in inspect.signature(user_code.load(spec.name, spec.code)).parameters
+
+
+def build_own(context: Context) -> Network:
+    if is_plain(context.spec):
+        return Plain(context)
+    bound = {layer.__name__: partial(layer, context) for layer in (Conv, Dense, BatchNorm, LayerNorm)}
+    layers = SimpleNamespace(Axis=Axis, Block=Block, Structure=Structure, **bound)
+    spec = context.spec
+    structure = user_code.load(spec.name, spec.code)(spec.shape, spec.classes, layers=layers)
+    if not isinstance(structure, Structure):
+        raise TypeError(f"{spec.name} takes `layers`, so it must return a layers.Structure")
+    return Network(context, structure)
+
+
+def _module(spec: ModelSpec) -> nn.Module:
+    if spec.name.startswith(TORCHVISION):
+        models = importlib.import_module("torchvision.models")
+        module = models.get_model(spec.name[len(TORCHVISION) :], num_classes=spec.classes)
+    else:
+        module = user_code.load(spec.name, spec.code)(spec.shape, spec.classes)
+    if not isinstance(module, nn.Module):
+        raise TypeError(f"{spec.name} must return a torch.nn.Module, not {type(module).__name__}")
+    return module
+
+
+class Plain(Network):
+    """An ordinary module, whose tensors keep the names of its state dict. Integer buffers do not travel."""
+
+    def __init__(self, context: Context) -> None:
+        nn.Module.__init__(self)
+        self.context = context
+        with torch.random.fork_rng(devices=[]):
+            self.module = _module(context.spec)
+        self.all_blocks = [Block(self.module, Axis(context.spec.classes))]
+        self.blocks = nn.ModuleList([nn.Identity()])
+
+    def forward(self, x: Tensor) -> Tensor:
+        spec = self.context.spec
+        if spec.name.startswith(TORCHVISION) and x.shape[1] == 1:
+            x = x.expand(-1, 3, -1, -1)
+        scores: Any = self.module(x.clone(memory_format=torch.contiguous_format))  # Users' code may call view().
+        if getattr(scores, "shape", None) != (len(x), spec.classes):
+            given = tuple(scores.shape) if isinstance(scores, Tensor) else type(scores).__name__
+            raise ValueError(f"{spec.name} must give {spec.classes} scores for each of {len(x)} samples, not {given}")
+        return scores
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: own for name, own in self.module.state_dict(keep_vars=True).items() if own.is_floating_point()}
+
+    def declared(self) -> dict[str, Declared]:
+        return {name: Declared(tuple(own.shape), 0.0, 0.0) for name, own in self.tensors().items()}
+
+    def parameter_names(self) -> list[str]:
+        return [name for name, own in self.tensors().items() if isinstance(own, nn.Parameter)]
+
+    def initial_arrays(self, seed: int) -> dict[str, np.ndarray]:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            self.module = _module(self.context.spec)
+        return self.arrays()
+
+    @torch.no_grad()
+    def load(self, arrays: Mapping[str, np.ndarray], processor: str) -> Network:
+        for name, tensor in self.tensors().items():
+            tensor.copy_(torch.tensor(arrays[name]))
+        return self.to(processor)
+
+    def exported(self) -> dict[str, np.ndarray]:
+        return {name: own.cpu().contiguous().numpy() for name, own in self.module.state_dict().items()}

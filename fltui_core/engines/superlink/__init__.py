@@ -1,0 +1,1 @@
+"""The `superlink` engine: tasks travel through Flower's own SuperLink and SuperNodes."""

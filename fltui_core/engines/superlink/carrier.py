@@ -1,0 +1,50 @@
+"""The Flower app that SuperLink and the SuperNodes run. It is copied out of this package, and so imports no fltui.
+
+Its ServerApp passes messages between the run's process and Flower. Its ClientApp hands each to the agent's package.
+"""
+
+import importlib
+import json
+import sys
+from multiprocessing.connection import Client
+from pathlib import Path
+
+from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, MessageType, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.common import serde
+from flwr.proto.recorddict_pb2 import RecordDict as ProtoRecordDict
+from flwr.serverapp import Grid, ServerApp
+
+POLL_S = 0.2
+server_app, client_app = ServerApp(), ClientApp()
+
+
+@server_app.main()
+def relay(grid: Grid, context: Context) -> None:
+    tickets: dict[str, int] = {}
+    with Client(str(context.run_config["socket"])) as run:
+        while True:
+            while run.poll(POLL_S):
+                ticket, node, packed = run.recv()
+                content = serde.recorddict_from_proto(ProtoRecordDict.FromString(packed))
+                tickets |= dict.fromkeys(grid.push_messages([Message(content, node, MessageType.TRAIN)]), ticket)
+            for reply in grid.pull_messages(list(tickets)) if tickets else ():
+                answer = (
+                    reply.error.reason
+                    if reply.has_error()
+                    else serde.recorddict_to_proto(reply.content).SerializeToString()
+                )
+                run.send((tickets.pop(reply.metadata.reply_to_message_id), answer))
+
+
+@client_app.train()
+def perform(message: Message, context: Context) -> Message:
+    folder, content = Path(str(context.node_config["folder"])), message.content
+    setup = json.loads((folder / "setup.json").read_text())
+    sys.path.append(setup["root"])
+    given = ({name: own.numpy() for name, own in content.array_records[part].items()} for part in ("arrays", "state"))
+    task = json.loads(str(content.config_records["task"]["json"]))
+    header, *parts = importlib.import_module(f"{setup['package']}.supernode").perform(folder, task, *given)
+    arrays, state = (ArrayRecord({name: Array(own) for name, own in part.items()}) for part in parts)
+    reply = RecordDict({"arrays": arrays, "state": state, "task": ConfigRecord({"json": json.dumps(header)})})
+    return Message(reply, reply_to=message)

@@ -1,0 +1,60 @@
+"""A fleet whose agents each keep a SuperNode. They also read the sensors, and carry the tunnel."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fltui_core.engines.base import Outcome, Task
+from fltui_core.engines.connection import Connection
+from fltui_core.engines.fleet import FleetEngine
+from fltui_core.engines.session import Session
+from fltui_core.engines.station import Shared, Station
+from fltui_core.engines.superlink.server import SuperLink
+from fltui_core.engines.superlink.session import SuperNodeSession
+from fltui_core.errors import DeviceError
+from fltui_core.fleet.inventory import Device
+
+
+class SuperNodeStation(Station):
+    def __init__(
+        self, device: Device, clients: list[int], warm_up: Callable[[int], Task], shared: Shared, superlink: SuperLink
+    ) -> None:
+        self._superlink = superlink
+        super().__init__(device, clients, warm_up, shared)
+
+    def _session_on(self, connection: Connection) -> Session:
+        return SuperNodeSession(connection, self._shared.clock.now, self._shared.spool, self._superlink)
+
+    def _get_warm(self, session: Session) -> None:
+        """Flower starts a process for each message, so there is nothing to warm."""
+        assert isinstance(session, SuperNodeSession)
+        try:
+            session.join()
+        except DeviceError as error:
+            if "PackageNotFoundError" in error.message:
+                raise DeviceError("it has no Flower", "Install it with `fltui deploy --flower`.") from None
+            raise
+
+
+class SuperLinkEngine(FleetEngine):
+    _superlink: SuperLink
+
+    def start(self, warm_up: Callable[[int], Task], time: float, saved: Any = None) -> None:
+        self._superlink = SuperLink(self._stop)
+        self._superlink.start()
+        super().start(warm_up, time, saved)
+
+    def next_completion(self, until: float | None = None) -> Outcome | None:
+        while True:
+            self._superlink.check()
+            soon = self.now() + 1
+            outcome = super().next_completion(soon if until is None else min(soon, until))
+            if outcome or (until is not None and self.now() >= until):
+                return outcome
+
+    def close(self) -> None:
+        super().close()
+        if hasattr(self, "_superlink"):
+            self._superlink.close()
+
+    def _station(self, device: Device, clients: list[int], warm_up: Callable[[int], Task]) -> Station:
+        return SuperNodeStation(device, clients, warm_up, self._shared, self._superlink)

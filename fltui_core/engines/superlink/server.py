@@ -1,0 +1,98 @@
+"""A SuperLink on loopback, with the carrier app running on it."""
+
+import contextlib
+import itertools
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import TypeVar
+
+import tomli_w
+
+from fltui_core.device.flower_programs import LOOPBACK, FlowerPrograms, free_port
+from fltui_core.engines.base import Stopped
+from fltui_core.errors import FltuiError
+
+STARTING_S = 180
+T = TypeVar("T")
+
+
+class SuperLink:
+    """Its log goes into the run's."""
+
+    def __init__(self, stop: threading.Event) -> None:
+        self.port = free_port()
+        self._stop, self._programs = stop, FlowerPrograms()
+        self._tickets, self._sending = itertools.count(), threading.Lock()
+        self._waiting: dict[int, Future[bytes | str]] = {}
+        self._carrier: Connection | None = None
+        self._carrier_ended = False
+
+    def start(self) -> None:
+        options = ("--insecure", "--host", LOOPBACK, "--port", self.port, "--disable-runtime-dependency-installation")
+        self._process = self._programs.start("flower-superlink", *options)
+        self._await(lambda: socket.create_connection((LOOPBACK, self.port)).close())
+        with socket.socket(socket.AF_UNIX) as entrance:
+            entrance.bind(address := str(self._programs.folder / "socket"))
+            entrance.listen()
+            entrance.setblocking(False)
+            self._submit_carrier(address)
+            carrier = self._await(entrance.accept)[0]
+        carrier.setblocking(True)
+        self._carrier = Connection(carrier.detach())
+        threading.Thread(target=self._read_replies, args=[self._carrier], daemon=True).start()
+
+    def send(self, node: int, content: bytes) -> Future[bytes | str]:
+        """The reply's content, or why there is none."""
+        assert self._carrier
+        with self._sending, contextlib.suppress(OSError):
+            future = self._waiting[ticket := next(self._tickets)] = Future()
+            self._carrier.send((ticket, node, content))
+        return future
+
+    def check(self) -> None:
+        if self._process.poll() is not None or self._carrier_ended:
+            raise FltuiError("Flower's SuperLink ended.", "`fltui logs` has its last words.")
+
+    def close(self) -> None:
+        self._programs.close()
+
+    def _submit_carrier(self, address: str) -> None:
+        folder = self._programs.folder
+        (folder / "app").mkdir()
+        shutil.copy(Path(__file__).with_name("carrier.py"), folder / "app")
+        components = {"serverapp": "carrier:server_app", "clientapp": "carrier:client_app"}
+        app = {"publisher": "fltui", "components": components, "config": {"socket": address}}
+        project = {"project": {"name": "carrier", "version": "1.0.0"}, "tool": {"flwr": {"app": app}}}
+        (folder / "app/pyproject.toml").write_text(tomli_w.dumps(project))
+        link = {"default": "own", "own": {"address": f"{LOOPBACK}:{self.port}", "insecure": True}}
+        (folder / "config.toml").write_text(tomli_w.dumps({"superlink": link}))
+        submitting = self._programs.start(
+            "flwr", "run", folder / "app", "own", stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        said = submitting.communicate()[0].decode(errors="replace")
+        if submitting.returncode:
+            raise FltuiError(f"Flower's SuperLink refused the run: {said.strip()[-500:]}")
+
+    def _await(self, attempt: Callable[[], T]) -> T:
+        began = time.monotonic()
+        while time.monotonic() - began < STARTING_S:
+            self.check()
+            with contextlib.suppress(OSError):
+                return attempt()
+            if self._stop.wait(0.1):
+                raise Stopped
+        raise FltuiError(f"Flower's SuperLink did not start in {STARTING_S} s.", "`fltui logs` has what it said.")
+
+    def _read_replies(self, carrier: Connection) -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                ticket, answer = carrier.recv()
+                self._waiting.pop(ticket).set_result(answer)
+        self._carrier_ended = True

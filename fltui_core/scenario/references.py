@@ -1,0 +1,78 @@
+"""Values that point at users' files: `net.py:build`, a dataset's path, starting weights."""
+
+import ast
+import io
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from fltui_core.data.catalog import DATASETS, ON_DEVICE
+from fltui_core.documents import Document
+from fltui_core.errors import InputError
+from fltui_core.units import format_size
+
+MAX_CODE_BYTES = 1_000_000
+_FILE_KEYS = ("population.file", "model.weights", "app.path")
+_CODE = re.compile(r"(.+\.py):([A-Za-z_]\w*)", re.DOTALL)
+
+
+def is_code(value: object) -> bool:
+    return isinstance(value, str) and bool(_CODE.fullmatch(value))
+
+
+def short(name: str) -> str:
+    """A name as it is shown and as it travels: a file's without its folders."""
+    return os.path.basename(name) if os.path.isabs(name) else name
+
+
+def anchored(settings: Document, folder: Path) -> Document:
+    """Files are named relative to the scenario that names them, and must still be found from a run's process."""
+    found = {}
+    for key, value in settings.items():
+        if isinstance(value, str) and value and "\0" not in value:
+            path = os.path.abspath(folder / os.path.expanduser(value.replace("\\", "/")))
+            own_data = key == "data.dataset" and value not in (*DATASETS, ON_DEVICE)
+            own_data = own_data and bool(re.search(r"[./\\]", value) or os.path.isdir(path))
+            if key in _FILE_KEYS or own_data or (key in ("model.name", "algorithm.name") and is_code(value)):
+                found[key] = path
+    return settings | found
+
+
+def read_code(references: Iterable[str | None]) -> dict[str, str]:
+    """By file name: the files that these name, and those beside them that they import or name in turn."""
+    files: dict[str, str] = {}
+    origins: dict[str, Path] = {}
+    waiting = [Path(str(own).rpartition(":")[0]) for own in references if is_code(own)]
+    while waiting:
+        path = waiting.pop()
+        if origins.setdefault(path.name, path) != path:
+            raise InputError(f"{origins[path.name]} and {path} have the same name.", "Rename one.")
+        if path.name not in files:
+            files[path.name] = read_text(path, MAX_CODE_BYTES - sum(map(len, files.values())))
+            waiting += [own for name in _files_named(path, files[path.name]) if (own := path.parent / name).is_file()]
+    return files
+
+
+def read_text(path: Path, room: int) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(room + 1)
+        if len(content) > room:
+            raise InputError(f"{path}: your code is larger than the limit of {format_size(MAX_CODE_BYTES)} in all")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text", "Save it again with the UTF-8 encoding.") from None
+
+
+def _files_named(path: Path, text: str) -> list[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(text, path)))
+    except SyntaxError as error:
+        raise InputError(f"{path}: line {error.lineno}: {error.msg}", (error.text or "").strip()) from None
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    named = [str(node.value) for node in nodes if isinstance(node, ast.Constant) and is_code(node.value)]
+    return [f"{module}.py" for module in modules] + [own.rpartition(":")[0] for own in named if len(own) < 200]
