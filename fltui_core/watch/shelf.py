@@ -1,6 +1,6 @@
 """The inventory's devices, and how far `doctor` or `deploy` has got with each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from fltui_core.fleet.deploy import deploy_all
 from fltui_core.fleet.doctor import examine_all
 from fltui_core.fleet.inventory import DEFAULT_INVENTORY, Device, load_inventory
 
-CHORES = {"doctor": examine_all, "deploy": deploy_all}
+CHORES: dict[str, Callable[..., list[outcome.Outcome]]] = {"doctor": examine_all, "deploy": deploy_all}
 
 
 @dataclass(frozen=True)
