@@ -29,4 +29,5 @@ def make_server(context: Context) -> ServerAppComponents:
     return ServerAppComponents(strategy=FedAvg(), config=ServerConfig(context.run_config["num-server-rounds"]))
 
 
-client, server = ClientApp(make_client), ServerApp(server_fn=make_server)
+client = ClientApp(make_client)
+server = ServerApp(server_fn=make_server)

@@ -16,7 +16,9 @@ from flwr.proto.recorddict_pb2 import RecordDict as ProtoRecordDict
 from flwr.serverapp import Grid, ServerApp
 
 POLL_S = 0.2
-server_app, client_app = ServerApp(), ClientApp()
+# `flwr run` looks in the source for a plain assignment to each name.
+server_app = ServerApp()
+client_app = ClientApp()
 
 
 @server_app.main()
