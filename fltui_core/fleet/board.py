@@ -64,7 +64,6 @@ def _package() -> bytes:
     return zip_files((f"{bootstrap.PACKAGE}/{path.relative_to(folder)}", path) for path in folder.rglob("*.py"))
 
 
-@functools.cache
 def package_digest() -> str:
     return hashlib.sha256(_package()).hexdigest()
 

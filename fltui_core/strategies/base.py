@@ -14,6 +14,7 @@ from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricReco
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
+from fltui_core.data.catalog import DATASETS
 from fltui_core.data.federated import FederatedData
 from fltui_core.device import user_code
 from fltui_core.device.models import build
@@ -65,7 +66,9 @@ class Algorithm(Strategy, Generic[Size]):
         self.prepare()
 
     def _family(self) -> Any:
-        return default_family(self.scenario.data.dataset, self.data.spec["kind"], self.scenario.model.name)
+        """For the user's data, whose kind was not known when the scenario was read."""
+        dataset = self.scenario.data.dataset
+        return () if dataset in DATASETS else default_family(dataset, self.data.spec["kind"], self.scenario.model.name)
 
     # What an algorithm states.
 

@@ -17,7 +17,7 @@ from tests.support.federation import assert_same_values
 from tests.support.models import inputs_for, loaded, small_spec
 
 FAMILIES = ["cnn3", "cnn4", "har-cnn", "resnet18", "resnet50", "mobilenet-v2", "mobilenet-v3-small"]
-FAMILIES += ["transformer", "albert-base"]
+FAMILIES += ["transformer", "albert-base", "mlp"]
 each_family = pytest.mark.parametrize("name", FAMILIES)
 few = settings(max_examples=5)
 levels, shifts = st.floats(0.05, 1), st.integers(0, 5000)

@@ -39,9 +39,8 @@ def jobs(tiny):
     for name in MODELS:
         spec = small_spec(name, exits=(1, len(build(small_spec(name)).blocks)))
         x = inputs_for(spec, 16).numpy()
-        yield Job(
-            config | {"model": spec.dumps()}, build(spec).initial_arrays(0), {}, x, np.arange(16) % 5, 0, "cpu", abs
-        )
+        own = config | {"model": spec.dumps()} | ({"mean": [], "std": []} if spec.vocabulary else {})
+        yield Job(own, build(spec).initial_arrays(0), {}, x, np.arange(16) % 5, 0, "cpu", abs)
 
 
 def test_every_trainer_and_model_gives_the_same_loss_there(tmp_path, tiny):

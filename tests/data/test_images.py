@@ -4,7 +4,6 @@ import os
 import pickle
 import subprocess
 import sys
-import typing
 
 import numpy as np
 import pytest
@@ -19,8 +18,10 @@ from tests.support.datasets import images, python2_pickle, write_dataset
 PUBLISHED = ["mnist", "fashion-mnist", "cifar10", "cifar100"]
 
 
-def test_a_scenario_can_name_exactly_the_catalogs_datasets():
-    assert typing.get_args(DataSettings.model_fields["dataset"].annotation) == tuple(DATASETS)
+def test_a_scenario_can_name_the_catalogs_datasets_and_a_near_miss_is_corrected():
+    assert [DataSettings(dataset=name).dataset for name in DATASETS] == list(DATASETS)
+    with pytest.raises(ValueError, match="Did you mean 'cifar10'"):
+        DataSettings(dataset="cifar-10")
 
 
 def test_digits_have_a_fixed_stratified_test_set():

@@ -6,7 +6,7 @@ from fltui_core.device.models import build
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.scenario.models import MODELS_FOR_KIND
 
-SHAPES = {"image": (3, 8, 8), "signal": (9, 32), "text": (6,), "next-word": (6,)}
+SHAPES = {"image": (3, 8, 8), "signal": (9, 32), "table": (7,), "text": (6,), "next-word": (6,)}
 VOCABULARY = 30
 # The widths at which these are small.
 NARROW = {"albert-base": 1 / 16, "albert-large": 1 / 16, "albert-xxlarge": 1 / 64}
