@@ -24,7 +24,8 @@ losses = []
 for number, config in enumerate(json.load(sys.stdin)):
     arrays = dict(np.load("%d.npz" % number))
     x, y = arrays.pop("x"), arrays.pop("y")
-    losses.append(train(Job(config, arrays, {}, x, y, 0, "cpu", abs)).metrics["train_loss"])
+    metrics = train(Job(config, arrays, {}, x, y, 0, "cpu", abs)).metrics
+    losses.append(metrics.get("train_loss") or metrics["loss"])
 json.dump(losses, sys.stdout)
 """
 
@@ -35,7 +36,9 @@ def jobs(tiny):
         yield Federation(name, algorithm=settings, data={"augment": name != "fedepth"}).job(1)
         model = {"name": "albert-base", "width": 0.02, "depth": 0.34}
         yield Federation(name, algorithm=settings, data=tiny("stackoverflow"), model=model).job(0)
-    config = Federation(train={"epochs": 1}).job(0).config
+    job = Federation(train={"epochs": 1}).job(0)
+    config = job.config
+    yield Job(config | {"trainer": "scorer"}, job.arrays, {}, job.x, job.y, 0, "cpu", abs)
     for name in MODELS:
         spec = small_spec(name, exits=(1, len(build(small_spec(name)).blocks)))
         x = inputs_for(spec, 16).numpy()
@@ -53,7 +56,8 @@ def test_every_trainer_and_model_gives_the_same_loss_there(tmp_path, tiny):
         np.savez(tmp_path / f"{number}.npz", x=job.x, y=job.y, **job.arrays)
         job.seed = 0
         configs.append(job.config)
-        expected.append(train(job).metrics["train_loss"])
+        metrics = train(job).metrics
+        expected.append(metrics.get("train_loss") or metrics["loss"])
     assert {config["trainer"] for config in configs} == set(TRAINERS)
     done = subprocess.run([python, "-B", "-c", SCRIPT], input=json.dumps(configs), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
