@@ -105,7 +105,7 @@ def _sizes(plan: "Plan") -> str:
 
 
 def _effort(flops: float) -> str:
-    teraflop = f"{flops / 1e12:,.{0 if flops > 1e14 else 2}f}"
+    teraflop = f"{flops / 1e12:,.0f}" if flops > 1e14 else f"{flops / 1e12:.2f}" if flops > 1e10 else "under 0.01"
     return f"Simulating takes {teraflop} TFLOP: about {format_duration(flops / _CORE_FLOPS)} of one core."
 
 

@@ -56,7 +56,7 @@ class App:
 def app_folder(source: str | Path) -> Path | None:
     path = Path(source).expanduser()
     folder = path.parent if path.name == "pyproject.toml" else path
-    return folder.absolute() if (folder / "pyproject.toml").is_file() else None
+    return Path(os.path.abspath(folder)) if (folder / "pyproject.toml").is_file() else None
 
 
 def rounds_in(config: Mapping[str, Any]) -> int:

@@ -73,15 +73,15 @@ class Rounds:
             self._open.weights = digest({name: np.frombuffer(own.data, np.uint8) for name, own in sent.items()})
 
     def ended(self, message: Message, outcome: Outcome, reply: Message) -> None:
-        figures = {"num-examples": 1.0} | (reported(reply) if reply.has_content() else {})
+        figures = reported(reply) if reply.has_content() else {}
         if is_training(message):
-            outcome.metrics = {"num-examples": figures["num-examples"]}
+            outcome.metrics = {"num-examples": min(figures.get("num-examples", 0.0), 2.0**53)}
             outcome.metrics |= {"train_loss": figures["loss"]} if "loss" in figures else {}
             self._open.trained.append(outcome)
         else:
             self._open.others.append(outcome)
             if outcome.status == "ok" and message.metadata.message_type.startswith(MessageType.EVALUATE):
-                self._open.scores[outcome.task.client] = figures
+                self._open.scores[outcome.task.client] = {"num-examples": 1.0} | figures
         self.any_succeeded |= outcome.status == "ok" and is_training(message)
 
     def close(self, now: float) -> None:

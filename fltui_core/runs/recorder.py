@@ -88,6 +88,8 @@ class Recorder:
         ]
         flags = [(self._plan.clients[task["client"]].device, task["flags"]) for task in tasks]
         self._announce(flags + [(own["device"], own["flags"]) for own in device_rounds])
+        if self._plan.scenario.app:  # Only its replies say how much data a client has.
+            self._store.set_data_sizes({own.task.client: int(own.metrics["num-examples"]) for own in merged})
         self._store.insert({"rounds": [row], "tasks": tasks, "device_rounds": device_rounds, "scores": score_rows})
         self._readings.forget_before(still_needed_from)
         accuracy = "" if row["accuracy"] is None else f", accuracy {row['accuracy']:.4f}"

@@ -22,7 +22,7 @@ CREATE TABLE assignments (
     client INTEGER PRIMARY KEY,
     device TEXT NOT NULL,
     device_type TEXT NOT NULL,
-    samples INTEGER NOT NULL,
+    samples INTEGER NOT NULL, -- 0 if a Flower app has not said
     classes INTEGER NOT NULL,
     model TEXT NOT NULL,
     parameters INTEGER NOT NULL,
@@ -135,7 +135,7 @@ SELECT round, accuracy, loss, ended_at - started_at AS round_s, aggregate_s, eva
 FROM rounds;
 
 CREATE VIEW clients_table AS
-SELECT t.round, t.client, a.device, a.device_type, a.model, t.status, a.samples,
+SELECT t.round, t.client, a.device, a.device_type, a.model, t.status, NULLIF(a.samples, 0) AS samples,
     t.queue_s, t.download_s, t.train_s, t.upload_s,
     CASE WHEN t.status = 'ok' THEN max(0.0, r.ended_at - t.upload_at - t.upload_s) END AS wait_s,
     CASE WHEN t.status = 'ok' THEN (

@@ -38,6 +38,11 @@ class Store:
             for table, rows in tables.items():
                 self._insert(table, rows)
 
+    def set_data_sizes(self, by_client: Mapping[int, int]) -> None:
+        with self._transaction(durable=False):
+            pairs = [(samples, client) for client, samples in by_client.items()]
+            self._connection.executemany("UPDATE assignments SET samples = ? WHERE client = ?", pairs)
+
     def add_sample(self, sample: Row) -> None:
         with self._pending_lock:
             self._pending_rows.append(("samples", sample))

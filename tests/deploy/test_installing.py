@@ -41,6 +41,22 @@ def provision_as_jetson(entry, wheels=None):
         return provision(board, found, wheels)
 
 
+def test_an_apps_dependencies_are_installed_once_and_then_pass_the_doctor(bare_board, index, fltui, tmp_path):
+    for name, version in [("torch", "2.9.1"), ("flwr", "1.42.0"), ("flwr", "2.0.0"), ("einops", "0.8")]:
+        index.add(name, version)
+    (tmp_path / "pyproject.toml").write_text(
+        'project.dependencies = ["flwr[simulation]", "einops"]\n'
+        'tool.flwr.app.components = { serverapp = "a:server", clientapp = "a:client" }\n'
+    )
+    write_inventory(bare_board())
+    fltui("deploy", "--app", tmp_path)
+    assert installed(bare_board(), "flwr", "einops", "torch") == ["1.42.0", "0.8", "2.9.1"]
+    index.requests.clear()
+    for command in ("deploy", "doctor"):
+        fltui(command, "--app", tmp_path)
+    assert index.requests == []
+
+
 def test_from_a_bare_python_through_deploy_to_clean(bare_board, index, sshd, fltui):
     index.add("torch", "2.9.1", requires=["sympy"])
     index.add("sympy", "1.14")

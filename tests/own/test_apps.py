@@ -49,6 +49,7 @@ async def test_a_tutorial_app_trains_over_ssh_under_a_bandwidth_limit_and_can_be
     run = finished(*run_scenario("flower-app", settings, devices="pi"))
     summary, clients = run.summary(), run.table("clients")
     assert (summary["timing"], summary["rounds_completed"], len(clients)) == ("measured", 2, 4)
+    assert {row["samples"] for row in clients} == {320}
     assert summary["accuracy"] > 0.9 and Path("final_model.pt").exists() and run.table("samples")
     assert all(row["download_s"] >= row["bytes_down"] / 12_500 > 0 for row in clients)
     with pytest.raises(InputError, match="cannot be resumed"):
@@ -75,6 +76,7 @@ def test_a_node_keeps_its_state_and_its_error_is_logged_with_the_apps_own_line(e
     Path("numpy-client-app/mean.py").write_text(COUNTING)
     run = finished(*run_scenario("numpy-client-app", {"clients.count": 2}))
     assert [row["train_loss"] for row in run.table("clients")] == [1, 1, 2, 2, 3, None, 4, None]
+    assert {row["samples"] for row in run.table("clients")} == {None}
     assert (run.summary()["rounds"], 'File "mean.py", line 11' in run.log_path.read_text()) == (4, True)
 
 

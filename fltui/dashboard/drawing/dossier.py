@@ -55,8 +55,8 @@ def _identity(device: DeviceView, dossier: Dossier, settled: bool, width: int) -
     ]
     work = [
         device.model,
-        f"{words.count(device.parameters)} parameters",
-        words.several(dossier.samples, "sample"),
+        device.parameters and f"{words.count(device.parameters)} parameters",
+        dossier.samples and words.several(dossier.samples, "sample"),
         device.clients != 1 and words.several(device.clients, "client"),
         facts["startup_s"] and f"started in {words.duration(facts['startup_s'])}",
     ]
@@ -102,7 +102,7 @@ def _labels(dossier: Dossier, width: int, height: int) -> list[Line]:
     labels, inner, rows = dossier.labels, width - 4, height - 2
     most = max((amount for _, amount in labels), default=0)
     if not most:
-        body = centred("Too many classes to record." if dossier.samples else "It holds no data.", inner, rows)
+        body = centred("Its labels are not recorded.", inner, rows)
     elif len(labels) <= rows:
         names, digits = min(inner // 3, widest(name for name, _ in labels)) + 1, len(f"{most:,}") + 1
         body = [
