@@ -9,6 +9,10 @@ from pathlib import Path
 from fltui_core.errors import InputError
 from fltui_core.units import format_size
 
+_SPACED_THOUSANDS = re.compile(r"[-+]?\d{1,3}(\s\d{3})+([.,]\d+)?")
+_POINTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?[\d.]+,\d+")
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -19,6 +23,7 @@ class Sheet:
 
     def number_text(self, cell: str) -> str:
         """With a decimal point. Where semicolons split the cells, a comma in one can only be that."""
+        cell = "".join(cell.split()) if _SPACED_THOUSANDS.fullmatch(cell) else cell
         return re.sub(r"^([-+]?\d*),(?=\d)", r"\1.", cell) if self.decimal_comma else cell
 
 
@@ -45,7 +50,18 @@ def read_sheet(path: Path, max_bytes: int) -> Sheet:
     named = [heading for heading in header if heading]
     if len({heading.lower() for heading in named}) < len(named):
         raise InputError(f"{path}: two columns have the same heading")
+    if delimiter == ";":
+        _refuse_ambiguous_points(path, rows)
     return Sheet(path, named, list(_under_headings(path, header, rows)), delimiter == ";")
+
+
+def _refuse_ambiguous_points(path: Path, rows: list[tuple[int, list[str]]]) -> None:
+    pointed = next(((line, cell) for line, cells in rows for cell in cells if _POINTED_THOUSANDS.fullmatch(cell)), None)
+    if pointed and any(_DECIMAL_COMMA.fullmatch(cell) for _, cells in rows for cell in cells):
+        raise InputError(
+            f"{path}: line {pointed[0]}: the point in {pointed[1]:.40} is ambiguous in a file with decimal commas",
+            "Save it again without thousands separators.",
+        )
 
 
 def _under_headings(
@@ -57,6 +73,6 @@ def _under_headings(
         if sum(map(bool, kept)) < sum(map(bool, cells)):
             raise InputError(
                 f"{path}: line {line}: has a value under no heading",
-                "Give its column a heading, or put quotes around a value that holds a comma.",
+                "Put the headings in the first row, one for each column, and quotes around a value that holds a comma.",
             )
         yield line, kept

@@ -82,6 +82,8 @@ def read_population(path: Path) -> list[Member]:
     members: dict[str, Member] = {}
     for line, cells in sheet.rows:
         row = _read_row(sheet, columns, line, cells)
+        if {"total", "sum"} & {(row.name or "").lower(), row.type.lower()}:
+            raise InputError(f"{path}: line {line}: looks like a row of totals, not a device", "Remove or rename it.")
         if len(members) + row.count > MAX_DEVICES:
             raise InputError(f"{path}: line {line}: more than the limit of {MAX_DEVICES:,} devices")
         for _ in range(row.count):

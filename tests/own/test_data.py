@@ -77,6 +77,15 @@ def test_a_bad_table_is_refused_with_its_line(old, new, reason):
         table(TABLE.replace(old, new))
 
 
+def test_thousands_and_labels_are_never_misread():
+    european = TABLE.replace(",", ";").replace(".", ",")
+    assert table(european.replace("\n3,5", "\n1\u202f003,5")) == table(TABLE.replace("\n3.5", "\n1003.5"))
+    with pytest.raises(InputError, match=r"line 5: the point in 1\.200 is ambiguous"):
+        table(european.replace("\n3,5", "\n1.200"))
+    with pytest.raises(InputError, match="line 3: 'Walk' and 'walk' differ only in case"):
+        table("x,who,label\n1,a,walk\n2,a,Walk\n")
+
+
 def test_arrays_may_have_channels_last_one_hot_labels_and_users():
     x = np.random.default_rng(0).random((12, 6, 5, 3))
     np.savez("d.npz", x_train=x, y_train=np.eye(3)[[0, 1, 2] * 4], x_test=x, y_test=[2] * 12, user_train=["a", "b"] * 6)

@@ -69,6 +69,7 @@ def test_a_table_reads_the_same_however_it_was_saved(saved):
         ("name,gflops\na,1\na,2", "line 3: two devices are named 'a'"),
         ("name,count\na,4000\nb,4000", "limit of 4,096"),
         ("name,gflops\n", "at least one row"),
+        ("name,count\na,2\nTotal,2", "line 3: looks like a row of totals"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -15,6 +15,7 @@ MAX_CATEGORIES = 100
 def read_table(path: Path, label: str | None, user: str | None) -> dict[str, np.ndarray]:
     sheet = read_sheet(path, MAX_BYTES)
     named = {"y": _find(sheet, "data.label", label or "label")}
+    _refuse_two_spellings(sheet, named["y"])
     named |= {"user": _find(sheet, "data.user", user)} if user else {}
     features = [_feature(sheet, column) for column in range(len(sheet.header)) if column not in named.values()]
     if not features:
@@ -36,6 +37,14 @@ def _cells(sheet: Sheet, column: int) -> list[str]:
                 f"{sheet.path}: line {line}: '{sheet.header[column]}' is blank", "Fill it, or drop the row."
             )
     return [sheet.number_text(row[column]) for _, row in sheet.rows]
+
+
+def _refuse_two_spellings(sheet: Sheet, column: int) -> None:
+    """Walk and walk would silently be two classes. Single letters may really differ by case."""
+    seen: dict[str, str] = {}
+    for line, row in sheet.rows:
+        if len(cell := row[column]) > 1 and (first := seen.setdefault(cell.casefold(), cell)) != cell:
+            raise InputError(f"{sheet.path}: line {line}: {cell!r:.40} and {first!r:.40} differ only in case")
 
 
 def _names(cells: list[str]) -> np.ndarray:
