@@ -12,7 +12,7 @@ from fltui.cli.data import fetch_progress
 from fltui.cli.output import print_json, say
 from fltui.cli.runs import print_outcome
 from fltui_core.errors import InputError
-from fltui_core.runs.reader import Run
+from fltui_core.runs.reader import Row, Run
 from fltui_core.runs.sweeps import Sweep, open_run_or_sweep
 
 if TYPE_CHECKING:
@@ -52,13 +52,19 @@ def run(
     detach: DetachOption = False,
     wait: WaitOption = False,
     accept_new: options.AcceptNewOption = False,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Simulate each run in a Slurm job.")] = False,
+    sbatch: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option for each job; implies --slurm. Repeatable.")
+    ] = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Run a scenario or a sweep. Ctrl-C stops it at a resumable point; a hang-up leaves it running."""
+    from fltui_core.runs.cluster import slurm_cluster
     from fltui_core.runs.experiment import prepare
 
     experiment = prepare(scenario, overrides or (), engine, devices, inventory)
-    started = _start(experiment, accept_new, wait)
+    cluster = slurm_cluster(experiment, sbatch or ()) if slurm or sbatch else None
+    started = _start(experiment, accept_new, wait, cluster)
     (_detach if detach else _see_through)(started, as_json)
 
 
@@ -87,7 +93,9 @@ def resume(
     (_detach if detach else _see_through)(target, as_json, seen)
 
 
-def _start(experiment: "Experiment", accept_new: bool = False, wait: bool = False) -> Run | Sweep:
+def _start(
+    experiment: "Experiment", accept_new: bool = False, wait: bool = False, cluster: Row | None = None
+) -> Run | Sweep:
     from fltui_core.runs.starting import start
 
     with ExitStack() as downloading:
@@ -97,7 +105,7 @@ def _start(experiment: "Experiment", accept_new: bool = False, wait: bool = Fals
             return _log_in(experiment.devices_to_reach, accept_new)
 
         progress = downloading.enter_context(fetch_progress())
-        return start(experiment, log_in, lambda warning: say(f"Warning: {warning}", "yellow"), wait, progress)
+        return start(experiment, log_in, lambda warning: say(f"Warning: {warning}", "yellow"), wait, progress, cluster)
 
 
 def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":

@@ -72,7 +72,13 @@ class Agent:
         if header["keep"]:
             self._shards.keep(header["name"], shard)
         else:
-            self._shards.held = {header["name"]: shard}
+            self._shards.held[header["name"]] = shard
+
+    def on_settle(self, header: wire.Header, shard: wire.Arrays) -> None:
+        import torch
+
+        samples: Any = torch.tensor(shard["x"], device=self._processor)
+        self._shards.held[header["name"]] = {"x": samples, "y": shard["y"]}
 
     def on_open_data(self, request: wire.Header, _: wire.Arrays) -> None:
         try:

@@ -18,9 +18,9 @@ class Inputs:
     """Keeps samples in their compact type, and augments and normalises each batch as it is taken."""
 
     def __init__(
-        self, x: np.ndarray, mean: Sequence[float], std: Sequence[float], processor: str, augment: bool = False
+        self, x: np.ndarray | Tensor, mean: Sequence[float], std: Sequence[float], processor: str, augment: bool = False
     ) -> None:
-        self.samples = torch.tensor(x, device=processor)
+        self.samples = x if isinstance(x, Tensor) else torch.tensor(x, device=processor)
         self.augment = augment
         self.layout = memory_format(processor)
         per_channel = (-1,) + (1,) * (x.ndim - 2)

@@ -23,6 +23,7 @@ from fltui_core.engines.states import read_state, write_state
 from fltui_core.errors import DeviceError
 
 MAX_MESSAGE_BYTES = 2**31  # of a Flower app, as in Flower
+RESIDENT_BYTES = 2**30  # of data on a GPU, for each worker
 _UNTIMED_BYTES = 2**20  # Leeway over the state that the plan expects of a client.
 
 
@@ -52,6 +53,7 @@ class Session:
         self.connection = connection
         self._clock, self._spool = clock, spool
         self._shards: dict[int, str] = {}
+        self._settled: dict[str, int] = {}
         self._kept_state: Path | None = None
 
     def greet(self) -> None:
@@ -97,6 +99,16 @@ class Session:
         """Replace the data that the agent holds: a simulation's worker serves any client."""
         self._shards = {client: "lent"}
         self.connection.send({"kind": "shard", "name": "lent", "keep": False}, shard)
+
+    def settle_shard(self, client: int, shard: wire.Arrays) -> None:
+        """Leave a client's data on the agent's processor for good, or lend it once there is no more room."""
+        if (name := f"client-{client}") not in self._settled:
+            if sum(self._settled.values()) + shard["x"].nbytes > RESIDENT_BYTES:
+                self.lend_shard(client, shard)
+                return
+            self._settled[name] = shard["x"].nbytes
+            self.connection.send({"kind": "settle", "name": name}, shard)
+        self._shards = {client: name}
 
     def weigh(self) -> tuple[float | None, float | None]:
         """The agent's memory now, and at its peak."""

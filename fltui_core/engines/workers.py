@@ -100,7 +100,7 @@ class Workers:
             if state == "train":
                 self._observer.device(client.device, state=state, client=task.client, progress=share)
 
-        session.lend_shard(task.client, self._shard_of(task.client))
+        (session.lend_shard if processor == "cpu" else session.settle_shard)(task.client, self._shard_of(task.client))
         session.perform(outcome, Conditions(self._plan.scenario.network.compression, report=report))
         self._observer.device(client.device, state="waiting", progress=None, processor=processor)
         if lost := session.connection.lost:

@@ -39,11 +39,12 @@ def start_run(
     wait: bool = False,
     inventory: Path | None = None,
     sweep: tuple[str, dict[str, Any]] | None = None,
+    folder: Path | None = None,
 ) -> Run:
     """Start `plan` in a process of its own. `sweep` is its sweep's id and the values that it gave this run."""
     now = datetime.now(UTC)
     run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond * 256 // 10**6:02x}{secrets.token_hex(1)}"
-    draft = Run(runs_folder() / f".{run_id}")  # Hidden until it is whole.
+    draft = Run((folder or runs_folder()) / f".{run_id}")  # Hidden until it is whole.
     require_local_disk(draft.path)
     draft.path.mkdir(parents=True)
     lock = draft.lock()
@@ -75,7 +76,7 @@ def start_run(
         inventory=inventory and str(inventory.absolute()),
     )
     store.close(at_rest=False)
-    run = Run(draft.path.rename(runs_folder() / run_id))
+    run = Run(draft.path.rename(draft.path.with_name(run_id)))
     _start_process(run, lock, devices, access, wait, Store(run.path))
     return run
 

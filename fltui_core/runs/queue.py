@@ -6,30 +6,31 @@ import os
 import re
 import signal
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from fltui_core.apps.project import read_app
-from fltui_core.engines import forecast
 from fltui_core.engines.placement import choose_devices, plan_devices
 from fltui_core.errors import FltuiError
-from fltui_core.files import write_json
 from fltui_core.fleet.access import Access
 from fltui_core.fleet.inventory import Device, Inventory, load_inventory
 from fltui_core.fleet.profiles import Profiles
 from fltui_core.pool.cache import Measurements
 from fltui_core.runs import launch
+from fltui_core.runs.cluster import send_to_cluster
+from fltui_core.runs.entries import inventory_of, is_complete, see_out, start_or_resume
 from fltui_core.runs.experiment import Experiment
 from fltui_core.runs.folder import log
-from fltui_core.runs.reader import FORMAT_VERSION, Row, Run, runs_folder
+from fltui_core.runs.reader import FORMAT_VERSION, Row
 from fltui_core.runs.sweeps import MANIFEST, Sweep, list_sweeps, sweeps_folder
 from fltui_core.scenario.references import read_code
 from fltui_core.scenario.schema import Scenario
 
 
-def start_sweep(experiment: Experiment, access: Access | None = None, wait: bool = False) -> Sweep:
+def start_sweep(
+    experiment: Experiment, access: Access | None = None, wait: bool = False, cluster: Row | None = None
+) -> Sweep:
     """The same scenarios on the same devices are the same sweep, so starting it again continues it."""
     inventory, name = experiment.inventory, experiment.points[0].scenario.name
     profiles: dict[str, Profiles] = {
@@ -47,18 +48,24 @@ def start_sweep(experiment: Experiment, access: Access | None = None, wait: bool
 
     slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
     sweep = Sweep(sweeps_folder() / f"sweep-{slug}-{_hash([entry['fingerprint'] for entry in entries])[:6]}")
-    launch.require_local_disk(sweep.path)
+    if not cluster:  # There, runs are live on each node's own disk.
+        launch.require_local_disk(sweep.path)
     sweep.path.mkdir(parents=True, exist_ok=True)
     lock = sweep.lock()
     started = {own["fingerprint"]: own["run_id"] for other in list_sweeps() for own in other.entries() if own["run_id"]}
+    jobs = {own["fingerprint"]: own.get("job") for own in sweep.entries()} if (sweep.path / MANIFEST).exists() else {}
     manifest: Row = {
         "format": FORMAT_VERSION,
         "name": name,
         "position": 0,  # Entries before this one have had their turn.
         "inventory": inventory.path and str(inventory.path.absolute()),
-        "entries": [entry | {"run_id": started.get(entry["fingerprint"])} for entry in entries],
+        "cluster": cluster,
+        "entries": [
+            entry | {"run_id": started.get(entry["fingerprint"]), "job": jobs.get(entry["fingerprint"])}
+            for entry in entries
+        ],
     }
-    _write_manifest(sweep, manifest)
+    sweep.write(manifest)
     launch.give_orders(launch.spawn(sweep, __spec__.name, lock), [], access, wait)
     return sweep
 
@@ -67,13 +74,13 @@ def resume_sweep(sweep: Sweep, access: Access | None = None, wait: bool = False,
     lock, manifest = sweep.lock(), sweep.manifest()
     manifest["position"] = 0
     manifest["entries"] = [entry | {"error": None} for entry in manifest["entries"]]
-    _write_manifest(sweep, manifest | ({"inventory": str(inventory.absolute())} if inventory else {}))
+    sweep.write(manifest | ({"inventory": str(inventory.absolute())} if inventory else {}))
     launch.give_orders(launch.spawn(sweep, __spec__.name, lock), [], access, wait)
 
 
 def devices_to_resume(sweep: Sweep, inventory: Path | None = None) -> list[Device]:
     manifest = sweep.manifest()
-    loaded = load_inventory(inventory) if inventory else _inventory_of(manifest)
+    loaded = load_inventory(inventory) if inventory else inventory_of(manifest)
     scenarios = [Scenario.model_validate(entry["scenario"]) for entry in manifest["entries"]]
     used = (device for own in scenarios if own.engine != "sim" for device in choose_devices(own, loaded))
     return list({device.name: device for device in used}.values())
@@ -85,47 +92,21 @@ def _work_through(sweep: Sweep, access: Access, wait: bool) -> None:
     for number, entry in enumerate(manifest["entries"], 1):
         if sweep.stop_requested():
             return
+        if is_complete(entry):
+            continue
         manifest["position"] = number - 1
         try:
-            run = _start_or_resume(sweep, manifest, entry, access, wait)
+            run = start_or_resume(sweep, manifest, entry, access, wait)
         except FltuiError as error:
             entry["error"] = str(error)
-            _write_manifest(sweep, manifest)
+            sweep.write(manifest)
             log(f"run {number} could not start: {error}")
             continue
-        while run.is_alive() and not sweep.stop_requested():
-            time.sleep(0.1)
-        if run.is_alive():
-            run.request_stop()
-            run.wait()
+        entry["run_id"] = run.id
+        sweep.write(manifest)
+        see_out(run, sweep.stop_requested)
         log(f"run {number}: {run.id} {run.summary()['status']}")
     sweep.request_stop()  # Runs that were stopped one by one leave the sweep stopped, not interrupted.
-
-
-def _start_or_resume(sweep: Sweep, manifest: Row, entry: Row, access: Access, wait: bool) -> Run:
-    inventory = _inventory_of(manifest)
-    if entry["run_id"]:
-        run = Run(runs_folder() / entry["run_id"])
-        if run.summary()["status"] in ("completed", "running"):
-            return run
-        if "app" not in entry["scenario"]:  # An app starts again.
-            _write_manifest(sweep, manifest)
-            launch.resume_run(run, launch.devices_to_resume(run, inventory.path), access, wait)
-            return run
-    from fltui_core.engines.planner import make_plan  # It loads torch, which starting a sweep does not need.
-
-    scenario = Scenario.model_validate(entry["scenario"])
-    devices = choose_devices(scenario, inventory)
-    plan = make_plan(scenario, devices, inventory)
-    forecast.require_room(forecast.forecast(plan))
-    run = launch.start_run(plan, devices, access, wait, inventory.path, (sweep.id, entry["values"]))
-    entry["run_id"] = run.id
-    _write_manifest(sweep, manifest)
-    return run
-
-
-def _inventory_of(manifest: Row) -> Inventory:
-    return load_inventory(Path(manifest["inventory"])) if manifest["inventory"] else Inventory()
 
 
 def _identities(devices: Sequence[Device], scenario: Scenario, inventory: Inventory, profiles: Profiles) -> list[Row]:
@@ -153,16 +134,15 @@ def _hash(parts: Sequence[object]) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def _write_manifest(sweep: Sweep, manifest: Row) -> None:
-    write_json(sweep.path / MANIFEST, manifest)
-
-
 def main() -> None:
     sweep, orders = Sweep(Path(sys.argv[1])), json.load(sys.stdin)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sweep.request_stop())
-    _work_through(sweep, Access.loads(orders["access"]), orders["wait"])
+    if sweep.manifest().get("cluster"):
+        send_to_cluster(sweep)
+    else:
+        _work_through(sweep, Access.loads(orders["access"]), orders["wait"])
 
 
 if __name__ == "__main__":

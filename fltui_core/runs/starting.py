@@ -25,19 +25,20 @@ def start(
     warn: Callable[[str], None],
     wait_for_boards: bool = False,
     on_download: Progress | None = None,
+    cluster: dict[str, Any] | None = None,
 ) -> Run | Sweep:
     """`log_in` is called as late as can be, so that nobody types a password for a plan that is then refused."""
     log_in = cache(log_in)
     datasets = {point.scenario.data.dataset: point.scenario.data for point in experiment.points}
     if ON_DEVICE in datasets and experiment.devices_to_reach:
         _survey(experiment, datasets[ON_DEVICE].kind, log_in())
-    if experiment.is_sweep:
+    if experiment.is_sweep or cluster:
         for name in filter(DATASETS.__contains__, datasets):
             try:
                 fetch(DATASETS[name], on_download)
             except FltuiError as error:
                 warn(f"the runs on {name} will fail. {error}")
-        return start_sweep(experiment, log_in(), wait_for_boards)
+        return start_sweep(experiment, log_in(), wait_for_boards, cluster)
     from fltui_core.engines.planner import make_plan  # It loads torch, which starting a sweep does not need.
 
     plan = make_plan(experiment.points[0].scenario, experiment.devices[0], experiment.inventory, on_download)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fltui_core import paths
 from fltui_core.errors import InputError
+from fltui_core.files import write_json
 from fltui_core.runs.folder import Folder
 from fltui_core.runs.reader import DATABASE, FORMAT_VERSION, Row, Run, open_run, runs_folder
 
@@ -20,6 +21,10 @@ class Sweep(Folder):
         if manifest["format"] > FORMAT_VERSION:
             raise InputError(f"{self.id} is stored in a newer format.", "Upgrade fltui to open it.")
         return manifest
+
+    def write(self, manifest: Row) -> None:
+        """For whoever holds the lock."""
+        write_json(self.path / MANIFEST, manifest)
 
     def entries(self) -> list[Row]:
         """For each point: its swept `values`, its `run_id` once started, and the `error` if it could not start."""

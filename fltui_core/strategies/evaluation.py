@@ -93,12 +93,18 @@ class Evaluator:
         parts = [random.permutation(self._data.shard(client).x)[:count] for client, count in enumerate(counts) if count]
         return self.inputs(random.permutation(np.concatenate(parts)))
 
+    @cached_property
+    def _test_inputs(self) -> Inputs:
+        """They stay on the GPU, where there is one."""
+        return self.inputs(self._data.test.x)
+
     @torch.no_grad()
     def score(self, predict: Predictor, samples: Samples) -> Score | None:
         """None when nothing can be scored: next-word targets that are padding or unknown words do not count."""
         correct, loss, count = 0, 0.0, 0
+        inputs = self._test_inputs if samples is self._data.test else self.inputs(samples.x)
         for rows in self.batches(len(samples.y)):
-            logits = predict(self.inputs(samples.x[rows]).take(slice(None)))
+            logits = predict(inputs.take(rows))
             y = torch.tensor(samples.y[rows], dtype=torch.int64, device=self.processor).flatten()
             if self._data.spec["kind"] == "next-word":
                 counted = (y != PADDING) & (y != _UNKNOWN_WORD)

@@ -1,0 +1,57 @@
+"""Runs fltui and each peer in turn, and prints the median ratio with its range.
+
+sudo make bench [ARGS="--repeats 3 sim cli"]        # needs CIFAR-10 and UCI-HAR
+"""
+
+import argparse
+import os
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from benchmarks.peers import boards, simulation
+from benchmarks.peers.contest import Result
+from benchmarks.shelf import sh, shelf
+
+CONTESTS = {
+    "round": boards.empty_round,
+    "exchange": boards.exchange,
+    "agent": boards.agent,
+    "sim": simulation.baseline,
+    "small": simulation.small_model,
+    "memory": simulation.server_memory,
+    "clients": simulation.many_clients,
+    "cli": simulation.commands,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("contests", nargs="*", metavar="CONTEST", help=f"by default all of: {', '.join(CONTESTS)}")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.contests) - CONTESTS.keys():
+        parser.error(f"no contest is named {', '.join(unknown)}")
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
+    with shelf(1) as [board]:
+        sh("ip link set lo up")
+        print("| Measure | Figure | Beside | Result (range) | Target | Met |")
+        for name in arguments.contests or CONTESTS:
+            repeats: dict[str, list[Result]] = defaultdict(list)
+            for _ in range(arguments.repeats):
+                for result in CONTESTS[name](board):
+                    repeats[result.measure].append(result)
+            for results in repeats.values():
+                print(_row(results), flush=True)
+
+
+def _row(results: list[Result]) -> str:
+    first, scores = results[0], [own.score for own in results]
+    ours, theirs = median(own.ours for own in results), median(own.theirs for own in results)
+    cells = [first.measure, f"{ours:.4g} {first.unit}", f"{theirs:.4g} {first.unit}"]
+    cells += [f"{median(scores):.3g} ({min(scores):.3g} to {max(scores):.3g})", first.target_text]
+    return f"| {' | '.join(cells)} | {'yes' if first.is_met(median(scores)) else '**no**'} |"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Only CNN3's tuned training steps, on one thread: `ROUNDS CLIENTS [SHARD.npz]`. Without a shard, on random tensors."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+
+from benchmarks.peers.networks import BATCH, EPOCHS, LR, cnn3
+from fltui_core.device.allocator import reuse_freed_memory
+from fltui_core.device.batches import Inputs
+
+SAMPLES = 50_000 // 64
+
+
+def main(rounds: int, clients: int, shard: str | None) -> None:
+    reuse_freed_memory()
+    torch.set_num_threads(1)
+    model, moments = cnn3(pool_first=True).to(memory_format=torch.channels_last), []
+    parameters = list(model.parameters())
+    if shard:
+        arrays = np.load(shard)
+        inputs, labels = Inputs(arrays["x"], [120] * 3, [64] * 3, "cpu", augment=True), torch.tensor(arrays["y"])
+    else:
+        noise = torch.randn(BATCH, 3, 32, 32).contiguous(memory_format=torch.channels_last)
+        labels = torch.randint(10, (SAMPLES,))
+    for _ in range(rounds):
+        for _ in range(clients * EPOCHS):
+            for rows in torch.randperm(SAMPLES).split(BATCH):
+                cross_entropy(model(inputs.take(rows) if shard else noise[: len(rows)]), labels[rows]).backward()
+                with torch.no_grad():
+                    torch._foreach_add_(parameters, [own.grad for own in parameters], alpha=-LR)
+                model.zero_grad()
+        moments.append(time.monotonic())
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2]
+    print(json.dumps({"moments": moments, "peak_mb": int(peak.split()[0]) * 1024 / 1e6}))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3] if sys.argv[3:] else None)

@@ -1,0 +1,106 @@
+"""The contests over SSH."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+import tomli_w
+
+from benchmarks.peers.contest import Result, between, report_of, start_peer, time_fltui
+from benchmarks.peers.idle import VALUES
+from benchmarks.peers.simulation import BASELINE, NO_EVALUATION, save_shard
+from benchmarks.shelf import Board, write_inventory
+from fltui_core.device.flower_programs import LOOPBACK, FlowerPrograms, free_port
+
+HERE = Path(__file__).parent
+CONNECTIONS = 32
+_IDLE = ("engine=fleet", "clients.devices=all", f"algorithm.name={HERE}/idle.py:Echo", NO_EVALUATION)
+
+
+def empty_round(board: Board) -> Iterator[Result]:
+    Path("empty.toml").write_text('data.dataset = "digits"')
+    ours = time_fltui("empty.toml", 30, *_IDLE, f"model.name={HERE}/idle.py:heavy").round_s
+    yield Result("Empty round, beside SuperLink and SuperNode", ours, _superlink_round(3), "s", "as fast", 50)
+    yield Result("Empty round, beside `start_server`", ours, _grpc_round(30), "s", "as fast", 1)
+
+
+def exchange(board: Board) -> Iterator[Result]:
+    entries = [board.entry() | {"name": f"board-{number}"} for number in range(CONNECTIONS)]
+    Path("inventory.toml").write_text(tomli_w.dumps({"devices": entries}))
+    run = time_fltui(BASELINE, 6, *_IDLE).run
+    write_inventory([board])
+    clients, rounds = run.table("clients"), run.table("rounds")[1:]
+    ours = median(
+        max(row["upload_at"] + row["upload_s"] for row in clients if row["round"] == own["round"]) - own["started_at"]
+        for own in rounds
+    )
+    theirs = _ssh_and_cat(board, os.urandom(clients[0]["bytes_down"]), 6)
+    yield Result(f"CNN3 to {CONNECTIONS} devices and back, beside `ssh` and `cat`", ours, theirs, "s", "as much", 2)
+
+
+def agent(board: Board) -> Iterator[Result]:
+    settings = ("engine=fleet", "clients.devices=all", "train.threads=1", NO_EVALUATION)
+    ours = time_fltui(BASELINE, 12, *settings, weighed=lambda: [own.pid for own in board.processes("python")])
+    bare = report_of(start_peer("bare_steps", 12, 1, save_shard()))
+    train_s = median(row["train_s"] for row in ours.run.table("clients")[1:])
+    yield Result("Agent's peak memory, beside a bare script", ours.peak_mb, bare["peak_mb"], "MB", "more", 40)
+    yield Result("Agent's training, beside a bare script", train_s, between(bare["moments"]), "s", "as much", 1.03)
+
+
+def _await_port(port: int) -> None:
+    while True:
+        with socket.socket() as probe:
+            if not probe.connect_ex((LOOPBACK, port)):
+                return
+        time.sleep(0.1)
+
+
+def _grpc_round(rounds: int) -> float:
+    address = f"{LOOPBACK}:{(port := free_port())}"
+    server = start_peer("flower_grpc", "server", address, rounds, VALUES)
+    _await_port(port)
+    client = start_peer("flower_grpc", "client", address)
+    moments = report_of(server)
+    client.communicate()
+    return between(moments)
+
+
+def _superlink_round(rounds: int) -> float:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with closing(FlowerPrograms()) as programs:
+        address, report = f"{LOOPBACK}:{(port := free_port())}", programs.folder / "report.json"
+        local = ("--insecure", "--host", LOOPBACK, "--port")
+        programs.start("flower-superlink", *local, port, "--disable-runtime-dependency-installation", **quiet)
+        _await_port(port)
+        programs.start("flower-supernode", *local, free_port(), "--superlink", address, **quiet)
+        link = {"superlink": {"default": "own", "own": {"address": address, "insecure": True}}}
+        (programs.folder / "config.toml").write_text(tomli_w.dumps(link))
+        config = f'rounds={rounds} values={VALUES} report="{report}"'
+        programs.start("flwr", "run", HERE / "echo", "own", "--stream", "--run-config", config, **quiet).wait()
+        return between(json.loads(report.read_text()))
+
+
+def _ssh_and_cat(board: Board, payload: bytes, rounds: int) -> float:
+    entry = board.entry()
+    command = ["ssh", "-F", "/dev/null", "-i", entry["identity_file"], "-p", str(entry["port"])]
+    command += ["-o", f"UserKnownHostsFile={entry['known_hosts']}", entry["host"], "echo; cat"]
+    links, moments = [], []
+    for _ in range(CONNECTIONS):
+        links.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        links[-1].stdout.readline()
+    with ThreadPoolExecutor(2 * CONNECTIONS) as threads:
+        for _ in range(rounds):
+            echoes = [threads.submit(link.stdout.read, len(payload)) for link in links]
+            list(threads.map(lambda link: (link.stdin.write(payload), link.stdin.flush()), links))
+            assert all(len(own.result()) == len(payload) for own in echoes)
+            moments.append(time.monotonic())
+    for link in links:
+        link.communicate()
+    return between(moments)

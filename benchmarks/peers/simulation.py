@@ -1,0 +1,88 @@
+"""The contests that need no board."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.peers.contest import Result, between, report_of, start_peer, time_fltui
+from benchmarks.peers.networks import federated
+from benchmarks.shelf import Board, fltui
+from fltui_core.device.flower_programs import LOOPBACK, free_port
+
+BASELINE = "iot-edge/baseline"
+NO_EVALUATION = "evaluate.every=100000"
+CORES = len(os.sched_getaffinity(0))
+_CLIENTS, _ROUNDS = 8, 3
+
+
+def save_shard() -> str:
+    """The baseline's first client's."""
+    shard = federated("cifar10").shard(0)
+    np.savez("shard.npz", x=shard.x, y=shard.y)
+    return "shard.npz"
+
+
+def baseline(_: Board) -> Iterator[Result]:
+    ours = time_fltui(BASELINE, _ROUNDS).round_s
+    plain = between(report_of(start_peer("plain_loop", "cifar10", _ROUNDS)))
+    yield Result("`sim`'s baseline round, beside a plain loop", ours, plain, "s", "as fast", 2)
+    workers = min(CORES, _CLIENTS)
+    group = {"TORCHELASTIC_RUN_ID": "bench", "WORLD_SIZE": str(workers), "GLOO_SOCKET_IFNAME": "lo"}
+    group |= {"MASTER_ADDR": LOOPBACK, "MASTER_PORT": str(free_port()), "OMP_NUM_THREADS": "1", **os.environ}
+    ranks = [start_peer("pfl_loop", _ROUNDS, env=group | {"RANK": str(rank)}) for rank in range(workers)]
+    pfl = max(between(report_of(own)) for own in ranks)
+    yield Result("`sim`'s baseline round, beside pfl-research", ours, pfl, "s", "as fast", 1.25)
+    ours = time_fltui(BASELINE, _ROUNDS, NO_EVALUATION).round_s
+    bare = [start_peer("bare_steps", _ROUNDS, -(-_CLIENTS // workers)) for _ in range(workers)]
+    limit = max(between(report_of(own)["moments"]) for own in bare)
+    yield Result("The same without evaluation, beside the limit", ours, limit, "s", "as fast", 0.9)
+
+
+def small_model(_: Board) -> Iterator[Result]:
+    Path("har.toml").write_text('data = { dataset = "uci-har", partition = "iid" }\nclients.count = 100')
+    ours = time_fltui("har.toml", _ROUNDS).round_s
+    plain = between(report_of(start_peer("plain_loop", "uci-har", _ROUNDS)))
+    yield Result("100 clients on UCI-HAR, beside a plain loop", ours, plain, "s", "as fast", 2.5)
+
+
+def server_memory(_: Board) -> Iterator[Result]:
+    Path("resnet.toml").write_text('data = { dataset = "digits", partitions = 400 }\nmodel.name = "resnet18"')
+    settings = ("train.epochs=1", NO_EVALUATION)
+    few, many = (time_fltui("resnet.toml", 2, *settings, f"clients.count={count}").peak_mb for count in (8, 64))
+    yield Result("Server's memory for 64 ResNet-18s, beside 8", many, few, "MB", "as much", 1.2)
+
+
+def many_clients(_: Board) -> Iterator[Result]:
+    """Each client holds 32 rows of 64 columns."""
+    timed, data_mb = [], []
+    for count in (1_000, 10_000):
+        x = np.random.default_rng(0).random((32 * count, 64), np.float32)
+        y = x[:, :10].argmax(1)
+        np.savez("rows.npz", x_train=x, y_train=y, x_test=x[:1000], y_test=y[:1000])
+        Path("many.toml").write_text(f'data.dataset = "rows.npz"\nclients = {{ count = {count} }}')
+        timed.append(time_fltui("many.toml", 8, f"clients.fraction={100 / count}"))
+        data_mb.append((x.nbytes + y.nbytes) / 1e6)
+    few, many = timed
+    yield Result("A round among 10,000 clients, beside 1,000", many.round_s, few.round_s, "s", "as much", 1.2)
+    grown = many.peak_mb - few.peak_mb
+    yield Result("Their further memory, beside their further data", grown, np.ptp(data_mb), "MB", "as much", 1.2)
+
+
+def commands(_: Board) -> Iterator[Result]:
+    def seconds(*arguments: str) -> float:
+        began = time.monotonic()
+        subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, check=True)
+        return time.monotonic() - began
+
+    if not Path("runs").exists():
+        fltui("run", "demo", "--set=rounds=1")
+    torch = median(seconds("-c", "import torch") for _ in range(3))
+    for command in ("--help", "runs", "show latest"):
+        ours = median(seconds("-m", "fltui", *command.split()) for _ in range(5))
+        yield Result(f"`fltui {command}`, beside importing torch", ours, torch, "s", "as much", 0.25)

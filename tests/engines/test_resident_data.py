@@ -1,0 +1,37 @@
+"""Data that a simulation's worker keeps on its GPU. The processor here is the CPU, which takes the same path."""
+
+import time
+from contextlib import closing
+
+from fltui_core.engines import session as sessions
+from fltui_core.engines.base import Outcome, Task
+from fltui_core.engines.connection import Connection
+from fltui_core.engines.spool import Spool
+from fltui_core.fleet.access import Access
+from fltui_core.fleet.deploy import start_agent
+from fltui_core.fleet.inventory import Device
+from tests.support.federation import Federation, assert_same_values
+
+
+def test_settled_data_is_sent_once_within_its_budget_and_trains_as_lent_data_does(tmp_path, monkeypatch):
+    federation = Federation("sheterofl", data={"augment": True}, train={"epochs": 1})
+    jobs = [federation.job(client) for client in (0, 1)]
+    monkeypatch.setattr(sessions, "RESIDENT_BYTES", jobs[0].x.nbytes)
+    link = start_agent(Device(name="worker"), Access(), print)
+    with closing(Connection(link, time.monotonic, lambda *_: None)) as connection:
+        session = sessions.Session(connection, time.monotonic, Spool(tmp_path))
+        session.greet()
+        session.set_up(1, "cpu")
+
+        def trained(give, client, brightness=1):
+            job = jobs[client]
+            give(client, {"x": job.x * brightness, "y": job.y})
+            outcome = Outcome(Task(0, client, 1, 0, 7, job.config, lambda: job.arrays, len(job.x)))
+            session.perform(outcome, sessions.Conditions())
+            return outcome.reply.load()
+
+        expected = [trained(session.lend_shard, client) for client in (0, 1)]
+        for client in (0, 1):
+            assert_same_values(trained(session.settle_shard, client), expected[client])
+        assert_same_values(trained(session.settle_shard, 0, brightness=0), expected[0])
+        assert_same_values(trained(session.settle_shard, 1, brightness=0), trained(session.lend_shard, 1, brightness=0))
