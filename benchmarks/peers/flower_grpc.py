@@ -5,6 +5,7 @@ import sys
 import time
 
 import numpy as np
+import torch
 from flwr.client import NumPyClient, start_client
 from flwr.common import ndarrays_to_parameters
 from flwr.server import ServerConfig, start_server
@@ -13,7 +14,9 @@ from flwr.server.strategy import FedAvg
 
 class Echo(NumPyClient):
     def fit(self, parameters: list[np.ndarray], config: dict) -> tuple:
-        return parameters, 1, {}
+        model = torch.nn.ParameterList([torch.ones(parameters[0].shape)])
+        model.load_state_dict({"0": torch.from_numpy(parameters[0])})
+        return [model[0].detach().numpy()], 1, {}
 
 
 def serve(address: str, rounds: int, values: int) -> None:
@@ -22,7 +25,7 @@ def serve(address: str, rounds: int, values: int) -> None:
         min_fit_clients=1,
         min_available_clients=1,
         fraction_evaluate=0,
-        initial_parameters=ndarrays_to_parameters([np.random.rand(values).astype(np.float32)]),
+        initial_parameters=ndarrays_to_parameters([np.ones(values, np.float32)]),
         evaluate_fn=lambda *_: moments.append(time.monotonic()),
     )
     start_server(server_address=address, config=ServerConfig(rounds), strategy=strategy)

@@ -10,7 +10,7 @@ VALUES = 2_150_000
 
 def heavy(shape: tuple[int, ...], classes: int) -> nn.Module:
     model = nn.Sequential(nn.Flatten(), nn.Linear(torch.Size(shape).numel(), classes))
-    model.register_parameter("ballast", nn.Parameter(torch.rand(VALUES)))
+    model.register_parameter("ballast", nn.Parameter(torch.ones(VALUES)))
     return model
 
 

@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 
 import numpy as np
@@ -40,7 +41,7 @@ class Federation:
     ) -> None:
         self._plan, self._strategy, self._states = plan, strategy, states
         self._checkpoints, self._recorder, self._stop = checkpoints, recorder, stop
-        self._models = models
+        self._models, self._hasher = models, ThreadPoolExecutor(1)
 
     def server_app(self, checkpoint: Checkpoint | None, clock: float, last_round: int) -> ServerApp:
         """An app that carries on from `checkpoint`, taken when the run's clock read `clock`, to `last_round`."""
@@ -122,9 +123,10 @@ class Federation:
 
         schedule.selection.learn(round_, outcomes)
         weights, state = from_record(arrays), self._strategy.save_state()
+        sha256 = self._hasher.submit(digest, weights)  # While the disk syncs.
         self._checkpoints.write(Checkpoint(round_, weights, state, self._states.files, schedule.save(), engine.save()))
         row = {
-            "weights_sha256": digest(weights),
+            "weights_sha256": sha256.result(),
             "accuracy": accuracy,
             "loss": score and score.loss,
             "aggregate_s": merged_at - gathered_at,

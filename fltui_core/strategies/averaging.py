@@ -37,5 +37,8 @@ class MaskedMean:
         merged = dict(self.previous)
         for name, total in self._sums.items():
             weights = self._entry_weights.get(name, 0.0) + self.whole_weights.get(name, 0.0)
-            merged[name] = np.divide(total, weights, out=merged[name].copy(), where=weights > 0)
+            if name in self._entry_weights or not weights:
+                merged[name] = np.divide(total, weights, out=merged[name].copy(), where=weights > 0)
+            else:  # A mask would make it several times slower.
+                merged[name] = np.divide(total, weights, out=np.empty_like(merged[name], order="C"))
         return merged

@@ -29,6 +29,9 @@ class Connection:
         jump = _shared_jump(target.jump, access) if target.jump else None
         known = KnownKeys(target)
         self.transport = paramiko.Transport(self._dial(target, jump), default_window_size=WINDOW_BYTES)
+        offered = self.transport.get_security_options()
+        # GCM encrypts and signs a packet in one call, which costs paramiko far less than two.
+        offered.ciphers = sorted(offered.ciphers, key=lambda name: "gcm" not in name)
         try:
             self._shake_hands(target, known)
             known.verify(self.transport.get_remote_server_key(), access.host_keys.get(target.route))
