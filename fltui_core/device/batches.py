@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .models.network import memory_format
+from .models.layers import memory_format
 
 _CROP_PADDING = 4
 
@@ -22,31 +22,34 @@ class Inputs:
     ) -> None:
         self.samples = x if isinstance(x, Tensor) else torch.tensor(x, device=processor)
         self.augment = augment
-        self.layout = memory_format(processor)
-        per_channel = (-1,) + (1,) * (x.ndim - 2)
-        self.mean = torch.tensor(list(mean), dtype=torch.float32, device=processor).view(per_channel)
-        self.std = torch.tensor(list(std), dtype=torch.float32, device=processor).view(per_channel)
+        self.layout = memory_format(processor) if x.ndim == 4 else torch.contiguous_format
+        self.normalisers = [self._as_sample(own) for own in (mean, std) if len(own)]
+
+    def _as_sample(self, by_channel: Sequence[float]) -> Tensor:
+        """Arithmetic is vectorised only between tensors that are laid out alike."""
+        shape = self.samples.shape[1:]
+        values = torch.tensor(list(by_channel), dtype=torch.float32, device=self.samples.device)
+        return values.view(-1, *[1] * (len(shape) - 1)).expand(1, *shape).contiguous(memory_format=self.layout)
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def take(self, rows: Tensor | slice, generator: torch.Generator | None = None) -> Tensor:
         x = self.samples[rows]
-        if not len(self.mean):  # Words.
+        if not self.normalisers:  # Words.
             return x.long()
         if self.augment:
             x = crop_and_flip(x, generator)
-        layout = self.layout if x.dim() == 4 else torch.contiguous_format
-        return x.to(torch.float32, memory_format=layout, copy=True).sub_(self.mean).div_(self.std)
+        mean, std = self.normalisers
+        return x.to(torch.float32, memory_format=self.layout, copy=True).sub_(mean).div_(std)
 
 
 def crop_and_flip(images: Tensor, generator: torch.Generator | None) -> Tensor:
     """Pad with black, then give each image its own random crop and, half the time, a mirror flip."""
     count, _, height, width = images.shape
     padding = min(_CROP_PADDING, height // 7)  # More would crop most of a tiny image away.
-    top, left = torch.randint(2 * padding + 1, (2, count, 1), generator=generator)
-    flipped = torch.rand(count, 1, generator=generator) < 0.5
-    across = torch.arange(width)
-    rows, columns = top + torch.arange(height), left + torch.where(flipped, across.flip(0), across)
-    padded = functional.pad(images, [padding] * 4).permute(0, 2, 3, 1)
-    return padded[torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
+    top, left = torch.randint(2 * padding + 1, (2, count), generator=generator)
+    flipped = torch.rand(count, 1, 1, 1, generator=generator) < 0.5
+    windows = functional.pad(images, [padding] * 4).unfold(2, height, 1).unfold(3, width, 1)
+    crops = windows[torch.arange(count), :, top, left]
+    return torch.where(flipped.to(images.device), crops.flip(3), crops)

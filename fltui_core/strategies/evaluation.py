@@ -1,6 +1,7 @@
 """Scores models on the server, on a GPU where the scenario allows one and there is one."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +22,7 @@ from fltui_core.strategies.records import Arrays
 _UNKNOWN_WORD = 1
 _CPU_BATCH = 64  # small enough for a batch's activations to stay in the cache
 _GPU_BATCH = 512
+_MAX_THREADS = 16  # Each holds a batch's activations.
 
 Predictor = Callable[[Tensor], Tensor]
 
@@ -98,21 +100,32 @@ class Evaluator:
         """They stay on the GPU, where there is one."""
         return self.inputs(self._data.test.x)
 
-    @torch.no_grad()
     def score(self, predict: Predictor, samples: Samples) -> Score | None:
         """None when nothing can be scored: next-word targets that are padding or unknown words do not count."""
-        correct, loss, count = 0, 0.0, 0
         inputs = self._test_inputs if samples is self._data.test else self.inputs(samples.x)
-        for rows in self.batches(len(samples.y)):
+
+        @torch.no_grad()
+        def tally(rows: slice) -> tuple[int, float, int]:
             logits = predict(inputs.take(rows))
             y = torch.tensor(samples.y[rows], dtype=torch.int64, device=self.processor).flatten()
             if self._data.spec["kind"] == "next-word":
                 counted = (y != PADDING) & (y != _UNKNOWN_WORD)
                 logits, y = logits[counted], y[counted]
-            correct += int((logits.argmax(1) == y).sum())
-            loss += functional.cross_entropy(logits, y, reduction="sum").item()
-            count += len(y)
+            return (
+                int((logits.argmax(1) == y).sum()),
+                functional.cross_entropy(logits, y, reduction="sum").item(),
+                len(y),
+            )
+
+        # A batch on each core beats all cores on one batch, but users' modules may not bear threads.
+        each = self._cores.map if self.processor == "cpu" and type(predict) is Network else map
+        correct, loss, count = map(sum, zip((0, 0.0, 0), *each(tally, self.batches(len(samples.y))), strict=True))
         return Score(correct / count, loss / count) if count else None
+
+    @cached_property
+    def _cores(self) -> ThreadPoolExecutor:
+        threads = min(torch.get_num_threads(), _MAX_THREADS)
+        return ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
 
     def test(self, predict: Predictor) -> Score:
         return self.score(predict, self._data.test) or Score(0.0, None)

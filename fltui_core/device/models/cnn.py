@@ -7,7 +7,7 @@ from typing import Sequence
 from torch import nn
 
 from .axis import Axis, Dim
-from .layers import BatchNorm, Context, Conv, Dense, LayerNorm, conv_norm
+from .layers import BatchNorm, Context, Conv, Dense, HalveSignal, LayerNorm, conv_norm
 from .structure import Block, Structure
 
 _SMALLEST_UNPADDED_SIDE = 16
@@ -45,7 +45,7 @@ def har_cnn(context: Context, channels: Sequence[int], kernel: int) -> Structure
     blocks = []
     inputs: Dim = context.spec.shape[0]
     for outputs in map(Axis, channels):
-        layers = conv_norm(context, inputs, outputs, kernel), nn.MaxPool1d(2), nn.ReLU(inplace=True)
+        layers = conv_norm(context, inputs, outputs, kernel), HalveSignal(), nn.ReLU()
         blocks.append(Block(nn.Sequential(*layers), outputs, 2))
         inputs = outputs
     return Structure(nn.Identity(), blocks)

@@ -16,6 +16,17 @@ _NORM_MOMENTUM = 0.1
 _EPSILON = 1e-5
 
 
+def memory_format(processor: str) -> torch.memory_format:
+    """oneDNN's convolutions and pooling are much faster on channels-last images."""
+    fast = processor == "cpu" and torch.backends.mkldnn.is_available()
+    return torch.channels_last if fast else torch.contiguous_format
+
+
+def _as_image(signal: Tensor) -> Tensor:
+    """One row high, since only two-dimensional kernels have the fast layout."""
+    return signal.unsqueeze(2).contiguous(memory_format=memory_format(signal.device.type))
+
+
 class Context:
     """Shared by a model's layers. Lowering `width` runs the narrower model nested inside this one."""
 
@@ -109,8 +120,16 @@ class Conv(_Affine):
         self.depthwise = depthwise
 
     def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        convolve = torch.conv2d if x.dim() == 4 else torch.conv1d
-        return convolve(x, weight, bias, self.stride, self.padding, 1, len(weight) if self.depthwise else 1)
+        groups = len(weight) if self.depthwise else 1
+        if x.dim() == 4:
+            return torch.conv2d(x, weight, bias, self.stride, self.padding, 1, groups)
+        stride, padding = (1, self.stride), (0, self.padding)
+        return torch.conv2d(_as_image(x), weight.unsqueeze(2), bias, stride, padding, 1, groups).squeeze(2)
+
+
+class HalveSignal(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.max_pool2d(_as_image(x), (1, 2)).squeeze(2)
 
 
 class BatchNorm(Layer):
@@ -130,6 +149,8 @@ class BatchNorm(Layer):
         self.calibration_share = 0.0  # while calibrating: this batch's share of the samples seen so far
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.dim() == 3:
+            return self.forward(_as_image(x)).squeeze(2)
         mean: Tensor | None = None
         variance: Tensor | None = None
         from_batch, momentum = True, _NORM_MOMENTUM

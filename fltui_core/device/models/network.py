@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from .axis import Axis
 from .heads import Head, exit_neck
-from .layers import Context, Declared, Layer
+from .layers import Context, Declared, Layer, memory_format
 from .structure import Block, Structure, Tokens
 
 STEM = -1
@@ -23,12 +23,6 @@ def block_of(name: str) -> int | None:
     """The index of the block that a tensor belongs to, STEM for the stem, and None for a head or an exit."""
     part, index = name.split(".")[:2]
     return int(index) if part == "blocks" else STEM if part == "stem" else None
-
-
-def memory_format(processor: str) -> torch.memory_format:
-    """oneDNN's convolutions and pooling are much faster on channels-last images."""
-    fast = processor == "cpu" and torch.backends.mkldnn.is_available()
-    return torch.channels_last if fast else torch.contiguous_format
 
 
 class Network(nn.Module):
