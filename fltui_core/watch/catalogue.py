@@ -1,6 +1,7 @@
 """The runs and sweeps under FLTUI_HOME, as a list to browse."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from fltui_core.errors import FltuiError
 from fltui_core.runs.reader import DATABASE, Row, Run, list_runs
@@ -102,4 +103,7 @@ def describe(scenario: Row) -> str:
 
 
 def swept(values: Row | None) -> str:
-    return " ".join(f"{key}={value}" for key, value in (values or {}).items())
+    """Brief, for a narrow column: `fjord lr=0.1`, with what is named first."""
+    pairs = [(key.rpartition(".")[2], value) for key, value in (values or {}).items()]
+    names = [Path(str(value)).name for key, value in pairs if key == "name"]
+    return " ".join([*names, *(f"{key}={value}" for key, value in pairs if key != "name")])

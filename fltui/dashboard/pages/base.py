@@ -116,7 +116,8 @@ class Browsing(Page, Generic[T]):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "choose", "Open", id="open"),
-        Binding("slash", "filter", "Filter", id="filter"),
+        # With priority, keys that arrive in the same burst go to the field, and are not taken for commands.
+        Binding("slash", "filter", "Filter", id="filter", priority=True),
         Binding("escape", "clear_filter", "Clear the filter", show=False, id="back"),
     ]
     FILTER_HINT: ClassVar[str]
@@ -164,9 +165,12 @@ class Browsing(Page, Generic[T]):
         if (item := self.listing.current) is not None:
             self.choose(item)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not (action == "filter" and self.focused is self._field) and super().check_action(action, parameters)
+
     def action_filter(self) -> None:
         self.add_class("filtering")
-        self._field.focus()
+        self.set_focus(self._field)
 
     def action_clear_filter(self) -> None:
         self._field.value = ""
