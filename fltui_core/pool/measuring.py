@@ -30,6 +30,7 @@ from fltui_core.pool.entries import Entry
 TRAINING_S = 1.0  # for each variant: long enough to average over a governor's or a limiter's cycles
 _BATCHES = 3  # By then the optimiser's state exists, and the allocator has settled.
 _MAX_BATCHES = 200
+_CLAIM = f"pool-{secrets.token_hex(3)}"  # One for all devices, since several may share a board.
 _OUT_OF_MEMORY = re.compile("out of memory|memory ran out|MemoryError|allocate memory|bad_alloc", re.IGNORECASE)
 
 
@@ -41,15 +42,15 @@ def measure(
     entries: Sequence[Entry], device: Device, access: Access, progress: Progress, fresh: bool = False
 ) -> Measurements:
     """Those not known yet, or all if `fresh`. Each is saved as it is made."""
-    measurements, claim = Measurements(device), f"pool-{secrets.token_hex(3)}"
+    measurements = Measurements(device)
     if not entries:
         return measurements
-    with _agent(entries[0], device, access, progress, claim) as (_, hardware, _):
+    with _agent(entries[0], device, access, progress) as (_, hardware, _):
         measurements.keep_if_from(hardware)
     wanted = {entry.key: entry for entry in entries if fresh or entry.key not in measurements.found}
     for number, entry in enumerate(wanted.values(), 1):
         progress(f"{number} of {len(wanted)}: {entry.strategy.scenario.algorithm.name}, {entry.variant.label}")
-        with _agent(entry, device, access, lambda _: None, claim) as (session, _, folder):
+        with _agent(entry, device, access, lambda _: None) as (session, _, folder):
             try:
                 measurements.add(entry.key, _Trial(session, entry, folder).measure())
             except _DoesNotFit:
@@ -59,14 +60,14 @@ def measure(
 
 @contextmanager
 def _agent(
-    entry: Entry, device: Device, access: Access, progress: Progress, claim: str
+    entry: Entry, device: Device, access: Access, progress: Progress
 ) -> Iterator[tuple[Session, dict[str, Any], Path]]:
     train = entry.strategy.scenario.train
     link = start_agent(device, access, progress)
     with closing(Connection(link, time.monotonic, lambda *_: None)) as connection, tempfile.TemporaryDirectory() as own:
         session = Session(connection, time.monotonic, Spool(Path(own)))
         session.greet()
-        if not device.emulated and (holder := session.claim(claim, holder_name(claim), device.name)):
+        if not device.emulated and (holder := session.claim(_CLAIM, holder_name(_CLAIM), device.name)):
             raise DeviceError(f"It is in use by {holder}.", "Measure it when that has ended.")
         ready = session.set_up(
             train.threads or (1 if device.emulated else None), train.device, code=entry.strategy.code
