@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import math
 import os
 import queue
@@ -14,6 +15,7 @@ from typing import Any, Callable
 from . import wire
 
 SERVER_SILENCE_S = 30
+_SET_PIPE_SIZE = 1031  # Linux's, which Python names only from 3.10 on
 
 
 class Channel:
@@ -22,6 +24,9 @@ class Channel:
         self._in, self._out = os.dup(0), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        for end in (self._in, self._out.fileno()):
+            with contextlib.suppress(OSError):  # sshd gives us pipes, and larger ones wake us less often.
+                fcntl.fcntl(end, _SET_PIPE_SIZE, wire.CHUNK_BYTES)
         self.cancelled: int | None = None
         self.on_exit: list[Callable[[], None]] = []
         self._inbox: queue.SimpleQueue[tuple[wire.Header, wire.Arrays]] = queue.SimpleQueue()

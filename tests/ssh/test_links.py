@@ -10,6 +10,7 @@ from fltui_core.fleet.access import Access
 from fltui_core.fleet.board import naming_memory_kills
 from fltui_core.fleet.inventory import Device
 from fltui_core.fleet.shell import open_shell
+from fltui_core.fleet.ssh import channel
 from tests.support.sshd import complaint, run_on
 
 
@@ -36,6 +37,11 @@ def test_bytes_pass_unchanged_while_keys_are_renewed(start_sshd, transport):
     sshd = start_sshd("RekeyLimit 256K", "LogLevel DEBUG", "KexAlgorithms curve25519-sha256@libssh.org")
     assert echoes(sshd.loaded(transport=transport), 4)
     assert sshd.log.read_text().count("SSH2_MSG_NEWKEYS received") > 3
+
+
+def test_a_batch_larger_than_the_window_does_not_wait_for_itself(sshd, monkeypatch):
+    monkeypatch.setattr(channel, "_BATCH_BYTES", 8 * 2**20)  # OpenSSH's window is 2 MiB, and Dropbear's 24 kB.
+    assert echoes(sshd.loaded(), 4)
 
 
 def test_keys_are_renewed_on_both_hops_of_a_jump(start_sshd, by_alias):

@@ -11,6 +11,7 @@ from fltui_core.fleet.ssh.secrets import Access
 from fltui_core.fleet.ssh.target import Target
 
 _SEND_BYTES = 32 * 1024
+_BATCH_BYTES = 2**18
 _GRACE_S = 2.0
 
 
@@ -45,12 +46,20 @@ class ChannelLink:
         view = memoryview(data).cast("B")
         try:
             while view:
-                sent = self._channel.send(bytes(view[:_SEND_BYTES]))
-                if not sent or not self._connection.transport.is_active():
-                    raise EOFError
-                view = view[sent:]
+                with self._connection.socket.gathering():
+                    view = view[self._send_batch(view[:_BATCH_BYTES]) :]
         except (paramiko.SSHException, EOFError) as error:
             raise BrokenPipeError("the SSH channel is closed") from error
+
+    def _send_batch(self, batch: memoryview) -> int:
+        """Returns how much it sent. It never waits for the window with packets held back, which would never open it."""
+        done = 0
+        while not done or (done < len(batch) and self._channel.send_ready()):
+            sent = self._channel.send(bytes(batch[done : done + _SEND_BYTES]))
+            if not sent or not self._connection.transport.is_active():
+                raise EOFError
+            done += sent
+        return done
 
     def close(self) -> None:
         # Behind a jump host, closing sends a message, which waits if that connection is stuck.

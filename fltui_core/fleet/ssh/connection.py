@@ -4,12 +4,14 @@ import socket
 import threading
 import weakref
 from concurrent.futures import Future
+from typing import cast
 
 import paramiko
 
 from fltui_core.errors import DeviceError
 from fltui_core.fleet.process import ProcessLink
 from fltui_core.fleet.ssh import USE_OPENSSH
+from fltui_core.fleet.ssh.batching import BatchingSocket
 from fltui_core.fleet.ssh.gate import DroppedError, UnreachableError, pass_gate
 from fltui_core.fleet.ssh.hostkeys import KnownKeys
 from fltui_core.fleet.ssh.secrets import Access
@@ -19,6 +21,7 @@ from fltui_core.fleet.ssh.userauth import log_in
 WINDOW_BYTES = 16 * 2**20
 CHECK_THE_DEVICE = "Check that it is switched on and on this network, that SSH is enabled, and its host and port."
 
+_PACKET_BYTES = 2**17  # The most that a board may send in one. OpenSSH itself stops at twice this.
 _LOGIN_TIMEOUT_S = 60
 _DEAD_PEER_S = 60
 
@@ -28,7 +31,8 @@ class Connection:
         self._proxy: ProcessLink | None = None
         jump = _shared_jump(target.jump, access) if target.jump else None
         known = KnownKeys(target)
-        self.transport = paramiko.Transport(self._dial(target, jump), default_window_size=WINDOW_BYTES)
+        self.socket = BatchingSocket(self._dial(target, jump))
+        self.transport = paramiko.Transport(cast(socket.socket, self.socket), WINDOW_BYTES, _PACKET_BYTES)
         offered = self.transport.get_security_options()
         # GCM encrypts and signs a packet in one call, which costs paramiko far less than two.
         offered.ciphers = sorted(offered.ciphers, key=lambda name: "gcm" not in name)
@@ -46,7 +50,7 @@ class Connection:
 
     def close(self) -> None:
         self.transport.close()
-        self.transport.sock.close()
+        self.socket.close()
         if self._proxy:
             self._proxy.close()
 
