@@ -101,9 +101,12 @@ class Rounds:
             ClientScore(client, None, untrusted.number(each.get("accuracy"), 0, 1))
             for client, each in own.scores.items()
         ]
-        span = {"started_at": own.started_at, "ended_at": now, "weights_sha256": own.weights}
+        span = {"started_at": own.started_at, "ended_at": now}
         self._announce(self.number)
-        self._recorder.commit(row | times | span, own.trained, scores, now, own.others)
+        merged = (each for each in own.trained if each.status == "ok")
+        self._recorder.data_sizes({each.task.client: int(each.metrics["num-examples"]) for each in merged})
+        record = self._recorder.close_round(row | times | span, own.trained, scores, now, own.others)
+        self._recorder.commit(record, own.weights)
         self.number = self._recorder.round = self.number + 1
         self._open = _Round(None, now)
 

@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,10 +55,12 @@ class Checkpoints:
         self._needed = [self._files_of(checkpoint) for checkpoint in whole]
         return whole[-1] if whole else None
 
-    def prune(self, in_flight: Iterable[Path | None] = ()) -> None:
+    def files(self) -> set[Path]:
+        return {*self._folder.glob("*.npz"), *self.states_folder.glob("*.npz")}
+
+    def prune(self, spare: set[Path]) -> None:
         """Call only once the round is committed: until then a resume needs the earlier ones."""
-        keep = set(in_flight).union(*self._needed)
-        for path in {*self._folder.glob("*.npz"), *self.states_folder.glob("*.npz")} - keep:
+        for path in spare.difference(*self._needed):
             path.unlink(missing_ok=True)
 
     def _if_whole(self, round_: int) -> Checkpoint | None:

@@ -1,11 +1,11 @@
-"""The Flower ServerApp: the round loop, which calls the strategy's hooks and commits each round."""
+"""The Flower ServerApp: the round loop, which calls the strategy's hooks and files each round."""
 
 import math
 import random
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from statistics import fmean
 
 import numpy as np
@@ -13,14 +13,13 @@ import torch
 from flwr.app import ArrayRecord, ConfigRecord, Context
 from flwr.serverapp import Grid, ServerApp
 
-from fltui_core.device.shards import digest
 from fltui_core.engines import untrusted
 from fltui_core.engines.base import Outcome, Stopped, Task
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.engines.plan import Plan
 from fltui_core.engines.states import ClientStates
-from fltui_core.runs.checkpoints import Checkpoint, Checkpoints
-from fltui_core.runs.models import Models
+from fltui_core.runs.archivist import Archivist
+from fltui_core.runs.checkpoints import Checkpoint
 from fltui_core.runs.recorder import Recorder
 from fltui_core.runs.schedules import Buffered, Diverged, Schedule, Synchronous
 from fltui_core.strategies.base import Algorithm
@@ -34,14 +33,12 @@ class Federation:
         plan: Plan,
         strategy: Algorithm,
         states: ClientStates,
-        checkpoints: Checkpoints,
-        models: Models,
+        archivist: Archivist,
         recorder: Recorder,
         stop: threading.Event,
     ) -> None:
         self._plan, self._strategy, self._states = plan, strategy, states
-        self._checkpoints, self._recorder, self._stop = checkpoints, recorder, stop
-        self._models, self._hasher = models, ThreadPoolExecutor(1)
+        self._archivist, self._recorder, self._stop = archivist, recorder, stop
 
     def server_app(self, checkpoint: Checkpoint | None, clock: float, last_round: int) -> ServerApp:
         """An app that carries on from `checkpoint`, taken when the run's clock read `clock`, to `last_round`."""
@@ -51,11 +48,14 @@ class Federation:
         def main(grid: Grid, context: Context) -> None:
             assert isinstance(grid, EngineGrid)
             arrays, schedule = self._start(grid, checkpoint, clock)
-            started_at = clock
-            for round_ in range(checkpoint.round + 1 if checkpoint else 1, last_round + 1):
-                if self._stop.is_set():
-                    raise Stopped
-                arrays, started_at = self._run_round(round_, round_ == last_round, arrays, started_at, grid, schedule)
+            now = clock
+            try:
+                for round_ in range(checkpoint.round + 1 if checkpoint else 1, last_round + 1):
+                    if self._stop.is_set():
+                        raise Stopped
+                    arrays, now = self._run_round(round_, round_ == last_round, arrays, now, grid, schedule)
+            finally:
+                self._archivist.catch_up()
 
         return app
 
@@ -70,7 +70,7 @@ class Federation:
         kind = Buffered if self._plan.buffer else Synchronous
         schedule = kind(self._plan, self._strategy, grid, self._recorder, self._stop)
         if checkpoint:
-            read, initial = self._checkpoints.read, self._strategy.initial_arrays
+            read, initial = self._archivist.checkpoints.read, self._strategy.initial_arrays
             schedule.load(checkpoint.schedule, lambda round_: to_record(read(round_).arrays) if round_ else initial())
         self._recorder.started(time.monotonic() - began)
         return arrays, schedule
@@ -118,15 +118,12 @@ class Federation:
         evaluated_at = engine.now()
 
         accuracy = score.accuracy if score else None
-        if self._models.wants(accuracy, is_last) and (model := self._strategy.exported(arrays)):
-            self._models.keep(round_, accuracy, model)
-
+        model = self._strategy.exported(arrays) if self._archivist.wants_model(accuracy, is_last) else None
         schedule.selection.learn(round_, outcomes)
-        weights, state = from_record(arrays), self._strategy.save_state()
-        sha256 = self._hasher.submit(digest, weights)  # While the disk syncs.
-        self._checkpoints.write(Checkpoint(round_, weights, state, self._states.files, schedule.save(), engine.save()))
+        model, state = deepcopy((model, self._strategy.save_state()))  # The strategy goes on while they are written.
+        files = dict(self._states.files)
+        checkpoint = Checkpoint(round_, from_record(arrays), state, files, schedule.save(), engine.save())
         row = {
-            "weights_sha256": sha256.result(),
             "accuracy": accuracy,
             "loss": score and score.loss,
             "aggregate_s": merged_at - gathered_at,
@@ -136,8 +133,9 @@ class Federation:
         }
         in_flight = grid.in_flight.values()
         needed_from = min((task.sent_at for task in in_flight), default=ended_at)
-        self._recorder.commit(row, outcomes, scores, needed_from, scoring)
-        self._checkpoints.prune(path for task in in_flight for path in (task.state, task.next_state))
+        record = self._recorder.close_round(row, outcomes, scores, needed_from, scoring)
+        in_use = [path for task in in_flight for path in (task.state, task.next_state)]
+        self._archivist.file(checkpoint, record, model, in_use)
         return arrays, ended_at
 
     def _merge(self, round_: int, merged: list[Outcome], schedule: Schedule) -> ArrayRecord | None:

@@ -37,6 +37,7 @@ from fltui_core.engines.workers import Workers, start_workers, usable_cores
 from fltui_core.errors import FltuiError
 from fltui_core.fleet.access import Access
 from fltui_core.fleet.inventory import Device
+from fltui_core.runs.archivist import Archivist
 from fltui_core.runs.checkpoints import Checkpoint, Checkpoints
 from fltui_core.runs.federation import Federation
 from fltui_core.runs.folder import log
@@ -112,7 +113,8 @@ class RunProcess:
             states = ClientStates(checkpoints.states_folder, {})
             sizes = [client.size for client in plan.clients] if scenario.limits else []
             strategy = create_strategy(scenario, data, len(plan.clients), sizes, plan.code)
-            federation = Federation(plan, strategy, states, checkpoints, Models(self._run), self._recorder, self._stop)
+            archivist = Archivist(checkpoints, Models(self._run), self._recorder, self._stop)
+            federation = Federation(plan, strategy, states, archivist, self._recorder, self._stop)
             app = federation.server_app(checkpoint, clock, self._meta["rounds"])
             app(EngineGrid(engine, plan, states), flower.server_context())
 

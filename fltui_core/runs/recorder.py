@@ -1,9 +1,9 @@
 """Turns what happens in a run into rows of its store and lines of its log."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -22,6 +22,13 @@ _FLAG_SENTENCES = {
     "throttled": "is throttled",
     "temperature-limit": "is at its temperature limit",
 }
+
+
+class Record(NamedTuple):
+    """One round's rows, ready to be committed."""
+
+    round: Row
+    details: dict[str, list[Row]]  # by table
 
 
 class Recorder:
@@ -47,14 +54,17 @@ class Recorder:
         self._store.set_meta(startup_s=startup_s)
         self._cpu_s = time.process_time()
 
-    def commit(
+    def data_sizes(self, by_client: Mapping[int, int]) -> None:
+        self._store.set_data_sizes(by_client)
+
+    def close_round(
         self,
         row: Row,
         outcomes: Sequence[Outcome],
         scores: Iterable[ClientScore],
         still_needed_from: float,
         others: Sequence[Outcome] = (),
-    ) -> None:
+    ) -> Record:
         """`row` has the round's times and results. Samples before `still_needed_from` are let go.
 
         `others` are the tasks that were not training, of which only the bytes count.
@@ -88,12 +98,15 @@ class Recorder:
         ]
         flags = [(self._plan.clients[task["client"]].device, task["flags"]) for task in tasks]
         self._announce(flags + [(own["device"], own["flags"]) for own in device_rounds])
-        if self._plan.scenario.app:  # Only its replies say how much data a client has.
-            self._store.set_data_sizes({own.task.client: int(own.metrics["num-examples"]) for own in merged})
-        self._store.insert({"rounds": [row], "tasks": tasks, "device_rounds": device_rounds, "scores": score_rows})
         self._readings.forget_before(still_needed_from)
+        return Record(row, {"tasks": tasks, "device_rounds": device_rounds, "scores": score_rows})
+
+    def commit(self, record: Record, weights_sha256: str) -> None:
+        """From any thread."""
+        row = record.round | {"weights_sha256": weights_sha256}
+        self._store.insert({"rounds": [row], **record.details})
         accuracy = "" if row["accuracy"] is None else f", accuracy {row['accuracy']:.4f}"
-        log(f"round {self.round}: {len(merged)} of {len(outcomes)} clients merged{accuracy}")
+        log(f"round {row['round']}: {row['clients_ok']} of {len(record.details['tasks'])} clients merged{accuracy}")
 
     def _task_row(self, outcome: Outcome) -> Row:
         task, energy_j = outcome.task, None
