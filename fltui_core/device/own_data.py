@@ -63,8 +63,8 @@ def _inputs(name: str, x: np.ndarray, kind: str) -> np.ndarray:
     elif kind == "image" and x.shape[3] in _CHANNELS and x.shape[1] not in _CHANNELS:
         x = x.transpose(0, 3, 1, 2)
     x = np.ascontiguousarray(x, np.uint8 if x.dtype == np.uint8 else np.float32)
-    finite = np.isfinite(x).reshape(len(x), -1).all(1)
-    if not finite.all():
+    if not np.isfinite([x.min(), x.max()]).all():  # These show any NaN, without a mask the size of the data.
+        finite = np.isfinite(x).reshape(len(x), -1).all(1)
         raise BadData(f"sample {finite.argmin()} of {name} holds NaN or infinite values")
     return x
 

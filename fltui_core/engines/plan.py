@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from fltui_core.fleet.profiles import Profile, ServerProfile
@@ -22,7 +22,7 @@ class Limits:
     overhead_s: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class DevicePlan:
     name: str
     type: str
@@ -31,7 +31,7 @@ class DevicePlan:
     limits: Limits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ClientPlan:
     client: int
     device: str
@@ -141,8 +141,9 @@ class Plan:
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Plan":
+        profile, limits = cache(Profile), cache(Limits)  # Thousands of devices have the same.
         devices = {
-            name: DevicePlan(**own | {"profile": Profile(**own["profile"]), "limits": Limits(**own["limits"])})
+            name: DevicePlan(**own | {"profile": profile(**own["profile"]), "limits": limits(**own["limits"])})
             for name, own in document["devices"].items()
         }
         parts: dict[str, Any] = {

@@ -5,7 +5,7 @@ Transfers share the server's link fairly, each capped by its own device's, and t
 
 import heapq
 import math
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -32,7 +32,7 @@ class Timeline:
         self.now = now
         self.trips: dict[int, Trip] = {}
         self._plan = plan
-        self._lines: dict[str, deque[int]] = {name: deque() for name in plan.devices}
+        self._lines: dict[str, deque[int]] = defaultdict(deque)  # only of the devices that have work
         self._timers: list[tuple[float, int]] = []
         self._transfers: dict[int, Trip] = {}
         self._finished: deque[int] = deque()
@@ -139,7 +139,9 @@ class Timeline:
         heapq.heappush(self._timers, (due, trip.id))
 
     def _leave_device(self, trip: Trip) -> None:
-        line = self._lines[self._plan.clients[trip.client].device]
+        line = self._lines[device := self._plan.clients[trip.client].device]
         line.remove(trip.id)
-        if line and self.trips[line[0]].phase == "queued":
+        if not line:
+            del self._lines[device]
+        elif self.trips[line[0]].phase == "queued":
             self._enter_next_phase(self.trips[line[0]])

@@ -38,6 +38,8 @@ class Readings:
         return float((np.diff(times) * (watts[1:] + watts[:-1]) / 2).sum())
 
     def summary(self, device: str, start: float, end: float) -> Reading | None:
+        if device not in self._samples:  # As with each of a simulation's thousands.
+            return None
         readings = [reading for _, reading in self._between(device, start, end)]
         energy_j = self.energy_j(device, start, end)
         if not readings and energy_j is None:

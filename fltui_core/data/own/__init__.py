@@ -26,11 +26,13 @@ def read_own(settings: DataSettings) -> tuple[DatasetInfo, Corpus]:
         if "x" in arrays:
             arrays = _split(arrays, settings.test or DEFAULT_TEST_SHARE)
         kind, own = own_data.checked(arrays, settings.kind)
-        names, labels = np.unique(np.concatenate([own["y_train"], own["y_test"]]), return_inverse=True)
+        names = np.union1d(own["y_train"], own["y_test"])
         if not 1 < len(names) <= own_data.MAX_CLASSES:
             raise own_data.BadData(f"has {len(names):,} classes; there must be 2 to {own_data.MAX_CLASSES:,}")
-        train = Samples(own["x_train"], labels[: len(own["x_train"])])
-        test = Samples(own["x_test"], labels[len(train) :])
+        train, test = (
+            Samples(own[f"x_{part}"], names.searchsorted(own[f"y_{part}"].astype(names.dtype, copy=False)))
+            for part in ("train", "test")
+        )
         users = _users(arrays, len(train), test) if "user_train" in arrays else None
     except own_data.BadData as error:
         raise InputError(f"{settings.dataset}: {error}") from None
