@@ -1,6 +1,8 @@
 """The plan: who holds which data and model on which device, and how fast each is. A run freezes its own."""
 
+import json
 import math
+import sys
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
@@ -140,16 +142,18 @@ class Plan:
         return asdict(self) | {"scenario": self.scenario.to_document()}
 
     @classmethod
-    def from_document(cls, document: dict[str, Any]) -> "Plan":
-        profile, limits = cache(Profile), cache(Limits)  # Thousands of devices have the same.
-        devices = {
-            name: DevicePlan(**own | {"profile": profile(**own["profile"]), "limits": limits(**own["limits"])})
-            for name, own in document["devices"].items()
-        }
-        parts: dict[str, Any] = {
-            "scenario": Scenario.model_validate(document["scenario"]),
-            "devices": devices,
-            "clients": [ClientPlan(**client) for client in document["clients"]],
-            "server": ServerProfile(**document["server"]),
-        }
-        return cls(**document | parts)
+    def from_json(cls, text: str) -> "Plan":
+        """Builds clients and devices as they are parsed, sharing what is equal, since there can be thousands."""
+        profile, limits = cache(Profile), cache(Limits)
+
+        def revive(parsed: dict[str, Any]) -> object:
+            own: dict[str, Any] = {key: sys.intern(each) if type(each) is str else each for key, each in parsed.items()}
+            if own.keys() >= {"client", "device_type", "state_bytes"}:
+                return ClientPlan(**own)
+            if own.keys() == {"name", "type", "host", "profile", "limits"}:
+                return DevicePlan(**own | {"profile": profile(**own["profile"]), "limits": limits(**own["limits"])})
+            return own
+
+        document = json.loads(text, object_hook=revive)
+        scenario, server = Scenario.model_validate(document["scenario"]), ServerProfile(**document["server"])
+        return cls(**document | {"scenario": scenario, "server": server})

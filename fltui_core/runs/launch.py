@@ -122,7 +122,7 @@ def check_resumable(run: Run, rounds: int | None) -> None:
 
 def read_plan(run: Run) -> Plan:
     try:
-        return Plan.from_document(json.loads((run.path / "plan.json").read_bytes()))
+        return Plan.from_json((run.path / "plan.json").read_text())
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {run.path / 'plan.json'}: {error}") from None
 
