@@ -100,9 +100,10 @@ class Session:
         self._shards = {client: "lent"}
         self.connection.send({"kind": "shard", "name": "lent", "keep": False}, shard)
 
-    def settle_shard(self, client: int, shard: wire.Arrays) -> None:
+    def settle_shard(self, client: int, shard_of: Callable[[int], wire.Arrays]) -> None:
         """Leave a client's data on the agent's processor for good, or lend it once there is no more room."""
         if (name := f"client-{client}") not in self._settled:
+            shard = shard_of(client)
             if sum(self._settled.values()) + shard["x"].nbytes > RESIDENT_BYTES:
                 self.lend_shard(client, shard)
                 return

@@ -1,5 +1,7 @@
 """The simulation's pool of warm workers: local agents that train any client, as fast as they can."""
 
+import itertools
+import math
 import os
 import queue
 import sys
@@ -59,7 +61,10 @@ def worker_count(plan: Plan) -> int:
 class Workers:
     def __init__(self, plan: Plan, links: list[Link], spool: Spool, observer: Observer) -> None:
         self._plan, self._observer = plan, observer
-        self._queue: queue.SimpleQueue[tuple[Task, Future[Outcome]] | None] = queue.SimpleQueue()
+        self._queue: queue.PriorityQueue[tuple[float, int, tuple[Task, Future[Outcome]] | None]] = queue.PriorityQueue()
+        self._arrivals = itertools.count()
+        # Then no worker is left with a long task at the end. Otherwise the long ones may never be needed.
+        self._longest_first = plan.merged_per_round == plan.sent_per_round and not plan.scenario.round.deadline
         self._sessions = [
             Session(Connection(own, time.monotonic, lambda *_: None), time.monotonic, spool) for own in links
         ]
@@ -71,17 +76,18 @@ class Workers:
 
     def submit(self, task: Task) -> Future[Outcome]:
         future: Future[Outcome] = Future()
-        self._queue.put((task, future))
+        rank = -self._plan.clients[task.client].flops if self._longest_first else 0.0
+        self._queue.put((rank, next(self._arrivals), (task, future)))
         return future
 
     def close(self) -> None:
         for session in self._sessions:
-            self._queue.put(None)
+            self._queue.put((math.inf, next(self._arrivals), None))
             session.connection.close()
 
     def _work(self, number: int, session: Session) -> None:
         train, ready = self._plan.scenario.train, None
-        while job := self._queue.get():
+        while job := self._queue.get()[2]:
             task, future = job
             try:
                 if not ready:
@@ -100,7 +106,10 @@ class Workers:
             if state == "train":
                 self._observer.device(client.device, state=state, client=task.client, progress=share)
 
-        (session.lend_shard if processor == "cpu" else session.settle_shard)(task.client, self._shard_of(task.client))
+        if processor == "cpu":
+            session.lend_shard(task.client, self._shard_of(task.client))
+        else:
+            session.settle_shard(task.client, self._shard_of)
         session.perform(outcome, Conditions(self._plan.scenario.network.compression, report=report))
         self._observer.device(client.device, state="waiting", progress=None, processor=processor)
         if lost := session.connection.lost:

@@ -23,15 +23,19 @@ def test_settled_data_is_sent_once_within_its_budget_and_trains_as_lent_data_doe
         session.greet()
         session.set_up(1, "cpu")
 
-        def trained(give, client, brightness=1):
+        def trained(client, settled, brightness=1):
             job = jobs[client]
-            give(client, {"x": job.x * brightness, "y": job.y})
+            shard = {"x": job.x * brightness, "y": job.y}
+            if settled:
+                session.settle_shard(client, lambda _: shard)
+            else:
+                session.lend_shard(client, shard)
             outcome = Outcome(Task(0, client, 1, 0, 7, job.config, lambda: job.arrays, len(job.x)))
             session.perform(outcome, sessions.Conditions())
             return outcome.reply.load()
 
-        expected = [trained(session.lend_shard, client) for client in (0, 1)]
+        expected = [trained(client, settled=False) for client in (0, 1)]
         for client in (0, 1):
-            assert_same_values(trained(session.settle_shard, client), expected[client])
-        assert_same_values(trained(session.settle_shard, 0, brightness=0), expected[0])
-        assert_same_values(trained(session.settle_shard, 1, brightness=0), trained(session.lend_shard, 1, brightness=0))
+            assert_same_values(trained(client, settled=True), expected[client])
+        assert_same_values(trained(0, settled=True, brightness=0), expected[0])
+        assert_same_values(trained(1, settled=True, brightness=0), trained(1, settled=False, brightness=0))
