@@ -99,7 +99,7 @@ def test_clean_leaves_the_users_files_in_a_shared_folder(sshd):
         "envs/mine/bin/python",
         "wheels/x.whl",
     ]
-    for name in [*own, f"data/{'b' * 64}.npz"]:
+    for name in [*own, f"data/{'b' * 64}.npz", f"data/{'c' * 64}.4321.part"]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("x")
     (folder / "envs/fltui-env-link").symlink_to(folder / "envs/mine")

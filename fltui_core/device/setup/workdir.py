@@ -22,7 +22,7 @@ _OURS = {
     "code": r"fltui-[0-9a-f]{32}\.zip|fltui-\w+\.part",
     "envs": r"fltui-env-\w+|fltui-[0-9a-f]{32}\.(json|part)|fltui\.lock",
     "wheels": r"fltui-[0-9a-f]{32}",
-    "data": r"[0-9a-f]{64}(\.\d+\.draft)?\.npz",
+    "data": r"[0-9a-f]{64}\.(npz|\d+\.part)",
 }
 
 
