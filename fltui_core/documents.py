@@ -1,8 +1,7 @@
 """Reads the TOML files that users write and checks them against a schema, naming file, key and reason."""
 
-import io
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -12,9 +11,9 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from fltui_core import units
 from fltui_core.errors import InputError, suggest
+from fltui_core.files import read_text
 
 MAX_FILE_BYTES = 1_000_000
-_DEEPEST_TABLE = 8
 
 Document = dict[str, Any]
 
@@ -57,27 +56,10 @@ def key_error(key: str, reason: str) -> PydanticCustomError:
     return PydanticCustomError("key", "{reason}", {"key": key, "reason": reason})
 
 
-def flatten(table: Mapping[str, Any], prefix: str = "") -> Document:
-    """By dotted key."""
-    flat: Document = {}
-    for key, value in table.items():
-        nested = isinstance(value, dict) and prefix.count(".") < _DEEPEST_TABLE
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
-    return flat
-
-
 def read_toml(path: Path) -> Document:
+    text = read_text(path, MAX_FILE_BYTES, "larger than the limit of 1 MB for a TOML file")
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"{path}: larger than the limit of 1 MB for a TOML file")
-        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
         return tomli.loads(text)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text", "Save it again with the UTF-8 encoding.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}", _offending_line(text, str(error))) from None
 

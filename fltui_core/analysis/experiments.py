@@ -3,13 +3,13 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
-from typing import Any
 
 from fltui_core.analysis.metrics import Metrics, RunMetrics, grouped
+from fltui_core.dotted import flatten
 from fltui_core.runs.reader import Row
 
 # A label draws on these first, and their values speak for themselves. It always gives those that shape accuracy.
@@ -130,13 +130,6 @@ def settings_of(run: RunMetrics) -> Row:
     code = {"code": run.meta["code"]} if run.meta.get("code") else {}
     settings = flatten(run.meta["scenario"] | {"versions": run.meta.get("versions", {}) | code})
     return {key: value for key, value in settings.items() if key not in ("seed", "description")}
-
-
-def flatten(table: Mapping[str, Any], prefix: str = "") -> Row:
-    flat: Row = {}
-    for key, value in table.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
 
 
 def differing(settings: Sequence[Row]) -> list[str]:

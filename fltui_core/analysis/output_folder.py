@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fltui_core.errors import InputError
+from fltui_core.files import replacing
 
 MANIFEST = ".fltui-report.json"
 _ELSEWHERE = "Move it away, or choose another folder with --out."
@@ -59,12 +60,8 @@ def _record(folder: Path, files: list[tuple[str, str]]) -> None:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(content)
 
 
 def _digest(content: bytes) -> str:

@@ -7,7 +7,8 @@ Tables IV and V.
 from dataclasses import dataclass
 from functools import cache
 
-from fltui_core.analysis.experiments import Experiment, flatten
+from fltui_core.analysis.experiments import Experiment
+from fltui_core.dotted import flatten
 from fltui_core.runs.reader import Row
 
 CITATION = "Wong et al., An Empirical Study of Federated Learning on IoT-Edge Devices, Tables IV and V"

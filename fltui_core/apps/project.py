@@ -8,9 +8,10 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from fltui_core.documents import flatten, read_toml
+from fltui_core.documents import read_toml
+from fltui_core.dotted import flatten
 from fltui_core.errors import InputError, suggest
-from fltui_core.scenario.references import MAX_CODE_BYTES, read_text
+from fltui_core.scenario.references import read_source
 
 # Messages cross between the two ends in Flower's own format, so both need its same release.
 FLOWER = "flwr>=1.42,<1.43"
@@ -48,8 +49,7 @@ class App:
             folders[:] = [own for own in folders if own[0] != "." and not Path(root, own, "pyvenv.cfg").exists()]
             for path in (Path(root, name) for name in names if name[0] != "." and name.endswith(_SUFFIXES)):
                 if path.name != "inventory.toml":  # How to reach the boards is stored with no run.
-                    room = MAX_CODE_BYTES - sum(map(len, found.values()))
-                    found[path.relative_to(self.folder).as_posix()] = read_text(path, room)
+                    found[path.relative_to(self.folder).as_posix()] = read_source(path, found)
         return found
 
 

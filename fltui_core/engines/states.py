@@ -9,23 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from fltui_core.device.wire import Arrays
+from fltui_core.files import replacing
 
 
 def write_state(path: Path, arrays: Arrays) -> None:
     """An .npz file, which appears whole or not at all, and whose checksums show later damage."""
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(".draft")
-    try:
-        with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w") as archive:  # np.savez takes some names for its own arguments.
-                for name, array in arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, array, allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    # np.savez takes some names for its own arguments.
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

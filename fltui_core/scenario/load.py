@@ -10,7 +10,8 @@ from typing import Any
 import tomli
 
 from fltui_core.apps.project import App, app_folder, read_app
-from fltui_core.documents import Document, flatten, read_toml, validate
+from fltui_core.documents import Document, read_toml, validate
+from fltui_core.dotted import flatten
 from fltui_core.errors import InputError
 from fltui_core.scenario.learning import with_defaults
 from fltui_core.scenario.references import anchored

@@ -1,15 +1,15 @@
 """Values that point at users' files: `net.py:build`, a dataset's path, starting weights."""
 
 import ast
-import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fltui_core.data.catalog import DATASETS, ON_DEVICE
 from fltui_core.documents import Document
 from fltui_core.errors import InputError
+from fltui_core.files import read_text
 from fltui_core.units import format_size
 
 MAX_CODE_BYTES = 1_000_000
@@ -49,22 +49,15 @@ def read_code(references: Iterable[str | None]) -> dict[str, str]:
         if origins.setdefault(path.name, path) != path:
             raise InputError(f"{origins[path.name]} and {path} have the same name.", "Rename one.")
         if path.name not in files:
-            files[path.name] = read_text(path, MAX_CODE_BYTES - sum(map(len, files.values())))
+            files[path.name] = read_source(path, files)
             waiting += [own for name in _files_named(path, files[path.name]) if (own := path.parent / name).is_file()]
     return files
 
 
-def read_text(path: Path, room: int) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(room + 1)
-        if len(content) > room:
-            raise InputError(f"{path}: your code is larger than the limit of {format_size(MAX_CODE_BYTES)} in all")
-        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text", "Save it again with the UTF-8 encoding.") from None
+def read_source(path: Path, others: Mapping[str, str]) -> str:
+    """One more of the user's files, within the limit that it shares with the `others`."""
+    room = MAX_CODE_BYTES - sum(map(len, others.values()))
+    return read_text(path, room, f"your code is larger than the limit of {format_size(MAX_CODE_BYTES)} in all")
 
 
 def _files_named(path: Path, text: str) -> list[str]:
