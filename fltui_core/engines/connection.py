@@ -50,7 +50,9 @@ class Frame:
 
 
 class Connection:
-    def __init__(self, link: Link, clock: Callable[[], float], on_sample: Callable[[float, Any], None]) -> None:
+    def __init__(
+        self, link: Link, clock: Callable[[], float], on_sample: Callable[[float, Any], None] = lambda *_: None
+    ) -> None:
         self.silence_s: float = STARTING_SILENCE_S
         self.upload: Upload | None = None
         self.on_progress: Callable[[float], None] = lambda _: None

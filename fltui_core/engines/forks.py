@@ -1,6 +1,5 @@
 """Simulation workers forked from the run's process, which saves each from loading torch and shares its memory."""
 
-import contextlib
 import os
 import signal
 import socket
@@ -8,32 +7,18 @@ import traceback
 from typing import NoReturn
 
 from fltui_core.device import agent
-from fltui_core.fleet.process import describe_ending
+from fltui_core.fleet.process import SocketLink, describe_ending
 
 
-class ForkLink:
+class ForkLink(SocketLink):
     """Make these before the process has threads, a database or CUDA, none of which survives a fork."""
 
     def __init__(self) -> None:
-        self._socket, theirs = socket.socketpair()
+        self.socket, theirs = socket.socketpair()
         with theirs:
             if not (pid := os.fork()):
                 _serve(theirs.fileno())
         self._pid = pid
-
-    def read(self, limit: int) -> bytes:
-        try:
-            return self._socket.recv(limit)
-        except OSError:
-            return b""
-
-    def write(self, data: bytes | memoryview) -> None:
-        self._socket.sendall(data)
-
-    def close(self) -> None:
-        """The agent exits when its channel closes."""
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
 
     def obituary(self) -> str:
         return describe_ending(os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1]), "")

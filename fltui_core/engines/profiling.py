@@ -1,27 +1,21 @@
 """`fltui profile`: measures boards through the agent and the link that a run would use, for the virtual clock."""
 
-import secrets
-import tempfile
 import threading
-import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from datetime import date
-from pathlib import Path
 from statistics import median
 
 from fltui_core.engines import untrusted
 from fltui_core.engines.base import Outcome as TaskOutcome
 from fltui_core.engines.base import Task
-from fltui_core.engines.connection import Connection
-from fltui_core.engines.session import Conditions, Session, holder_name
-from fltui_core.engines.spool import Spool
+from fltui_core.engines.session import Conditions, Session
+from fltui_core.engines.visit import visit
 from fltui_core.engines.workloads import Workload, Workloads, fit_training_time
 from fltui_core.errors import DeviceError
 from fltui_core.fleet.access import Access, Login
 from fltui_core.fleet.board import Progress
-from fltui_core.fleet.deploy import start_agent
 from fltui_core.fleet.inventory import Device, Inventory
 from fltui_core.fleet.outcome import Outcome, Watcher, on_each
 from fltui_core.fleet.parallel import in_parallel
@@ -80,22 +74,17 @@ class _Bench:
 
 def profile_all(devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None) -> list[Outcome]:
     """Measure the real devices and this machine, and save the results for `plan` and `sim`."""
-    workloads, one_link_at_a_time, claim = Workloads(), threading.Lock(), f"profile-{secrets.token_hex(3)}"
+    workloads, one_link_at_a_time = Workloads(), threading.Lock()
     shipped, source = Profiles("default", Inventory()), f"fltui profile, {date.today()}"
     measured: dict[str, tuple[_Bench, Profile]] = {}
 
     with ExitStack() as open_until_done:
-        spool = Spool(Path(open_until_done.enter_context(tempfile.TemporaryDirectory())))
 
         def measure(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
             if device.emulated:
                 outcome.summary = "emulated: nothing to measure"
                 return
-            connection = Connection(start_agent(device, access, progress), time.monotonic, lambda *_: None)
-            session = Session(open_until_done.enter_context(closing(connection)), time.monotonic, spool)
-            session.greet()
-            if holder := session.claim(claim, holder_name(claim), device.name):
-                raise DeviceError(f"It is in use by {holder}.", "Profile it when that has ended.")
+            session = open_until_done.enter_context(visit(device, access, progress, claim_for="profile"))
             progress("loading torch")
             memory = untrusted.number(session.set_up(None, "auto")["hardware"].get("memory_bytes"), 1)
             bench = _Bench(session, workloads)

@@ -1,19 +1,12 @@
 """Asks each board what data it holds. Only counts, means and a checksum come back."""
 
-import tempfile
-import time
 from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
 
 from fltui_core.data.on_device import remember
-from fltui_core.engines.connection import Connection
-from fltui_core.engines.session import Session
-from fltui_core.engines.spool import Spool
+from fltui_core.engines.visit import visit
 from fltui_core.errors import DeviceError
 from fltui_core.fleet.access import Access, Login
 from fltui_core.fleet.board import Progress
-from fltui_core.fleet.deploy import start_agent
 from fltui_core.fleet.inventory import Device
 from fltui_core.fleet.outcome import Outcome, Watcher, on_each
 
@@ -26,9 +19,7 @@ def survey_all(
     def survey(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
         if not device.data:
             raise DeviceError("It has no data.", 'Give it one in the inventory: data = "~/data.npz"')
-        with closing(Connection(start_agent(device, access, progress), time.monotonic, lambda *_: None)) as connection:
-            session = Session(connection, time.monotonic, Spool(Path(tempfile.gettempdir())))
-            session.greet()
+        with visit(device, access, progress) as session:
             summary = session.open_data(device.data, kind)
         remember(device, summary)
         outcome.details["data"] = summary.model_dump(exclude={"moments"})

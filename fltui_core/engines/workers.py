@@ -65,9 +65,7 @@ class Workers:
         self._arrivals = itertools.count()
         # Then no worker is left with a long task at the end. Otherwise the long ones may never be needed.
         self._longest_first = plan.merged_per_round == plan.sent_per_round and not plan.scenario.round.deadline
-        self._sessions = [
-            Session(Connection(own, time.monotonic, lambda *_: None), time.monotonic, spool) for own in links
-        ]
+        self._sessions = [Session(Connection(own, time.monotonic), time.monotonic, spool) for own in links]
 
     def serve(self, shard_of: Callable[[int], Arrays]) -> None:
         self._shard_of = shard_of

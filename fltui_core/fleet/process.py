@@ -50,9 +50,26 @@ def describe_ending(status: int | None, stderr: str) -> str:
     return f"{ending}: {' / '.join(last_lines)[-500:]}" if last_lines else f"{ending}."
 
 
-class ProcessLink:
+class SocketLink:
     """Talks through a socket, because shutting one down wakes its reader and writer, and closing a pipe does not."""
 
+    socket: socket.socket
+
+    def read(self, limit: int) -> bytes:
+        try:
+            return self.socket.recv(limit)
+        except OSError:
+            return b""
+
+    def write(self, data: bytes | memoryview) -> None:
+        self.socket.sendall(data)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+
+
+class ProcessLink(SocketLink):
     def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         self.socket, theirs = socket.socketpair()
         with theirs:
@@ -69,18 +86,8 @@ class ProcessLink:
         assert self._process.stderr
         self.stderr = StderrTail(self._process.stderr.read)
 
-    def read(self, limit: int) -> bytes:
-        try:
-            return self.socket.recv(limit)
-        except OSError:
-            return b""
-
-    def write(self, data: bytes | memoryview) -> None:
-        self.socket.sendall(data)
-
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self.socket.shutdown(socket.SHUT_RDWR)
+        super().close()
         if self.exit_status() is None:
             with contextlib.suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)

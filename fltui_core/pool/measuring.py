@@ -2,11 +2,9 @@
 
 import math
 import re
-import secrets
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
@@ -16,13 +14,11 @@ import numpy as np
 
 from fltui_core.device.wire import Arrays
 from fltui_core.engines.base import Outcome, Task
-from fltui_core.engines.connection import Connection
-from fltui_core.engines.session import Conditions, Session, holder_name
-from fltui_core.engines.spool import Spool
+from fltui_core.engines.session import Conditions, Session
+from fltui_core.engines.visit import visit
 from fltui_core.errors import DeviceError
 from fltui_core.fleet.access import Access
 from fltui_core.fleet.board import Progress
-from fltui_core.fleet.deploy import start_agent
 from fltui_core.fleet.inventory import Device
 from fltui_core.pool.cache import Measurement, Measurements
 from fltui_core.pool.entries import Entry
@@ -30,7 +26,6 @@ from fltui_core.pool.entries import Entry
 TRAINING_S = 1.0  # for each variant: long enough to average over a governor's or a limiter's cycles
 _BATCHES = 3  # By then the optimiser's state exists, and the allocator has settled.
 _MAX_BATCHES = 200
-_CLAIM = f"pool-{secrets.token_hex(3)}"  # One for all devices, since several may share a board.
 _OUT_OF_MEMORY = re.compile("out of memory|memory ran out|MemoryError|allocate memory|bad_alloc", re.IGNORECASE)
 
 
@@ -45,14 +40,14 @@ def measure(
     measurements = Measurements(device)
     if not entries:
         return measurements
-    with _agent(entries[0], device, access, progress) as (_, hardware, _):
+    with _agent(entries[0], device, access, progress) as (_, hardware):
         measurements.keep_if_from(hardware)
     wanted = {entry.key: entry for entry in entries if fresh or entry.key not in measurements.found}
     for number, entry in enumerate(wanted.values(), 1):
         progress(f"{number} of {len(wanted)}: {entry.strategy.scenario.algorithm.name}, {entry.variant.label}")
-        with _agent(entry, device, access, lambda _: None) as (session, _, folder):
+        with _agent(entry, device, access, lambda _: None) as (session, _), tempfile.TemporaryDirectory() as folder:
             try:
-                measurements.add(entry.key, _Trial(session, entry, folder).measure())
+                measurements.add(entry.key, _Trial(session, entry, Path(folder)).measure())
             except _DoesNotFit:
                 measurements.add(entry.key, Measurement())
     return measurements
@@ -61,18 +56,11 @@ def measure(
 @contextmanager
 def _agent(
     entry: Entry, device: Device, access: Access, progress: Progress
-) -> Iterator[tuple[Session, dict[str, Any], Path]]:
+) -> Iterator[tuple[Session, dict[str, Any]]]:
     train = entry.strategy.scenario.train
-    link = start_agent(device, access, progress)
-    with closing(Connection(link, time.monotonic, lambda *_: None)) as connection, tempfile.TemporaryDirectory() as own:
-        session = Session(connection, time.monotonic, Spool(Path(own)))
-        session.greet()
-        if not device.emulated and (holder := session.claim(_CLAIM, holder_name(_CLAIM), device.name)):
-            raise DeviceError(f"It is in use by {holder}.", "Measure it when that has ended.")
-        ready = session.set_up(
-            train.threads or (1 if device.emulated else None), train.device, code=entry.strategy.code
-        )
-        yield session, ready["hardware"], Path(own)
+    threads = train.threads or (1 if device.emulated else None)
+    with visit(device, access, progress, claim_for="pool") as session:
+        yield session, session.set_up(threads, train.device, code=entry.strategy.code)["hardware"]
 
 
 class _Trial:

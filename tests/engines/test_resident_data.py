@@ -18,7 +18,7 @@ def test_settled_data_is_sent_once_within_its_budget_and_trains_as_lent_data_doe
     jobs = [federation.job(client) for client in (0, 1)]
     monkeypatch.setattr(sessions, "RESIDENT_BYTES", jobs[0].x.nbytes)
     link = start_agent(Device(name="worker"), Access(), print)
-    with closing(Connection(link, time.monotonic, lambda *_: None)) as connection:
+    with closing(Connection(link, time.monotonic)) as connection:
         session = sessions.Session(connection, time.monotonic, Spool(tmp_path))
         session.greet()
         session.set_up(1, "cpu")
