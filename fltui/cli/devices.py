@@ -17,6 +17,7 @@ from fltui.cli.output import err, out, print_json, print_table, say
 from fltui.text import printable
 from fltui_core.errors import InputError
 from fltui_core.units import parse_duration
+from fltui_core.words import some_of
 
 if TYPE_CHECKING:
     from fltui_core.fleet.inventory import Device
@@ -230,7 +231,6 @@ def show_problems(outcomes: Sequence["Outcome"], to_stderr: bool = False) -> Non
             groups[problem].append(outcome.device)
     console = err if to_stderr else out
     for problem, names in sorted(groups.items(), key=lambda group: group[0].severity):
-        more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
-        heading = f"\n{problem.severity.capitalize()} on {', '.join(names[:_NAMES_SHOWN])}{more}"
+        heading = f"\n{problem.severity.capitalize()} on {some_of(names, _NAMES_SHOWN)}"
         console.print(heading, style="red" if problem.severity == "error" else "yellow", soft_wrap=True)
         console.print(printable(f"  {problem.message}\n  Fix: {problem.fix}"), soft_wrap=True)

@@ -100,10 +100,7 @@ class AppGrid(flower.BareGrid):
         task, message = self._in_flight[outcome.task.id]
         device, content = self._plan.clients[task.client].device, self._content(outcome)
         reply = Message(Error(0, outcome.error) if content is None else content, reply_to=message)
-        if outcome.status in ("failed", "rejected"):
-            self._observer.event(
-                "error", f"{device} (client {task.client}) failed: {outcome.error}", device, outcome.detail
-            )
+        outcome.announce_failure(device, self._observer)
         self.last_failure = f"{device}: {outcome.error}" if outcome.error else self.last_failure
         with self._books:
             if outcome.has_state and task.next_state:

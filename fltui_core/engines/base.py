@@ -65,6 +65,11 @@ class Outcome:
         self.status, self.error, self.detail, self.reply = status, error, detail, None
         return self
 
+    def announce_failure(self, device: str, observer: "Observer") -> None:
+        """A lost device is announced by its engine."""
+        if what := {"failed": "failed", "rejected": "had its reply rejected"}.get(self.status):
+            observer.event("error", f"{device} (client {self.task.client}) {what}: {self.error}", device, self.detail)
+
 
 class Observer(Protocol):
     """Hears what the devices do, from any thread, and must not block."""

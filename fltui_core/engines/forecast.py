@@ -14,6 +14,7 @@ from fltui_core.engines.timeline import Timeline
 from fltui_core.errors import InputError
 from fltui_core.runs.selection import selection_for
 from fltui_core.units import format_duration, format_size
+from fltui_core.words import some_of
 
 PROCESS_BYTES = 300e6  # Python and torch, before any model.
 _ROW_BYTES = 200
@@ -83,7 +84,7 @@ def warnings(plan: Plan) -> list[str]:
     scenario, found = plan.scenario, []
     emulated = [device.name for device in plan.devices.values() if device.host is None]
     if plan.timing == "emulated" and len(emulated) < len(plan.devices):
-        found.append(f"Real and emulated devices are mixed, so times count as emulated: {', '.join(emulated[:8])}.")
+        found.append(f"Real and emulated devices are mixed, so times count as emulated: {some_of(emulated, 8)}.")
     if plan.takes_turns:
         found.append(
             f"{len(plan.clients)} clients take turns on {len(plan.devices)} devices: exchange times are not comparable."
@@ -93,10 +94,10 @@ def warnings(plan: Plan) -> list[str]:
     if deadline := scenario.round.deadline:
         slow = sorted({own.device for own in plan.clients if plan.solo_s(own.client) > deadline})
         if slow:
-            found.append(f"Likely to miss every deadline of {format_duration(deadline)}: {', '.join(slow[:8])}.")
+            found.append(f"Likely to miss every deadline of {format_duration(deadline)}: {some_of(slow, 8)}.")
     cramped = {own.device for own in plan.clients if 12 * own.parameters > plan.devices[own.device].profile.memory}
     if cramped:
-        found.append(f"The model is unlikely to fit in the memory of {', '.join(sorted(cramped)[:8])}.")
+        found.append(f"The model is unlikely to fit in the memory of {some_of(sorted(cramped), 8)}.")
     if scenario.population and not scenario.uses_population:
         found.append("The population is not used, since the run has devices of its own.")
     return found + _constraint_warnings(plan)
@@ -113,7 +114,7 @@ def _constraint_warnings(plan: Plan) -> list[str]:
     guessed = sorted({own.device for own in plan.clients if plan.devices[own.device].host and not own.measured})
     if guessed and {"computation", "memory"}.intersection(scenario.limits):
         found.append(
-            f"Model sizes rest on estimates for {', '.join(guessed[:8])}: measure them with `fltui pool --devices`."
+            f"Model sizes rest on estimates for {some_of(guessed, 8)}: measure them with `fltui pool --devices`."
         )
     return found
 

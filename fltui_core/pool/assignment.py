@@ -10,6 +10,7 @@ from fltui_core.pool.cache import Measurement
 from fltui_core.pool.entries import Entry
 from fltui_core.scenario.constraints import ConstraintSettings
 from fltui_core.units import format_duration, format_size
+from fltui_core.words import some_of
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,8 @@ def _cost(entry: Entry, holder: Holder, constraints: ConstraintSettings, server_
 
 def _nothing_fits(unfit: list[tuple[Holder, Choice]], constraints: ConstraintSettings, clients: int) -> InputError:
     devices = list(dict.fromkeys(holder.device for holder, _ in unfit))
-    names = ", ".join(devices[:5]) + f" and {len(devices) - 5} more" * (len(devices) > 5)
     algorithm = unfit[0][1].entry.strategy.scenario.algorithm.name
-    message = f"constraints: no model of {algorithm} fits {len(unfit)} of {clients} clients, on {names}."
+    message = f"constraints: no model of {algorithm} fits {len(unfit)} of {clients} clients, on {some_of(devices, 5)}."
     needs = []
     for limit in constraints.limits:
         over = [

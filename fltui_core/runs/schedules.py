@@ -17,6 +17,7 @@ from fltui_core.errors import FltuiError
 from fltui_core.runs.selection import selection_for
 from fltui_core.strategies.base import Algorithm
 from fltui_core.units import format_duration
+from fltui_core.words import some_of
 
 MAX_FAILURES = 3  # of one client's training within one round
 MAX_SCRIPTED_FAILURES = 1000
@@ -72,13 +73,7 @@ class Schedule(ABC):
         return self._strategy.configure_train(round_, arrays, ConfigRecord(), self._grid)
 
     def _note(self, outcome: Outcome) -> Outcome:
-        """A lost device is announced by its engine."""
-        if outcome.status in ("failed", "rejected"):
-            task, what = outcome.task, "failed" if outcome.status == "failed" else "had its reply rejected"
-            device = self._plan.clients[task.client].device
-            self._observer.event(
-                "error", f"{device} (client {task.client}) {what}: {outcome.error}", device, outcome.detail
-            )
+        outcome.announce_failure(self._plan.clients[outcome.task.client].device, self._observer)
         return outcome
 
     def _usable(self, round_: int, outcomes: Sequence[Outcome]) -> list[int]:
@@ -165,8 +160,7 @@ class Synchronous(Schedule):
         return outcomes
 
     def _names(self, outcomes: Sequence[Outcome]) -> str:
-        names = sorted({self._plan.clients[outcome.task.client].device for outcome in outcomes})
-        return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        return some_of(sorted({self._plan.clients[outcome.task.client].device for outcome in outcomes}), 5)
 
 
 class Buffered(Schedule):

@@ -41,14 +41,17 @@ class Sweep(Folder):
         statuses = [run.summary()["status"] for run in self.runs()]
         total, completed = len(manifest["entries"]), statuses.count("completed")
         failed = statuses.count("failed") + sum(bool(entry["error"]) for entry in manifest["entries"])
-        if alive:
-            status = "running"
-        elif completed + failed >= total:
-            status = "failed" if failed else "completed"
-        else:
-            status = "stopped" if self.stop_requested() else "interrupted"
         counts = {"runs": total, "runs_completed": completed, "runs_failed": failed}
+        status = self.status(alive, total, completed, failed)
         return {"sweep_id": self.id, "name": manifest["name"], "status": status} | counts
+
+    def status(self, alive: bool, runs: int, completed: int, failed: int) -> str:
+        """Whether it was `alive` is to be asked before the runs are counted."""
+        if alive:
+            return "running"
+        if completed + failed >= runs:
+            return "failed" if failed else "completed"
+        return "stopped" if self.stop_requested() else "interrupted"
 
 
 def sweeps_folder() -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 from fltui_core.errors import FltuiError
 from fltui_core.runs.reader import DATABASE, Row, Run, list_runs
 from fltui_core.runs.sweeps import Sweep, list_sweeps
+from fltui_core.words import has_every_word
 
 RESUMABLE = ("stopped", "interrupted", "failed")
 
@@ -26,8 +27,7 @@ class Entry:
     target: Run | Sweep | None = None  # None until a sweep's point has started
 
     def matches(self, query: str) -> bool:
-        known = f"{self.id} {self.name} {self.status} {self.timing} {self.about} {self.sweep_id or ''}".lower()
-        return all(word in known for word in query.lower().split())
+        return has_every_word(query, self.id, self.name, self.status, self.timing, self.about, self.sweep_id)
 
 
 class Catalogue:
@@ -83,13 +83,8 @@ class Catalogue:
             about = point["error"] or (entry.about if entry.status in ("failed", "unreadable") else "")
             points.append(replace(entry, name=swept(point["values"]), about=about, sweep_id=sweep.id))
         statuses = [point.status for point in points]
-        if alive:
-            status = "running"
-        elif set(statuses) <= {"completed", "failed"}:
-            status = "failed" if "failed" in statuses else "completed"
-        else:
-            status = "stopped" if sweep.stop_requested() else "interrupted"
         done, about = statuses.count("completed"), f"sweep of {len(points)} runs"
+        status = sweep.status(alive, len(points), done, statuses.count("failed"))
         return [Entry(sweep.id, manifest["name"], status, done, len(points), about=about, target=sweep), *points]
 
 

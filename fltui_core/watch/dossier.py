@@ -57,7 +57,7 @@ class DossierReader:
             "SELECT * FROM events WHERE device = ? AND round <= ? ORDER BY id DESC LIMIT ?",
             [self.device, math.inf if frame.position is None else frame.round, RECENT_EVENTS],
         )
-        log = [Notice(*(event[field] for field in Notice._fields)) for event in events]
+        log = list(map(Notice.of_event, events))
         errors = [notice for notice in (*log, self._failure) if notice and notice.level == "error"]
         error = max(errors, key=lambda notice: notice.round, default=None)
         records = self._history, self._train_times, self._lanes

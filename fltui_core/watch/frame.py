@@ -22,6 +22,10 @@ class Notice(NamedTuple):
     detail: str | None = None
     at: str | None = None  # UTC; None for what was worked out afterwards
 
+    @classmethod
+    def of_event(cls, event: Row) -> "Notice":
+        return cls(*(event[field] for field in cls._fields))
+
 
 @dataclass(frozen=True, slots=True)
 class DeviceView:

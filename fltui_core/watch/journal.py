@@ -7,6 +7,7 @@ from fltui_core.watch.frame import Notice
 from fltui_core.watch.rounds import Round
 from fltui_core.watch.timeline import split_flags
 from fltui_core.watch.watcher import Watcher
+from fltui_core.words import has_every_word
 
 SHORTEST_STREAK = 3
 MILESTONES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -37,7 +38,7 @@ class Journal:
         )
         if events:
             self._last_event = events[0]["id"]
-            new = [Notice(*(event[field] for field in Notice._fields)) for event in events]
+            new = list(map(Notice.of_event, events))
             self._events = (new + self._events)[:MOST_EVENTS]
         if new_rounds := self._rounds is not self.watcher.rounds:
             self._rounds = self.watcher.rounds
@@ -75,15 +76,8 @@ class Journal:
 
 def search(entries: Sequence[Notice], query: str, until_round: float | None = None) -> list[Notice]:
     """The entries, up to a round, whose level, device, sentence or detail hold every word."""
-    words = query.lower().split()
-    return [
-        entry
-        for entry in entries
-        if (until_round is None or entry.round <= until_round)
-        and all(
-            word in f"{entry.level} {entry.device or ''} {entry.message} {entry.detail or ''}".lower() for word in words
-        )
-    ]
+    shown = (entry for entry in entries if until_round is None or entry.round <= until_round)
+    return [entry for entry in shown if has_every_word(query, entry.level, entry.device, entry.message, entry.detail)]
 
 
 def _stretch(first: int, last: int) -> str:

@@ -7,6 +7,7 @@ from fltui_core.units import format_duration
 from fltui_core.watch.frame import HOT_C, DeviceView, Notice
 from fltui_core.watch.stragglers import Stragglers
 from fltui_core.watch.timeline import Timeline
+from fltui_core.words import some_of
 
 LONGEST_STREAK = 100  # Longer ones are not counted out.
 NOTABLE_WAIT = 0.3
@@ -66,7 +67,7 @@ def about_waiting(timeline: Timeline) -> str | None:
 
 def name_some(names: Sequence[str]) -> str:
     if len(names) > 3:
-        return f"{names[0]}, {names[1]} and {len(names) - 2} more"
+        return some_of(names, 2)
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 

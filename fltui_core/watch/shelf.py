@@ -10,6 +10,7 @@ from fltui_core.fleet.access import Access, Login, Prompter
 from fltui_core.fleet.deploy import deploy_all
 from fltui_core.fleet.doctor import examine_all
 from fltui_core.fleet.inventory import DEFAULT_INVENTORY, Device, load_inventory
+from fltui_core.words import has_every_word
 
 CHORES: dict[str, Callable[..., list[outcome.Outcome]]] = {"doctor": examine_all, "deploy": deploy_all}
 
@@ -23,8 +24,7 @@ class Slot:
 
     def matches(self, query: str) -> bool:
         device = self.device
-        known = " ".join((device.name, device.type, device.host or "emulated", self.status, *device.tags)).lower()
-        return all(word in known for word in query.lower().split())
+        return has_every_word(query, device.name, device.type, device.host or "emulated", self.status, *device.tags)
 
 
 class Shelf:

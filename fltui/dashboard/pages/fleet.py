@@ -29,7 +29,6 @@ class FleetPage(Browsing[DeviceView], Replaying):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.order, self.grouped, self.density = "inventory", False, "auto"
-        self.drawn_as = ""
         self._overview, self._detail = Sheet("overview"), Sheet("detail")
         self._watcher = view.watcher
         self._look: density.Look | None = None
@@ -99,7 +98,6 @@ class FleetPage(Browsing[DeviceView], Replaying):
             if (smaller.density, smaller.brief) == (layout.density, layout.brief):
                 layout = smaller
                 break
-        self.drawn_as = layout.density
         self._overview.styles.height = least and max(least, min(room - layout.height, room * 3 // 5))
         self._overview.display, self._detail.display = bool(least), brief
 

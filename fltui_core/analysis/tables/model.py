@@ -114,8 +114,12 @@ class Table:
 
     def footnotes(self) -> list[str]:
         experiments = dict.fromkeys(experiment for experiment, _ in self.rows)
-        caveats = [f"{CAVEAT_MARK} {each.label}: {' '.join(each.caveats)}" for each in experiments if each.caveats]
+        caveats = [caveat_note(each) for each in experiments if each.caveats]
         return [one_line(note) for note in (*self.notes, *caveats)]
+
+
+def caveat_note(experiment: Experiment) -> str:
+    return one_line(f"{CAVEAT_MARK} {experiment.label}: {' '.join(experiment.caveats)}")
 
 
 def marked(label: str, experiment: Experiment) -> str:

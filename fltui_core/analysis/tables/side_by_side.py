@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment, setting_text
 from fltui_core.analysis.published import as_printed
-from fltui_core.analysis.tables.model import CAVEAT_MARK, METRICS, marked
+from fltui_core.analysis.tables.model import METRICS, caveat_note, marked
 from fltui_core.analysis.text import one_line
 
 
@@ -38,7 +38,7 @@ def notes(comparison: Comparison) -> Iterator[str]:
     yield from map(one_line, comparison.missing)
     for each in comparison.experiments:
         if each.caveats:
-            yield one_line(f"{CAVEAT_MARK} {each.label}: {' '.join(each.caveats)}")
+            yield caveat_note(each)
         if paper := comparison.published.get(each):
             yield one_line(f"{each.label} is set beside the paper's '{paper.setup}'. {' '.join(paper.notes)}")
         yield from (one_line(f"Unlike its twins in {odd.run_id}: {odd}") for odd in comparison.oddities[each])
