@@ -4,10 +4,9 @@ import importlib
 import os
 from typing import Any
 
-# Flower calls out and installs packages unless told otherwise, and reads these on import.
-os.environ.update(
-    FLWR_TELEMETRY_ENABLED="0", FLWR_DISABLE_UPDATE_CHECK="1", FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION="1"
-)
+from fltui_core.device import QUIET_FLOWER
+
+os.environ.update(QUIET_FLOWER)  # Flower reads these on import.
 
 # The library's public names, and where each lives. Everything else may change between releases.
 _PUBLIC = {

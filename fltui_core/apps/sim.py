@@ -7,8 +7,7 @@ from typing import Any
 
 from fltui_core.engines.base import Outcome, Stopped, Task
 from fltui_core.engines.sim import SimEngine
-
-CORE_GFLOPS = 30  # A worker is taken for the `linux` type.
+from fltui_core.fleet.profiles import CORE_GFLOPS
 
 
 class AppSimEngine(SimEngine):

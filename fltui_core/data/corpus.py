@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+UNKNOWN_WORD = 1  # In every vocabulary, after the padding.
+
 
 @dataclass(frozen=True)
 class Samples:

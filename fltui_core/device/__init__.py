@@ -3,3 +3,10 @@
 It runs on Python 3.8 with torch 1.13, imports only the standard library, torch, numpy and psutil, and uses relative
 imports because it is installed there as a package of its own.
 """
+
+# Flower calls out and installs packages unless told otherwise.
+QUIET_FLOWER = {
+    "FLWR_TELEMETRY_ENABLED": "0",
+    "FLWR_DISABLE_UPDATE_CHECK": "1",
+    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+}

@@ -16,13 +16,10 @@ from typing import Any
 
 import psutil
 
+from . import QUIET_FLOWER
+
 LOOPBACK = "127.0.0.1"
 _SET_PARENT_DEATH_SIGNAL = 1
-QUIET = {
-    "FLWR_TELEMETRY_ENABLED": "0",
-    "FLWR_DISABLE_UPDATE_CHECK": "1",
-    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
-}
 
 
 def free_port() -> int:
@@ -48,7 +45,12 @@ class FlowerPrograms:
     def start(self, *command: object, **options: Any) -> subprocess.Popen:
         """From the main thread: the kernel ends the program when the thread that started it does."""
         own = {"FLWR_HOME": self._home.name, "TMPDIR": self._home.name, "NO_PROXY": LOOPBACK, "no_proxy": LOOPBACK}
-        env = {**os.environ, **QUIET, **own, "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}"}
+        env = {
+            **os.environ,
+            **QUIET_FLOWER,
+            **own,
+            "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
+        }
         control = ctypes.CDLL(None).prctl
         process = subprocess.Popen(
             list(map(str, command)),

@@ -99,7 +99,7 @@ class Plan:
 
     @property
     def _wanted(self) -> int:
-        return max(1, math.floor(len(self.clients) * self.scenario.clients.fraction + 0.5))
+        return self.scenario.clients.wanted_of(len(self.clients))
 
     @property
     def _surplus(self) -> float:

@@ -1,6 +1,6 @@
 """Makes the plan for a scenario, and refuses one that cannot work. Touches no device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle
 
@@ -9,6 +9,7 @@ import torch
 from fltui_core.apps.planner import plan_app
 from fltui_core.data.catalog import ON_DEVICE
 from fltui_core.data.federated import FederatedData, load_federated
+from fltui_core.data.fetch import Progress
 from fltui_core.data.on_device import OnDeviceData, recall
 from fltui_core.device.shards import digest
 from fltui_core.engines import faults
@@ -27,8 +28,6 @@ from fltui_core.strategies import create_strategy, strategy_with_every_size
 from fltui_core.user_errors import blaming
 
 MAX_HISTOGRAM_CLASSES = 1000
-
-Progress = Callable[[str, int, int | None], None]
 
 
 def make_plan(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fltui_core.device.hardware import THROTTLE_FLAGS
 from fltui_core.device.wire import Arrays, Header
 
 SENSOR_RANGES = {
@@ -18,7 +19,6 @@ SENSOR_RANGES = {
     "net_rx_bytes": (0, 2**62),
     "net_tx_bytes": (0, 2**62),
 }
-SENSOR_FLAGS = ("under-voltage", "frequency-capped", "throttled", "temperature-limit")
 
 
 class Rejected(Exception):
@@ -49,7 +49,7 @@ def description(value: Any) -> dict[str, Any]:
 def reading(value: Any) -> dict[str, Any]:
     given = value if isinstance(value, dict) else {}
     flags = given.get("flags")
-    known = ",".join(flag for flag in SENSOR_FLAGS if flag in flags.split(",")) if isinstance(flags, str) else None
+    known = ",".join(flag for flag in THROTTLE_FLAGS if flag in flags.split(",")) if isinstance(flags, str) else None
     return {sensor: number(given.get(sensor), *bounds) for sensor, bounds in SENSOR_RANGES.items()} | {"flags": known}
 
 

@@ -23,6 +23,7 @@ from fltui_core.units import format_size
 
 DEFAULT_WORKDIR = "~/.fltui"
 SILENCE_S = 120.0
+FREE_DISK = "Free some space, or set workdir to a folder on a larger disk."
 
 Progress = Callable[[str], None]
 
@@ -169,7 +170,7 @@ class Board:
 
 def _os_error(text: str, number: object) -> DeviceError:
     if number in (errno.ENOSPC, errno.EDQUOT):
-        return DeviceError(f"Its disk is full: {text}", "Free some space, or set workdir to a folder on a larger disk.")
+        return DeviceError(f"Its disk is full: {text}", FREE_DISK)
     if number in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENOENT):
         return DeviceError(
             f"The workdir cannot be used: {text}", "Set workdir to a folder that this user may write to."

@@ -5,6 +5,7 @@ import signal
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from fltui_core.errors import DeviceError
+from fltui_core.fleet.board import FREE_DISK
 from fltui_core.fleet.findings import OLDEST_TORCH, Hardware, Survey, Trial
 from fltui_core.fleet.inventory import SHIPPED_TYPES, Device
 from fltui_core.fleet.outcome import Problem
@@ -12,7 +13,6 @@ from fltui_core.units import format_size
 
 DEPLOY = "Run `fltui deploy`."
 FREE_MEMORY = "Stop other programs on it, such as a desktop, or add swap."
-FREE_DISK = "Free some space, or set workdir to a folder on a larger disk."
 NVIDIA_TORCH = (
     "Install NVIDIA's torch for its JetPack release, pass that wheel with `fltui deploy --wheels DIR`, or set python "
     "to a container that has it. To train on its CPU on purpose, set torch to a version."

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fltui_core.errors import DeviceError
 from fltui_core.fleet import diagnosis
-from fltui_core.fleet.board import Board
+from fltui_core.fleet.board import FREE_DISK, Board
 from fltui_core.fleet.findings import Ran, Trial, ask, try_training
 from fltui_core.fleet.wheels import NoWheelError, Wheels, pip_complaint
 
@@ -105,5 +105,5 @@ def _disk_is_full(ran: Ran) -> bool:
 
 def _failure(message: str, ran: Ran, fix: str) -> DeviceError:
     if _disk_is_full(ran):
-        return DeviceError(f"{message} Its disk is full.", diagnosis.FREE_DISK)
+        return DeviceError(f"{message} Its disk is full.", FREE_DISK)
     return DeviceError(f"{message} {ran.ending}", fix)

@@ -13,6 +13,7 @@ from fltui_core.files import write_json
 from fltui_core.fleet.inventory import Device, Inventory, Member, TypeSettings
 
 PROFILES_FORMAT = 1
+CORE_GFLOPS = 30  # what a core of this machine is taken to do, as for the `linux` type
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from fltui_core.device.wire import Arrays
 from fltui_core.strategies import costs
-from fltui_core.strategies.records import Arrays
 
 _estimated: dict[str, int] = {}
 

@@ -115,7 +115,7 @@ def _identities(devices: Sequence[Device], scenario: Scenario, inventory: Invent
     for device, planned in zip(devices, plan_devices(devices, scenario, inventory, profiles), strict=True):
         identity = asdict(planned) | ({"port": device.port} if planned.host else {})
         if scenario.limits:
-            identity["pool"] = repr(Measurements(device).found)
+            identity["pool"] = repr(Measurements(device).found if device.host else {})
         elif planned.host:
             identity["profile"] = None
         identities.append(identity)

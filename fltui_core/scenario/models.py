@@ -26,8 +26,13 @@ if TYPE_CHECKING:
 else:
     ModelName = Literal[MODELS]
 
-DEFAULT_MODELS = {"image": "cnn3", "signal": "har-cnn", "text": "transformer", "next-word": "transformer-lm"}
-DEFAULT_MODELS["table"] = "mlp"
+DEFAULT_MODELS = {
+    "image": "cnn3",
+    "signal": "har-cnn",
+    "text": "transformer",
+    "next-word": "transformer-lm",
+    "table": "mlp",
+}
 _DATASET_FAMILIES = {"cifar10": _MOBILENETS, "cifar100": _RESNETS}
 _INPUTS = {"image": "images", "signal": "sensor signals", "text": "text", "next-word": "text", "table": "a table"}
 

@@ -23,6 +23,10 @@ class ClientSettings(Table):
     over_select: float = Field(1.3, gt=1, le=100)
     profiles: Literal["default", "iot-edge-paper"] = "default"
 
+    def wanted_of(self, count: int) -> int:
+        """How many of that many clients a round is to merge."""
+        return max(1, int(count * self.fraction + 0.5))
+
 
 class NetworkSettings(Table):
     bandwidth: Rate | None = None
@@ -74,8 +78,10 @@ class AppSettings(Table):
 
 
 # All that an app leaves to fltui.
-_FOR_APPS = ("name", "description", "seed", "rounds", "engine", "app.", "population.", "sensors.", "train.threads")
-_FOR_APPS_TOO = ("train.device", "clients.count", "clients.devices", "clients.profiles", "network.")
+_FOR_APPS = (
+    *("name", "description", "seed", "rounds", "engine", "app.", "population.", "sensors.", "network."),
+    *("train.threads", "train.device", "clients.count", "clients.devices", "clients.profiles"),
+)
 _NOT_ON_SUPERLINK = ("faults.", "network.compression", "network.latency")
 
 
@@ -117,7 +123,7 @@ class Scenario(Table):
         plain = Scenario.model_construct(data=DataSettings(dataset=APP), algorithm=AlgorithmSettings(name=APP))
         defaults = flatten(plain.to_document())
         for key in (key for key, value in flatten(self.to_document()).items() if value != defaults.get(key)):
-            if self.app and (not key.startswith(_FOR_APPS + _FOR_APPS_TOO) or key == "network.compression"):
+            if self.app and (not key.startswith(_FOR_APPS) or key == "network.compression"):
                 raise key_error(key, "a Flower app decides this for itself")
             if self.engine == "superlink" and key.startswith(_NOT_ON_SUPERLINK):
                 raise key_error(key, "the superlink engine cannot apply this; fleet can")

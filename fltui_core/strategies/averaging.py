@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fltui_core.strategies.records import Arrays
+from fltui_core.device.wire import Arrays
 
 
 class MaskedMean:

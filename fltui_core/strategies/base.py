@@ -20,13 +20,14 @@ from fltui_core.device import user_code
 from fltui_core.device.models import build
 from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.wire import Arrays
 from fltui_core.scenario.models import DEFAULT_MODELS, default_family
 from fltui_core.scenario.references import is_code, short
 from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies import costs
 from fltui_core.strategies.costs import Variant
 from fltui_core.strategies.evaluation import ClientScore, Evaluator, Predictor, Score
-from fltui_core.strategies.records import Arrays, from_record, to_record
+from fltui_core.strategies.records import from_record, to_record
 from fltui_core.strategies.weights import with_weights
 
 Size = TypeVar("Size", float, str)  # a level, or an architecture's name

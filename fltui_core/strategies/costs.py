@@ -16,7 +16,7 @@ from fltui_core.device.models.layers import Layer
 from fltui_core.device.models.own import is_plain
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.trainers import Job, Trainer, trainer_for
-from fltui_core.strategies.records import Arrays
+from fltui_core.device.wire import Arrays
 
 _SAMPLES = 2
 _FREE_KEYS = ("round", "lr", "mean", "std", "epochs", "model_seed")

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.wire import Arrays
 from fltui_core.strategies import costs
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Algorithm, Reply
-from fltui_core.strategies.records import Arrays
 
 # The paper ramps distillation up over 300 of its 1,000 rounds.
 _RAMP_ROUNDS = 300

@@ -14,9 +14,9 @@ from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.models.structure import PADDING
 from fltui_core.device.optimisers import Sgd
+from fltui_core.device.wire import Arrays
 from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies.evaluation import Evaluator
-from fltui_core.strategies.records import Arrays
 
 _MOMENTUM = 0.9
 _PREDICTIONS_HELD = 2**25  # values, over all teachers; more than that are worked through in parts

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fltui_core.data.corpus import UNKNOWN_WORD
 from fltui_core.data.federated import FederatedData, Samples
 from fltui_core.device.batches import Inputs
 from fltui_core.device.models import build
@@ -17,9 +18,8 @@ from fltui_core.device.models.layers import BatchNorm
 from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.models.structure import PADDING
-from fltui_core.strategies.records import Arrays
+from fltui_core.device.wire import Arrays
 
-_UNKNOWN_WORD = 1
 _CPU_BATCH = 64  # small enough for a batch's activations to stay in the cache
 _GPU_BATCH = 512
 _MAX_THREADS = 16  # Each holds a batch's activations.
@@ -109,7 +109,7 @@ class Evaluator:
             logits = predict(inputs.take(rows))
             y = torch.tensor(samples.y[rows], dtype=torch.int64, device=self.processor).flatten()
             if self._data.spec["kind"] == "next-word":
-                counted = (y != PADDING) & (y != _UNKNOWN_WORD)
+                counted = (y != PADDING) & (y != UNKNOWN_WORD)
                 logits, y = logits[counted], y[counted]
             return (
                 int((logits.argmax(1) == y).sum()),

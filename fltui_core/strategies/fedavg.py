@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from fltui_core.data.federated import FederatedData
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.wire import Arrays
 from fltui_core.scenario.schema import Scenario
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Algorithm, Reply
-from fltui_core.strategies.records import Arrays
 
 
 class FedAvg(Algorithm[float]):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from fltui_core.device.wire import Arrays
 from fltui_core.strategies import costs
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Reply
 from fltui_core.strategies.fedavg import FedAvg
-from fltui_core.strategies.records import Arrays
 
 
 class FedBuff(FedAvg):

@@ -6,11 +6,11 @@ from typing import Any
 
 from fltui_core.device.models.network import STEM, block_of
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.wire import Arrays
 from fltui_core.errors import InputError
 from fltui_core.strategies import costs
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Algorithm, Reply
-from fltui_core.strategies.records import Arrays
 
 
 def partition(memory: Sequence[int], budget: float) -> list[range]:

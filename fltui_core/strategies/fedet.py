@@ -10,13 +10,14 @@ import numpy as np
 from fltui_core.device.models import build
 from fltui_core.device.models.network import CLASSIFIER
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.wire import Arrays
 from fltui_core.errors import InputError
 from fltui_core.strategies import costs
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Algorithm, Reply
 from fltui_core.strategies.ensemble import Teacher, distil
 from fltui_core.strategies.evaluation import Predictor
-from fltui_core.strategies.records import Arrays, filed_under, taken_from
+from fltui_core.strategies.records import filed_under, taken_from
 
 _SERVER = "server"
 

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from fltui_core.device.models import build
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.wire import Arrays
 from fltui_core.strategies import costs
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Algorithm, Reply, States
 from fltui_core.strategies.evaluation import ClientScore, Predictor, Score
-from fltui_core.strategies.records import Arrays
 
 
 class FedProto(Algorithm[str]):

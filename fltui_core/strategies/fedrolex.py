@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from fltui_core.device.wire import Arrays
 from fltui_core.strategies.base import Reply
 from fltui_core.strategies.evaluation import Predictor
-from fltui_core.strategies.records import Arrays
 from fltui_core.strategies.sheterofl import SHeteroFl
 
 

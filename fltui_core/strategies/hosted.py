@@ -9,12 +9,13 @@ from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricReco
 from flwr.serverapp import Grid
 from flwr.serverapp import strategy as flower
 
+from fltui_core.device.wire import Arrays
 from fltui_core.errors import InputError
 from fltui_core.strategies import costs, snapshots
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Reply
 from fltui_core.strategies.fedavg import FedAvg
-from fltui_core.strategies.records import Arrays, from_record, to_record
+from fltui_core.strategies.records import from_record, to_record
 
 _STOCK: dict[str, Any] = {
     "fedavg": flower.FedAvg,
@@ -84,7 +85,7 @@ class Stock(Hosted):
     def prepare(self) -> None:
         settings = self.settings.model_dump(exclude={"name"})
         if "strategy" in settings:
-            picked = max(1, int(self.clients * self.scenario.clients.fraction + 0.5))
+            picked = self.scenario.clients.wanted_of(self.clients)
             settings |= {"strategy": _STOCK[settings["strategy"]](), "num_sampled_clients": picked}
         try:
             self.host(_STOCK[self.settings.name](**settings))

@@ -12,11 +12,12 @@ from fltui_core.device.models import build
 from fltui_core.device.models.network import block_of
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.optimisers import adam_step
+from fltui_core.device.wire import Arrays
 from fltui_core.strategies import costs
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Algorithm, Reply
 from fltui_core.strategies.evaluation import Predictor
-from fltui_core.strategies.records import Arrays, filed_under, taken_from
+from fltui_core.strategies.records import filed_under, taken_from
 
 _ADAM_LR = 0.01
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from fltui_core.device.models.network import CLASSIFIER
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.wire import Arrays
 from fltui_core.strategies.base import Reply
-from fltui_core.strategies.records import Arrays
 from fltui_core.strategies.width import WidthAlgorithm, Windows
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from flwr.app import ArrayRecord
 from flwr.serverapp.strategy import Strategy
 
-from fltui_core.strategies.records import Arrays, from_record, to_record
+from fltui_core.device.wire import Arrays
+from fltui_core.strategies.records import from_record, to_record
 
 
 class _Unsaveable(Exception):

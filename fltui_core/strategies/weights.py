@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from fltui_core.device.wire import Arrays
 from fltui_core.errors import InputError
-from fltui_core.strategies.records import Arrays
 
 
 def with_weights(initial: Arrays, path: Path, strict: bool) -> Arrays:

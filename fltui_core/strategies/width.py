@@ -8,9 +8,9 @@ import numpy as np
 from fltui_core.device.models import build
 from fltui_core.device.models.axis import Axis
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.wire import Arrays
 from fltui_core.strategies.averaging import MaskedMean
 from fltui_core.strategies.base import Algorithm, Reply
-from fltui_core.strategies.records import Arrays
 
 Windows = dict[str, list[np.ndarray]]  # for each tensor, the positions kept along each dimension
 

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.sshd import free_port, json_rows, write_inventory
+from fltui_core.device.flower_programs import free_port
+from tests.support.sshd import json_rows, write_inventory
 
 
 def test_devices_lists_each_and_fails_if_one_does(sshd, fltui):

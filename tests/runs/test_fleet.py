@@ -5,6 +5,7 @@ import uuid
 from pathlib import Path
 
 from fltui_core import open_run
+from fltui_core.device.flower_programs import free_port
 from fltui_core.fleet.profiles import read_measured
 from fltui_core.runs.launch import devices_to_resume, resume_run
 from tests.support.runs import (
@@ -18,7 +19,7 @@ from tests.support.runs import (
     weights,
     write_scenario,
 )
-from tests.support.sshd import free_port, json_rows, make_key, public_key, wait_until, write_inventory
+from tests.support.sshd import json_rows, make_key, public_key, wait_until, write_inventory
 
 
 def marked():

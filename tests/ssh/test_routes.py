@@ -6,10 +6,11 @@ import threading
 
 import pytest
 
+from fltui_core.device.flower_programs import free_port
 from fltui_core.fleet.access import Login, authenticate
 from fltui_core.fleet.chores import execute_all
 from fltui_core.fleet.outcome import Watcher
-from tests.support.sshd import complaint, free_port, run_on, wait_until
+from tests.support.sshd import complaint, run_on, wait_until
 
 
 def test_include_and_match(sshd, by_alias, tmp_path, transport):

@@ -6,7 +6,6 @@ import json
 import os
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -17,6 +16,7 @@ import psutil
 import pytest
 import tomli_w
 
+from fltui_core.device.flower_programs import free_port
 from fltui_core.fleet.chores import execute_all
 from fltui_core.fleet.inventory import Device
 
@@ -31,11 +31,6 @@ def make_key(path, *options, passphrase=""):
 
 def public_key(path):
     return " ".join(Path(f"{path}.pub").read_text().split()[:2])
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def wait_until(condition, seconds=60):

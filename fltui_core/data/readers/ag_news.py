@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from fltui_core.data.catalog import DatasetInfo
-from fltui_core.data.corpus import Corpus, Samples
+from fltui_core.data.corpus import UNKNOWN_WORD, Corpus, Samples
 from fltui_core.data.files import locate, reading
 
 MOST_WORDS = 20_000
-UNKNOWN = 1
 _TOPICS = ["world", "sports", "business", "science"]
 _MARKUP = re.compile(r"&lt;.{0,300}?&gt;|#\d+;|quot;|amp;")
 _WORD = re.compile(r"[^\W_]+")
@@ -25,12 +24,12 @@ def read(info: DatasetInfo) -> Corpus:
     (train, train_labels), (test, test_labels) = (_articles(path, info.shape[0]) for path in locate(info).values())
     # Words seen once stay unknown, so that training meets the unknown word too.
     common = [word for word, uses in Counter(chain.from_iterable(train)).most_common(MOST_WORDS) if uses > 1]
-    numbers = {word: number for number, word in enumerate(common, UNKNOWN + 1)}
+    numbers = {word: number for number, word in enumerate(common, UNKNOWN_WORD + 1)}
     return Corpus(
         Samples(_encode(train, numbers, info.shape[0]), train_labels),
         Samples(_encode(test, numbers, info.shape[0]), test_labels),
         _TOPICS,
-        vocabulary=len(numbers) + UNKNOWN + 1,
+        vocabulary=len(numbers) + UNKNOWN_WORD + 1,
     )
 
 
@@ -63,7 +62,7 @@ def _rows(lines: Iterable[str]) -> Iterator[list[str]]:
 
 def _encode(articles: list[list[str]], numbers: dict[str, int], length: int) -> np.ndarray:
     x = np.zeros((len(articles), length), np.int32)
-    x[:, 0] = UNKNOWN  # A row of nothing but padding would leave a model nothing to pool.
+    x[:, 0] = UNKNOWN_WORD  # A row of nothing but padding would leave a model nothing to pool.
     used = np.arange(length) < np.array([len(words) for words in articles])[:, None]
-    x[used] = [numbers.get(word, UNKNOWN) for word in chain.from_iterable(articles)]
+    x[used] = [numbers.get(word, UNKNOWN_WORD) for word in chain.from_iterable(articles)]
     return x

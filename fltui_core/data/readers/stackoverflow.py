@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fltui_core.data.catalog import DatasetInfo
-from fltui_core.data.corpus import Corpus, Samples, Users
+from fltui_core.data.corpus import UNKNOWN_WORD, Corpus, Samples, Users
 from fltui_core.data.files import locate, reading
 from fltui_core.errors import InputError
 
@@ -18,7 +18,7 @@ TRAINED_EACH = 1000
 HELD_OUT_EACH = 100
 TESTED, TESTED_EACH = 10_000, 10
 _SPECIAL = ["<padding>", "<unknown>", "<start>", "<end>"]
-_UNKNOWN, _START, _END = 1, 2, 3
+_START, _END = 2, 3
 
 
 def read(info: DatasetInfo, users: int, seed: int) -> Corpus:
@@ -58,7 +58,7 @@ class _Sentences:
         texts = user["tokens"][:most]
         rows = np.zeros((len(texts), self._length + 1), np.int32)
         for row, text in zip(rows, texts, strict=True):
-            numbers = [_START, *(self._numbers.get(word, _UNKNOWN) for word in text.split()[: self._length]), _END]
+            numbers = [_START, *(self._numbers.get(word, UNKNOWN_WORD) for word in text.split()[: self._length]), _END]
             row[: len(numbers)] = numbers[: len(row)]
         x, y = rows[:, :-1], rows[:, 1:]
         return Samples(np.where(y > 0, x, 0), y)
