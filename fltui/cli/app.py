@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fltui.cli import dashboard, data, devices, plan, pool, reports, run, runs
+from fltui.cli import dashboard, data, devices, ending, export, init, plan, pool, reports, run, runs
 from fltui.cli.output import say
 from fltui_core.errors import FltuiError
 
@@ -20,7 +20,7 @@ def fltui() -> None:
 
 
 app.command()(run.demo)
-app.command()(plan.init)
+app.command()(init.init)
 app.command()(plan.plan)
 app.command()(pool.pool)
 app.command()(run.run)
@@ -28,9 +28,9 @@ app.command()(run.resume)
 app.command()(runs.runs)
 app.command()(runs.show)
 app.command()(runs.logs)
-app.command()(runs.stop)
-app.command()(runs.rm)
-app.command()(runs.export)
+app.command()(ending.stop)
+app.command()(ending.rm)
+app.command()(export.export)
 app.command()(dashboard.dashboard)
 app.command()(devices.devices)
 app.command()(devices.doctor)

@@ -1,24 +1,17 @@
-"""Commands that look at runs and manage them."""
+"""Commands that look at runs: `runs`, `show` and `logs`."""
 
-import csv
-import json
-import sys
 import time
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from fltui.cli import completion, options
+from fltui.cli import options
 from fltui.cli.output import out, print_json, print_table, say
 from fltui.text import printable
-from fltui_core.analysis.csv_text import cell
 from fltui_core.errors import InputError
-from fltui_core.runs.reader import Row, Run, list_runs, open_run
-from fltui_core.runs.sweeps import Sweep, list_sweeps, open_run_or_sweep, remove
+from fltui_core.runs.reader import Row, Run, list_runs
+from fltui_core.runs.sweeps import Sweep, list_sweeps, open_run_or_sweep
 from fltui_core.units import format_duration, format_size
-
-STOP_TIMEOUT_S = 120
 
 
 def runs(as_json: options.JsonOption = False) -> None:
@@ -64,66 +57,6 @@ def logs(
             if not more:
                 return
             time.sleep(0.25)
-
-
-def stop(reference: options.RunArgument) -> None:
-    """Stop a run or a sweep at its last finished round."""
-    target = open_run_or_sweep(reference)
-    living = [own for own in (target, *(target.runs() if isinstance(target, Sweep) else ())) if own.is_alive()]
-    for own in living:
-        own.request_stop()
-    for own in living:
-        own.wait(STOP_TIMEOUT_S)
-    status = target.summary()["status"]
-    advice = "" if status == "completed" else f" Continue it with: fltui resume {target.id}"
-    say(f"{target.id} {'is' if living else 'was not running: it is'} {status}.{advice}")
-
-
-def rm(
-    references: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="Runs or sweeps.", autocompletion=completion.runs)
-    ],
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
-) -> None:
-    """Delete runs, or sweeps with their runs."""
-    targets = {target.id: target for target in map(open_run_or_sweep, references)}
-    if not yes and sys.stdin.isatty():
-        typer.confirm(f"Delete {', '.join(targets)} for good?", abort=True, err=True)
-    for target in targets.values():
-        if target.path.exists():  # It may have gone with its sweep.
-            remove(target)
-        say(f"Deleted {target.id}.")
-
-
-def export(
-    reference: options.RunArgument,
-    table: Annotated[Literal["rounds", "clients", "samples", "scores"], typer.Option(help="Which table.")] = "rounds",
-    form: Annotated[Literal["csv", "json"], typer.Option("--format", help="JSON is an array of rows.")] = "csv",
-    model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the final weights instead: .pt, .safetensors or .npz.")
-    ] = None,
-    best: Annotated[bool, typer.Option("--best", help="With --model: those of the most accurate round.")] = False,
-) -> None:
-    """Write one of a run's tables to stdout, or its model to a file."""
-    run = open_run(reference)
-    if model:
-        from fltui_core.runs.models import export_model
-
-        say(f"Wrote the model of round {export_model(run, model, best)} to {model}.")
-        say(f"It expects {json.dumps(run.meta()['inputs']):.1000}")
-        return
-    if best:
-        raise InputError("--best chooses the weights that --model FILE writes.")
-    timing = {"timing": run.meta()["timing"]}
-    rows = (row | timing for row in run.stream_table(table))
-    if form == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow([*run.columns(table), *timing])
-        writer.writerows(map(cell, row.values()) for row in rows)
-    else:
-        print("[", end="")
-        sys.stdout.writelines(f"{',' * (index > 0)}\n{json.dumps(row)}" for index, row in enumerate(rows))
-        print("\n]")
 
 
 def print_outcome(run: Run, as_json: bool) -> None:

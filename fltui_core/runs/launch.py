@@ -1,12 +1,8 @@
 """Creates a run's folder and starts its process, or starts it again."""
 
-import json
 import os
 import platform
 import secrets
-import subprocess
-import sys
-import threading
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -25,8 +21,8 @@ from fltui_core.errors import InputError
 from fltui_core.files import write_json
 from fltui_core.fleet.access import Access
 from fltui_core.fleet.inventory import Device, load_inventory
-from fltui_core.runs.folder import Folder
 from fltui_core.runs.reader import Run, runs_folder
+from fltui_core.runs.spawning import give_orders, spawn
 from fltui_core.runs.store import Store
 
 _NETWORK_FILESYSTEMS = ("nfs", "cifs", "smb", "afs", "ceph", "lustre", "gpfs", "beegfs", "glusterfs", "sshfs")
@@ -143,32 +139,6 @@ def devices_to_resume(run: Run, inventory: Path | None = None) -> list[Device]:
         same_kind = device and device.emulated == (planned.host is None)
         devices.append(device if device and same_kind else Device(name=name, type=planned.type))
     return devices
-
-
-def spawn(folder: Folder, module: str, lock: int) -> subprocess.Popen[bytes]:
-    """Start `module` on `folder`, away from this terminal, and hand it the lock. It waits for `give_orders`."""
-    with folder.log_path.open("ab") as log:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, folder.path],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[lock],
-            start_new_session=True,
-            # Idle OpenMP threads would otherwise spin on the cores that the workers need.
-            env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONIOENCODING": "utf-8"},
-        )
-    os.close(lock)
-    threading.Thread(target=process.wait, daemon=True).start()
-    return process
-
-
-def give_orders(process: subprocess.Popen[bytes], devices: Sequence[Device], access: Access | None, wait: bool) -> None:
-    """Through a pipe, as they can hold secrets."""
-    orders = {"devices": [own.model_dump() for own in devices], "access": (access or Access()).dumps(), "wait": wait}
-    assert process.stdin
-    with process.stdin:
-        process.stdin.write(json.dumps(orders).encode())
 
 
 def require_local_disk(path: Path) -> None:

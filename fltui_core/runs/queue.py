@@ -17,12 +17,13 @@ from fltui_core.fleet.access import Access
 from fltui_core.fleet.inventory import Device, Inventory, load_inventory
 from fltui_core.fleet.profiles import Profiles
 from fltui_core.pool.cache import Measurements
-from fltui_core.runs import launch
 from fltui_core.runs.cluster import send_to_cluster
 from fltui_core.runs.entries import inventory_of, is_complete, see_out, start_or_resume
 from fltui_core.runs.experiment import Experiment
 from fltui_core.runs.folder import log
+from fltui_core.runs.launch import require_local_disk
 from fltui_core.runs.reader import FORMAT_VERSION, Row
+from fltui_core.runs.spawning import give_orders, spawn
 from fltui_core.runs.sweeps import MANIFEST, Sweep, list_sweeps, sweeps_folder
 from fltui_core.scenario.references import read_code
 from fltui_core.scenario.schema import Scenario
@@ -49,7 +50,7 @@ def start_sweep(
     slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
     sweep = Sweep(sweeps_folder() / f"sweep-{slug}-{_hash([entry['fingerprint'] for entry in entries])[:6]}")
     if not cluster:  # There, runs are live on each node's own disk.
-        launch.require_local_disk(sweep.path)
+        require_local_disk(sweep.path)
     sweep.path.mkdir(parents=True, exist_ok=True)
     lock = sweep.lock()
     started = {own["fingerprint"]: own["run_id"] for other in list_sweeps() for own in other.entries() if own["run_id"]}
@@ -66,7 +67,7 @@ def start_sweep(
         ],
     }
     sweep.write(manifest)
-    launch.give_orders(launch.spawn(sweep, __spec__.name, lock), [], access, wait)
+    give_orders(spawn(sweep, __spec__.name, lock), [], access, wait)
     return sweep
 
 
@@ -75,7 +76,7 @@ def resume_sweep(sweep: Sweep, access: Access | None = None, wait: bool = False,
     manifest["position"] = 0
     manifest["entries"] = [entry | {"error": None} for entry in manifest["entries"]]
     sweep.write(manifest | ({"inventory": str(inventory.absolute())} if inventory else {}))
-    launch.give_orders(launch.spawn(sweep, __spec__.name, lock), [], access, wait)
+    give_orders(spawn(sweep, __spec__.name, lock), [], access, wait)
 
 
 def devices_to_resume(sweep: Sweep, inventory: Path | None = None) -> list[Device]:

@@ -1,0 +1,110 @@
+"""One run's plan as tables: its clients, their budgets, the device types and the costs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from fltui.cli.output import out, print_table
+from fltui.text import printable
+from fltui_core.engines.forecast import Forecast
+from fltui_core.engines.placement import equalised
+from fltui_core.engines.plan import ClientPlan, Plan
+from fltui_core.fleet.profiles import CORE_GFLOPS, Profile
+from fltui_core.pool.assignment import budgets
+from fltui_core.units import format_duration, format_rate, format_size
+
+MAX_CLIENT_ROWS = 64
+MAX_LABEL_CELLS = 50
+
+
+def effort(flops: float) -> str:
+    teraflop = f"{flops / 1e12:,.0f}" if flops > 1e14 else f"{flops / 1e12:.2f}" if flops > 1e10 else "under 0.01"
+    return f"Simulating takes {teraflop} TFLOP: about {format_duration(flops / 1e9 / CORE_GFLOPS)} of one core."
+
+
+def print_plan(plan: Plan, costs: Forecast) -> None:
+    scenario, shown = plan.scenario, plan.clients[:MAX_CLIENT_ROWS]
+    task = f"{Path(scenario.algorithm.name).name} on {Path(scenario.data.dataset).name} ({scenario.data.partition})"
+    out.print(printable(f"{scenario.name}: {task}, {scenario.rounds} rounds on {scenario.engine}\n"), style="bold")
+    headers = ["client", "device", "samples", "classes", "labels", "model", "parameters", "train"]
+    rows = [
+        (
+            c.client,
+            c.device,
+            c.samples,
+            c.classes,
+            _draw(c.labels),
+            c.model,
+            f"{c.parameters:,}",
+            format_duration(c.train_s),
+        )
+        for c in shown
+    ]
+    print_table(headers, rows, right=["client", "samples", "classes", "parameters", "train"])
+    if scenario.limits:
+        out.print()
+        _print_budgets(plan, shown)
+    if hidden := len(plan.clients) - len(shown):
+        out.print(f"... and {hidden:,} more; --json lists them all.")
+
+    out.print()
+    _print_types(plan)
+    out.print(
+        f"\nA round: {plan.merged_per_round} of {len(plan.clients)} clients, {format_size(costs.bytes_per_round)} down "
+        f"and up, about {format_duration(costs.round_s)}.\n"
+        f"In all: about {format_duration(costs.total_s)} on the devices (modelled), {format_size(costs.disk_bytes)} of "
+        f"disk, and at least {format_size(costs.memory_bytes)} of memory here.",
+        soft_wrap=True,
+    )
+    if scenario.engine == "sim":
+        out.print(effort(costs.flops), soft_wrap=True)
+
+
+def print_app(plan: Plan) -> None:
+    scenario = plan.scenario
+    out.print(printable(f"{scenario.name}: a Flower app on {scenario.engine}\n"), style="bold")
+    print_table(["partition-id", "device"], [(own.client, own.device) for own in plan.clients[:MAX_CLIENT_ROWS]])
+    out.print()
+    print_table(["run config", "value"], plan.app["config"].items())
+    out.print("\nAn app's data, bytes and times are not known before it runs.")
+
+
+def _print_budgets(plan: Plan, shown: Sequence[ClientPlan]) -> None:
+    scenario, rows = plan.scenario, []
+    assert scenario.constraints
+    for client in shown:
+        costs = {"computation": client.train_s, "communication": client.transfer_s, "memory": client.memory_bytes}
+        allowed = budgets(scenario.constraints, plan.device_of(client.client).profile)
+        against = [
+            " of ".join(map(format_size if limit == "memory" else format_duration, (costs[limit] or 0, budget)))
+            for limit, budget in allowed.items()
+        ]
+        basis = "measured" if client.measured else "estimated"
+        rows.append([client.client, client.size, *against, basis, ", ".join(client.decided_by) or "has the largest"])
+    print_table(["client", "size", *scenario.limits, "costs", "decided by"], rows, right=["client", *scenario.limits])
+    if (equal := equalised(scenario)) and plan.timing != "measured":
+        out.print(f"Not under test, and so the median device's on all but real boards: {', '.join(equal)}.")
+
+
+def _print_types(plan: Plan) -> None:
+    kinds: dict[tuple[str, str], list[Profile]] = {}
+    for device in plan.devices.values():
+        kinds.setdefault((device.type, device.profile.basis), []).append(device.profile)
+
+    def span(profiles: Sequence[Profile], term: str, text: Callable[[float], str]) -> str:
+        values = [getattr(profile, term) for profile in profiles]
+        return " to ".join(dict.fromkeys(map(text, (min(values), max(values)))))
+
+    terms = {"gflops": "{:.3g} GFLOPS".format, "down": format_rate, "up": format_rate, "memory": format_size}
+    rows = [
+        (kind, len(own), *(span(own, term, text) for term, text in terms.items()), basis)
+        for (kind, basis), own in kinds.items()
+    ]
+    print_table(["type", "devices", "speed", "down", "up", "memory", "profile"], rows, right=["devices"])
+
+
+def _draw(labels: Sequence[int]) -> str | None:
+    """A bar for each class, or for each few when there are many. A dot is a class that the client lacks."""
+    width = -(-len(labels) // MAX_LABEL_CELLS) or 1
+    cells = [sum(labels[start : start + width]) for start in range(0, len(labels), width)]
+    bars = "·▁▂▃▄▅▆▇█" if out.encoding.startswith("utf") else ".12345678"
+    return "".join(bars[-(-8 * count // max(cells))] for count in cells) or None
