@@ -151,7 +151,8 @@ class Plan:
             if own.keys() >= {"client", "device_type", "state_bytes"}:
                 return ClientPlan(**own)
             if own.keys() == {"name", "type", "host", "profile", "limits"}:
-                return DevicePlan(**own | {"profile": profile(**own["profile"]), "limits": limits(**own["limits"])})
+                own["profile"], own["limits"] = profile(**own["profile"]), limits(**own["limits"])
+                return DevicePlan(**own)
             return own
 
         document = json.loads(text, object_hook=revive)
