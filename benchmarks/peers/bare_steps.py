@@ -35,7 +35,7 @@ def main(rounds: int, clients: int, shard: str | None) -> None:
                     torch._foreach_add_(parameters, [own.grad for own in parameters], alpha=-LR)
                 model.zero_grad()
         moments.append(time.monotonic())
-    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2]
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2]  # contest.peak_mb would import more.
     print(json.dumps({"moments": moments, "peak_mb": int(peak.split()[0]) * 1024 / 1e6}))
 
 

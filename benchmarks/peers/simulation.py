@@ -18,7 +18,7 @@ from fltui_core.device.flower_programs import LOOPBACK, free_port
 BASELINE = "iot-edge/baseline"
 NO_EVALUATION = "evaluate.every=100000"
 CORES = len(os.sched_getaffinity(0))
-_CLIENTS, _ROUNDS = 8, 3
+_CLIENTS, _ROUNDS = 8, 4
 
 
 def save_shard() -> str:
@@ -49,6 +49,9 @@ def small_model(_: Board) -> Iterator[Result]:
     ours = time_fltui("har.toml", _ROUNDS).round_s
     plain = between(report_of(start_peer("plain_loop", "uci-har", _ROUNDS)))
     yield Result("100 clients on UCI-HAR, beside a plain loop", ours, plain, "s", "as fast", 2.5)
+    bare = [start_peer("bare_training", "har.toml", _ROUNDS, worker, CORES) for worker in range(CORES)]
+    limit = max(between(report_of(own)) for own in bare)
+    yield Result("Their training alone, beside the plain loop's round", limit, plain, "s", "as fast", 2.5)
 
 
 def server_memory(_: Board) -> Iterator[Result]:
