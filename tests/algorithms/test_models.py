@@ -6,7 +6,7 @@ import torchvision
 from torch import nn
 
 from fltui_core.device.models import ARCHITECTURES, build
-from fltui_core.device.models.layers import BatchNorm
+from fltui_core.device.models.layers import BatchNorm, Context, Conv
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.models.transformer import plain_attention
 from fltui_core.scenario.models import MODELS
@@ -164,3 +164,18 @@ def test_training_flops_of_cnn3_worked_by_hand():
 def test_a_depthwise_convolutions_gradients_cost_no_more_than_its_forward_pass_each():
     strategy = Federation(model={"name": "mobilenet-v2", "width": 0.25, "depth": 0.2}).strategy
     assert strategy.variant(0).flops_per_sample == pytest.approx(3 * forward_flops(strategy.spec(1.0)), rel=0.02)
+
+
+@pytest.mark.parametrize("channels", [1, 4, 7, 12, 17])
+@pytest.mark.parametrize("sides", [(16, 16), (9, 9), (32,)])
+def test_a_strided_pointwise_convolution_has_the_true_gradients(channels, sides):
+    """oneDNN's own channels-last kernel for it corrupts memory when the channels are few."""
+    torch.manual_seed(0)
+    conv = Conv(Context(ModelSpec("any", "image", (channels, *sides), 2)), channels, 8, kernel=1, stride=2)
+    x = torch.randn(16, *sides, channels).movedim(-1, 1).requires_grad_()
+    weight = torch.randn(conv.weight.shape, requires_grad=True)
+    expected = (torch.conv1d if len(sides) == 1 else torch.conv2d)(x.double().contiguous(), weight.double(), stride=2)
+    ours, true = (
+        torch.autograd.grad(y.square().mean(), (x, weight)) for y in (conv.transform(x, weight, None), expected)
+    )
+    torch.testing.assert_close(ours, true, rtol=1e-4, atol=1e-5)

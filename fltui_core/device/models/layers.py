@@ -14,6 +14,7 @@ from .spec import ModelSpec
 
 _NORM_MOMENTUM = 0.1
 _EPSILON = 1e-5
+_WIDEST_VECTOR = 16  # floats, with AVX-512
 
 
 def memory_format(processor: str) -> torch.memory_format:
@@ -120,11 +121,15 @@ class Conv(_Affine):
         self.depthwise = depthwise
 
     def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        groups = len(weight) if self.depthwise else 1
+        groups, stride = len(weight) if self.depthwise else 1, self.stride
+        if stride > 1 and weight.shape[-1] == 1 and not self.padding and weight.shape[1] < _WIDEST_VECTOR:
+            # With fewer channels than a vector, oneDNN's strided 1x1 kernel overruns a buffer and spoils gradients.
+            x, stride = x[(..., *[slice(None, None, stride)] * (x.dim() - 2))], 1
         if x.dim() == 4:
-            return torch.conv2d(x, weight, bias, self.stride, self.padding, 1, groups)
-        stride, padding = (1, self.stride), (0, self.padding)
-        return torch.conv2d(_as_image(x), weight.unsqueeze(2), bias, stride, padding, 1, groups).squeeze(2)
+            return torch.conv2d(x, weight, bias, stride, self.padding, 1, groups)
+        return torch.conv2d(_as_image(x), weight.unsqueeze(2), bias, (1, stride), (0, self.padding), 1, groups).squeeze(
+            2
+        )
 
 
 class HalveSignal(nn.Module):
