@@ -11,12 +11,18 @@ from hypothesis import settings
 from fltui_core.runs.folder import Folder
 
 pytest_plugins = ["tests.support.sshd"]
+SLOWEST = ("runs", "own", "pool", "algorithms", "deploy", "dashboard")
 
 # A shell ignores Ctrl-C in its background jobs, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that start whole runs go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: SLOWEST.index(name) if (name := item.path.parent.name) in SLOWEST else len(SLOWEST))
 
 
 @pytest.fixture(autouse=True)

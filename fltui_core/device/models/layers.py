@@ -124,7 +124,7 @@ class Conv(_Affine):
         groups, stride = len(weight) if self.depthwise else 1, self.stride
         if stride > 1 and weight.shape[-1] == 1 and not self.padding and weight.shape[1] < _WIDEST_VECTOR:
             # With fewer channels than a vector, oneDNN's strided 1x1 kernel overruns a buffer and spoils gradients.
-            x, stride = x[(..., *[slice(None, None, stride)] * (x.dim() - 2))], 1
+            x, stride = x[:, :, ::stride, ::stride] if x.dim() == 4 else x[:, :, ::stride], 1
         if x.dim() == 4:
             return torch.conv2d(x, weight, bias, stride, self.padding, 1, groups)
         return torch.conv2d(_as_image(x), weight.unsqueeze(2), bias, (1, stride), (0, self.padding), 1, groups).squeeze(
