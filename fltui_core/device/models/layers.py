@@ -127,9 +127,8 @@ class Conv(_Affine):
             x, stride = x[:, :, ::stride, ::stride] if x.dim() == 4 else x[:, :, ::stride], 1
         if x.dim() == 4:
             return torch.conv2d(x, weight, bias, stride, self.padding, 1, groups)
-        return torch.conv2d(_as_image(x), weight.unsqueeze(2), bias, (1, stride), (0, self.padding), 1, groups).squeeze(
-            2
-        )
+        row = torch.conv2d(_as_image(x), weight.unsqueeze(2), bias, (1, stride), (0, self.padding), 1, groups)
+        return row.squeeze(2)
 
 
 class HalveSignal(nn.Module):
