@@ -49,8 +49,8 @@ def _row(results: list[Result]) -> str:
     first, scores = results[0], [own.score for own in results]
     ours, theirs = median(own.ours for own in results), median(own.theirs for own in results)
     cells = [first.measure, f"{ours:.4g} {first.unit}", f"{theirs:.4g} {first.unit}"]
-    cells += [f"{median(scores):.3g} ({min(scores):.3g} to {max(scores):.3g})", first.target_text]
-    return f"| {' | '.join(cells)} | {'yes' if first.is_met(median(scores)) else '**no**'} |"
+    cells += [f"{median(scores):.3g} ({min(scores):.3g} to {max(scores):.3g})", *first.verdict(median(scores))]
+    return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from benchmarks.peers.networks import BATCH, EPOCHS, LR, cnn3
+from benchmarks.peers.turns import turns
 from fltui_core.device.allocator import reuse_freed_memory
 from fltui_core.device.batches import Inputs
 
@@ -19,7 +19,7 @@ SAMPLES = 50_000 // 64
 def main(rounds: int, clients: int, shard: str | None) -> None:
     reuse_freed_memory()
     torch.set_num_threads(1)
-    model, moments = cnn3(pool_first=True).to(memory_format=torch.channels_last), []
+    model = cnn3(pool_first=True).to(memory_format=torch.channels_last)
     parameters = list(model.parameters())
     if shard:
         arrays = np.load(shard)
@@ -27,16 +27,15 @@ def main(rounds: int, clients: int, shard: str | None) -> None:
     else:
         noise = torch.randn(BATCH, 3, 32, 32).contiguous(memory_format=torch.channels_last)
         labels = torch.randint(10, (SAMPLES,))
-    for _ in range(rounds):
+    for _ in turns(rounds):
         for _ in range(clients * EPOCHS):
             for rows in torch.randperm(SAMPLES).split(BATCH):
                 cross_entropy(model(inputs.take(rows) if shard else noise[: len(rows)]), labels[rows]).backward()
                 with torch.no_grad():
                     torch._foreach_add_(parameters, [own.grad for own in parameters], alpha=-LR)
                 model.zero_grad()
-        moments.append(time.monotonic())
     peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2]  # contest.peak_mb would import more.
-    print(json.dumps({"moments": moments, "peak_mb": int(peak.split()[0]) * 1024 / 1e6}))
+    print(json.dumps({"peak_mb": int(peak.split()[0]) * 1024 / 1e6}))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """Only fltui's trainer, on one thread, with no server, link or evaluation: `SCENARIO ROUNDS WORKER WORKERS`."""
 
-import json
 import sys
-import time
 
 import torch
 
+from benchmarks.peers.turns import turns
 from fltui_core import load_scenario
 from fltui_core.data.federated import load_federated
 from fltui_core.device.allocator import reuse_freed_memory
@@ -16,15 +15,13 @@ from fltui_core.strategies import create_strategy
 def main(source: str, rounds: int, worker: int, workers: int) -> None:
     reuse_freed_memory()
     torch.set_num_threads(1)
-    scenario, moments = load_scenario(source), []
+    scenario = load_scenario(source)
     data = load_federated(scenario.data, clients := scenario.clients.count, scenario.seed)
     strategy = create_strategy(scenario, data, clients)
     config, arrays = strategy.train_config(1.0, 1), strategy.start_arrays()
-    for _ in range(rounds):
+    for _ in turns(rounds):
         for shard in map(data.shard, range(worker, clients, workers)):
             train(Job(config, arrays, {}, shard.x, shard.y, 0, "cpu", lambda _: None))
-        moments.append(time.monotonic())
-    print(json.dumps(moments))
 
 
 if __name__ == "__main__":

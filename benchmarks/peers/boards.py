@@ -9,26 +9,27 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 import tomli_w
 
-from benchmarks.peers.contest import Result, between, report_of, start_peer, time_fltui
+from benchmarks.peers.contest import HERE, Result, between, in_turns, printed_by, start_peer, time_fltui
 from benchmarks.peers.idle import VALUES
 from benchmarks.peers.simulation import BASELINE, NO_EVALUATION, save_shard
 from benchmarks.shelf import Board, write_inventory
 from fltui_core.device.flower_programs import LOOPBACK, FlowerPrograms, free_port
 
-HERE = Path(__file__).parent
 CONNECTIONS = 32
-_IDLE = ("engine=fleet", "clients.devices=all", f"algorithm.name={HERE}/idle.py:Echo", NO_EVALUATION)
+_TURNS = 40
+_ON_BOARDS = ("engine=fleet", "clients.devices=all", NO_EVALUATION)
+_IDLE = (*_ON_BOARDS, f"algorithm.name={HERE}/idle.py:Echo")
 
 
 def empty_round(board: Board) -> Iterator[Result]:
     Path("empty.toml").write_text('data.dataset = "digits"')
     ours = time_fltui("empty.toml", 30, *_IDLE, f"model.name={HERE}/idle.py:heavy").round_s
-    yield Result("Empty round, beside SuperLink and SuperNode", ours, _superlink_round(3), "s", "as fast", 50)
     yield Result("Empty round, beside `start_server`", ours, _grpc_round(30), "s", "as fast", 1)
+    yield Result("Empty round, beside SuperLink and SuperNode", ours, _superlink_round(3), "s", "as fast", 50)
 
 
 def exchange(board: Board) -> Iterator[Result]:
@@ -46,12 +47,18 @@ def exchange(board: Board) -> Iterator[Result]:
 
 
 def agent(board: Board) -> Iterator[Result]:
-    settings = ("engine=fleet", "clients.devices=all", "train.threads=1", NO_EVALUATION)
-    ours = time_fltui(BASELINE, 12, *settings, weighed=lambda: [own.pid for own in board.processes("python")])
-    bare = report_of(start_peer("bare_steps", 12, 1, save_shard()))
-    train_s = median(row["train_s"] for row in ours.run.table("clients")[1:])
-    yield Result("Agent's peak memory, beside a bare script", ours.peak_mb, bare["peak_mb"], "MB", "more", 40)
-    yield Result("Agent's training, beside a bare script", train_s, between(bare["moments"]), "s", "as much", 1.03)
+    turns = in_turns(
+        BASELINE,
+        _TURNS,
+        lambda: [start_peer("bare_steps", _TURNS, 1, save_shard())],
+        *_ON_BOARDS,
+        "train.threads=1",
+        weighed=lambda: [own.pid for own in board.processes("python")],
+    )
+    bare_mb = json.loads(turns.printed[0])["peak_mb"]
+    train_s = fmean(row["train_s"] for row in turns.timed.run.table("clients")[2 : _TURNS + 1])
+    yield Result("Agent's peak memory, beside a bare script", turns.timed.peak_mb, bare_mb, "MB", "more", 40)
+    yield Result("Agent's training, beside a bare script", train_s, turns.theirs_s, "s", "as much", 1.03)
 
 
 def _await_port(port: int) -> None:
@@ -67,7 +74,7 @@ def _grpc_round(rounds: int) -> float:
     server = start_peer("flower_grpc", "server", address, rounds, VALUES)
     _await_port(port)
     client = start_peer("flower_grpc", "client", address)
-    moments = report_of(server)
+    moments = json.loads(printed_by(server))
     client.communicate()
     return between(moments)
 

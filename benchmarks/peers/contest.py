@@ -1,19 +1,26 @@
 """What the contests share: a result, and running fltui or a peer while timing its rounds."""
 
-import json
+import os
 import re
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any, Literal
 
+import numpy as np
+
+from benchmarks.peers.turns import pipes_for
 from benchmarks.shelf import fltui
 from fltui_core import Run, open_run
+
+HERE = Path(__file__).parent
+Peer = subprocess.Popen[bytes]
 
 
 @dataclass(frozen=True)
@@ -23,7 +30,7 @@ class Result:
     theirs: float
     unit: str
     kind: Literal["as fast", "as much", "more"]  # theirs over ours; ours over theirs; ours less theirs
-    target: float
+    target: float | None = None
 
     @property
     def score(self) -> float:
@@ -31,13 +38,13 @@ class Result:
             return self.ours - self.theirs
         return self.theirs / self.ours if self.kind == "as fast" else self.ours / self.theirs
 
-    @property
-    def target_text(self) -> str:
+    def verdict(self, score: float) -> tuple[str, str]:
+        """The target, and whether `score` meets it."""
+        if self.target is None:
+            return "none", ""
         amount = f"{self.target:g}{f' {self.unit}' if self.kind == 'more' else 'x'} {self.kind}"
-        return amount if self.kind == "as fast" else f"at most {amount}"
-
-    def is_met(self, score: float) -> bool:
-        return score >= self.target if self.kind == "as fast" else score <= self.target
+        is_met = score >= self.target if self.kind == "as fast" else score <= self.target
+        return amount if self.kind == "as fast" else f"at most {amount}", "yes" if is_met else "**no**"
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,14 @@ class Timed:
     run: Run
     round_s: float  # on the wall clock, checkpoints included
     peak_mb: float
+
+
+@dataclass(frozen=True)
+class InTurns:
+    timed: Timed
+    ours_s: float  # the mean of a round, without the peer's turn
+    theirs_s: float
+    printed: list[bytes]  # by each of the peer's processes
 
 
 def between(moments: list[float]) -> float:
@@ -61,7 +76,13 @@ def peak_mb(pid: int | str = "self") -> float:
     return int(found[1]) * 1024 / 1e6 if found else 0.0
 
 
-def time_fltui(scenario: str, rounds: int, *settings: str, weighed: Callable[[], list[int]] | None = None) -> Timed:
+def time_fltui(
+    scenario: str,
+    rounds: int,
+    *settings: str,
+    weighed: Callable[[], list[int]] | None = None,
+    peers: Sequence[Peer] = (),
+) -> Timed:
     """Stopped before its last round, which is always evaluated. Weighs the run's process, or those `weighed`."""
     sets = (f"--set={own}" for own in (*settings, f"rounds={rounds + 100}"))
     started = fltui("run", scenario, "--detach", *sets)
@@ -70,6 +91,9 @@ def time_fltui(scenario: str, rounds: int, *settings: str, weighed: Callable[[],
         while len(moments) < rounds:
             if not (line := log.readline()):
                 assert run.is_alive(), run.log_path.read_text()
+                for failed in (own for own in peers if own.poll()):
+                    os.kill(started["pid"], signal.SIGKILL)  # It would wait for that peer for ever.
+                    printed_by(failed)
                 time.sleep(0.005)
             elif merged := re.search(r"round \d+: (\d+) of (\d+) clients", line):
                 assert merged[1] == merged[2], line
@@ -80,13 +104,27 @@ def time_fltui(scenario: str, rounds: int, *settings: str, weighed: Callable[[],
     return Timed(run, between(moments), peak)
 
 
-def start_peer(module: str, *arguments: object, **options: Any) -> subprocess.Popen[bytes]:
+def in_turns(scenario: str, rounds: int, start: Callable[[], list[Peer]], *settings: str, **options: Any) -> InTurns:
+    """Alternates fltui's rounds with those of the processes that `start` gives. Leaves out the first turn."""
+    pipes, noted = pipes_for(rounds), Path("turns.txt")
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    peers = start()
+    pausing = f"algorithm.name={HERE}/pausing.py:Pausing"
+    timed = time_fltui(scenario, rounds + 1, *settings, pausing, peers=peers, **options)
+    began, ended = np.loadtxt(noted).T
+    printed = list(map(printed_by, peers))
+    for path in (*pipes, noted):
+        path.unlink()
+    return InTurns(timed, np.mean(began[1:] - ended[:-1]), np.mean(ended[1:] - began[1:]), printed)
+
+
+def start_peer(module: str, *arguments: object, **options: Any) -> Peer:
     command = [sys.executable, "-m", f"{__package__}.{module}", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
 
 
-def report_of(peer: subprocess.Popen[bytes]) -> Any:
-    """Its last line, which is JSON."""
+def printed_by(peer: Peer) -> bytes:
     printed, errors = peer.communicate()
     assert peer.returncode == 0, errors.decode()
-    return json.loads(printed.splitlines()[-1])
+    return printed

@@ -1,9 +1,7 @@
 """The baseline on pfl-research, as one process of its group: `ROUNDS`. It augments whole batches, as fltui does."""
 
 import itertools
-import json
 import sys
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +19,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from benchmarks.peers.networks import BATCH, CLIENTS, EPOCHS, LR, TEST_BATCH, cnn3, federated
+from benchmarks.peers.turns import turns
 from fltui_core.device.batches import crop_and_flip
 
 
@@ -39,18 +38,22 @@ class Shuffled(Dataset):
         return ([x[rows], y[rows]] for rows in torch.randperm(len(y)).split(batch_size))
 
 
-class Clock(TrainingProcessCallback):
-    def __init__(self) -> None:
-        self.moments: list[float] = []
+class TakingTurns(TrainingProcessCallback):
+    def __init__(self, rounds: int) -> None:
+        self._turns = turns(rounds)
+
+    def on_train_begin(self, **_: Any) -> Metrics:
+        next(self._turns)
+        return Metrics()
 
     def after_central_iteration(self, *_: Any, **__: Any) -> tuple[bool, Metrics]:
-        self.moments.append(time.monotonic())
+        next(self._turns, None)
         return False, Metrics()
 
 
 def main(rounds: int) -> None:
     torch.manual_seed(0)
-    data, net, clients, clock = federated("cifar10"), Net(*cnn3()), CLIENTS["cifar10"], Clock()
+    data, net, clients = federated("cifar10"), Net(*cnn3()), CLIENTS["cifar10"]
     shards = [Shuffled((torch.tensor(own.x), torch.tensor(own.y))) for own in map(data.shard, range(clients))]
     users = FederatedDataset(shards.__getitem__, itertools.cycle(range(clients)).__next__)
     testing = NNEvalHyperParams(local_batch_size=TEST_BATCH)
@@ -62,9 +65,8 @@ def main(rounds: int) -> None:
         PyTorchModel(net, torch.optim.SGD, torch.optim.SGD(net.parameters(), 1.0)),
         NNTrainHyperParams(local_num_epochs=EPOCHS, local_learning_rate=LR, local_batch_size=BATCH),
         testing,
-        callbacks=[test, clock],
+        callbacks=[test, TakingTurns(rounds)],
     )
-    print(json.dumps(clock.moments))
 
 
 if __name__ == "__main__":

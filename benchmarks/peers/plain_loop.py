@@ -1,9 +1,7 @@
 """FedAvg as most papers' code has it, with torchvision's transforms and a DataLoader: `DATASET ROUNDS`."""
 
 import copy
-import json
 import sys
-import time
 from typing import Any
 
 import torch
@@ -13,6 +11,7 @@ from torch.utils.data import DataLoader, Dataset, TensorDataset
 from torchvision import transforms
 
 from benchmarks.peers.networks import BATCH, CLIENTS, EPOCHS, LR, TEST_BATCH, cnn3, federated, har_cnn
+from benchmarks.peers.turns import turns
 
 
 class Pictures(Dataset):
@@ -35,10 +34,10 @@ def dataset_of(samples: Any, training: bool) -> Dataset:
 
 
 def main(name: str, rounds: int) -> None:
-    data, model, moments = federated(name), cnn3() if name == "cifar10" else har_cnn(), []
+    data, model = federated(name), cnn3() if name == "cifar10" else har_cnn()
     loaders = [DataLoader(dataset_of(data.shard(own), True), BATCH, shuffle=True) for own in range(CLIENTS[name])]
     test = DataLoader(dataset_of(data.test, False), TEST_BATCH)
-    for _ in range(rounds):
+    for _ in turns(rounds):
         states = []
         for loader in loaders:
             local = copy.deepcopy(model).train()
@@ -52,8 +51,6 @@ def main(name: str, rounds: int) -> None:
         model.load_state_dict({key: sum(own[key] for own in states) / len(states) for key in states[0]})
         with torch.no_grad():
             print(sum(int((model.eval()(x).argmax(1) == y).sum()) for x, y in test) / len(data.test.y))
-        moments.append(time.monotonic())
-    print(json.dumps(moments))
 
 
 if __name__ == "__main__":

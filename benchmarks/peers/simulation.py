@@ -4,13 +4,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from benchmarks.peers.contest import Result, between, report_of, start_peer, time_fltui
+from benchmarks.peers.contest import Peer, Result, in_turns, start_peer, time_fltui
 from benchmarks.peers.networks import federated
 from benchmarks.shelf import Board, fltui
 from fltui_core.device.flower_programs import LOOPBACK, free_port
@@ -18,7 +19,7 @@ from fltui_core.device.flower_programs import LOOPBACK, free_port
 BASELINE = "iot-edge/baseline"
 NO_EVALUATION = "evaluate.every=100000"
 CORES = len(os.sched_getaffinity(0))
-_CLIENTS, _ROUNDS = 8, 4
+_CLIENTS, _ROUNDS = 8, 6
 
 
 def save_shard() -> str:
@@ -29,29 +30,37 @@ def save_shard() -> str:
 
 
 def baseline(_: Board) -> Iterator[Result]:
-    ours = time_fltui(BASELINE, _ROUNDS).round_s
-    plain = between(report_of(start_peer("plain_loop", "cifar10", _ROUNDS)))
-    yield Result("`sim`'s baseline round, beside a plain loop", ours, plain, "s", "as fast", 2)
     workers = min(CORES, _CLIENTS)
-    group = {"TORCHELASTIC_RUN_ID": "bench", "WORLD_SIZE": str(workers), "GLOO_SOCKET_IFNAME": "lo"}
-    group |= {"MASTER_ADDR": LOOPBACK, "MASTER_PORT": str(free_port()), "OMP_NUM_THREADS": "1", **os.environ}
-    ranks = [start_peer("pfl_loop", _ROUNDS, env=group | {"RANK": str(rank)}) for rank in range(workers)]
-    pfl = max(between(report_of(own)) for own in ranks)
-    yield Result("`sim`'s baseline round, beside pfl-research", ours, pfl, "s", "as fast", 1.25)
-    ours = time_fltui(BASELINE, _ROUNDS, NO_EVALUATION).round_s
-    bare = [start_peer("bare_steps", _ROUNDS, -(-_CLIENTS // workers)) for _ in range(workers)]
-    limit = max(between(report_of(own)["moments"]) for own in bare)
-    yield Result("The same without evaluation, beside the limit", ours, limit, "s", "as fast", 0.9)
+
+    def start_pfl() -> list[Peer]:
+        group = {"TORCHELASTIC_RUN_ID": "bench", "WORLD_SIZE": str(workers), "GLOO_SOCKET_IFNAME": "lo"}
+        group |= {"MASTER_ADDR": LOOPBACK, "MASTER_PORT": str(free_port()), "OMP_NUM_THREADS": "1", **os.environ}
+        return [start_peer("pfl_loop", _ROUNDS, env=group | {"RANK": str(rank)}) for rank in range(workers)]
+
+    def start_steps() -> list[Peer]:
+        return [start_peer("bare_steps", _ROUNDS, -(-_CLIENTS // workers)) for _ in range(workers)]
+
+    yield _race("`sim`'s baseline round, beside a plain loop", 2, BASELINE, partial(_start_plain, "cifar10"))
+    yield _race("`sim`'s baseline round, beside pfl-research", 1.25, BASELINE, start_pfl)
+    yield _race("The same without evaluation, beside the limit", 0.9, BASELINE, start_steps, NO_EVALUATION)
 
 
 def small_model(_: Board) -> Iterator[Result]:
+    def start_training() -> list[Peer]:
+        return [start_peer("bare_training", "har.toml", _ROUNDS, worker, CORES) for worker in range(CORES)]
+
     Path("har.toml").write_text('data = { dataset = "uci-har", partition = "iid" }\nclients.count = 100')
-    ours = time_fltui("har.toml", _ROUNDS).round_s
-    plain = between(report_of(start_peer("plain_loop", "uci-har", _ROUNDS)))
-    yield Result("100 clients on UCI-HAR, beside a plain loop", ours, plain, "s", "as fast", 2.5)
-    bare = [start_peer("bare_training", "har.toml", _ROUNDS, worker, CORES) for worker in range(CORES)]
-    limit = max(between(report_of(own)) for own in bare)
-    yield Result("Their training alone, beside the plain loop's round", limit, plain, "s", "as fast", 2.5)
+    yield _race("100 clients on UCI-HAR, beside a plain loop", 2.5, "har.toml", partial(_start_plain, "uci-har"))
+    yield _race("The same, beside their training alone", None, "har.toml", start_training)
+
+
+def _start_plain(dataset: str) -> list[Peer]:
+    return [start_peer("plain_loop", dataset, _ROUNDS)]
+
+
+def _race(measure: str, target: float | None, scenario: str, start: Callable[[], list[Peer]], *settings: str) -> Result:
+    turns = in_turns(scenario, _ROUNDS, start, *settings)
+    return Result(measure, turns.ours_s, turns.theirs_s, "s", "as fast", target)
 
 
 def server_memory(_: Board) -> Iterator[Result]:

@@ -1,0 +1,19 @@
+"""FedAvg that gives a peer its turn in each round (see turns.py), and notes when each began and ended."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from fltui_core import FedAvg
+from fltui_core.device.wire import Arrays
+from fltui_core.strategies.base import Reply
+
+
+class Pausing(FedAvg):
+    def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
+        if (turn := Path(f"turn-{server_round}")).is_fifo():
+            began = time.monotonic()
+            turn.read_bytes()
+            with open("turns.txt", "a") as noted:
+                print(began, time.monotonic(), file=noted)
+        return super().merge(server_round, arrays, replies)
