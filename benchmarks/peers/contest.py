@@ -30,7 +30,7 @@ class Result:
     theirs: float
     unit: str
     kind: Literal["as fast", "as much", "more"]  # theirs over ours; ours over theirs; ours less theirs
-    target: float | None = None
+    target: float | None
 
     @property
     def score(self) -> float:
