@@ -19,7 +19,7 @@ from contextlib import closing, suppress
 
 import psutil
 
-from fltui_core.runs.reader import DATABASE
+from fltui_core.store.reader import DATABASE
 from tests.support.stores import TRAIN_S, RunWriter, mixed_fleet
 
 DEVICES, ROUNDS, SAMPLES = 64, 500, 8_000_000

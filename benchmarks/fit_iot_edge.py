@@ -1,15 +1,15 @@
 """Fit the `iot-edge-paper` profiles to the paper's tables, then predict the mixed fleets that the fit has not seen.
 
-Prints the fitted values, for fltui_core/fleet/profiles.toml, and the tables of docs/iot-edge.md.
+Prints the fitted values, for fltui_core/inventory/profiles.toml, and the tables of docs/iot-edge.md.
 """
 
 from dataclasses import replace
 from statistics import fmean
 
-from fltui_core.engines.plan import ClientPlan, DevicePlan, Limits, Plan
-from fltui_core.engines.timeline import Timeline
-from fltui_core.fleet.inventory import Device, Inventory
-from fltui_core.fleet.profiles import Profile, Profiles, ServerProfile
+from fltui_core.inventory.devices import Device, Inventory
+from fltui_core.inventory.profiles import Profile, Profiles, ServerProfile
+from fltui_core.planning.plan import ClientPlan, DevicePlan, Limits, Plan
+from fltui_core.planning.virtual_clock import Timeline
 from fltui_core.scenario.load import load_scenario
 
 PARAMETERS = 878_538

@@ -6,11 +6,11 @@ python -m benchmarks.pool        # needs CIFAR-10 and AG News
 import tempfile
 from pathlib import Path
 
-from fltui_core.fleet.inventory import Inventory
-from fltui_core.fleet.profiles import Profiles
-from fltui_core.fleet.selector import select_for_simulation
-from fltui_core.pool.listing import HERE, Pool
-from fltui_core.runs.experiment import prepare
+from fltui_core.inventory.devices import Inventory
+from fltui_core.inventory.profiles import Profiles
+from fltui_core.inventory.selector import select_for_simulation
+from fltui_core.planning.study import prepare
+from fltui_core.probes.pool_listing import HERE, Pool
 
 # The dataset, model, batch size and algorithm, each at level 0.5.
 CASES = [

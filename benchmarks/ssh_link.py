@@ -8,9 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from fltui_core.fleet.access import Access
-from fltui_core.fleet.inventory import Device
-from fltui_core.fleet.shell import open_shell
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.access import Access
+from fltui_core.remote.shell import open_shell
 from tests.support.sshd import Sshd
 
 MEGABYTES = 600

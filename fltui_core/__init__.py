@@ -10,17 +10,17 @@ os.environ.update(QUIET_FLOWER)  # Flower reads these on import.
 
 # The library's public names, and where each lives. Everything else may change between releases.
 _PUBLIC = {
-    "Algorithm": "strategies.base",
-    "FedAvg": "strategies.fedavg",
-    "MaskedMean": "strategies.averaging",
-    "WidthAlgorithm": "strategies.width",
-    "run_scenario": "runs.starting",
-    "FltuiError": "errors",
-    "InputError": "errors",
-    "Run": "runs.reader",
-    "list_runs": "runs.reader",
+    "Algorithm": "algorithms.base",
+    "FedAvg": "algorithms.fedavg",
+    "MaskedMean": "algorithms.averaging",
+    "WidthAlgorithm": "algorithms.width",
+    "run_scenario": "launch.starting",
+    "FltuiError": "common.errors",
+    "InputError": "common.errors",
+    "Run": "store.reader",
+    "list_runs": "store.reader",
     "load_scenario": "scenario.load",
-    "open_run": "runs.reader",
+    "open_run": "store.reader",
 }
 __all__ = list(_PUBLIC)
 

@@ -19,8 +19,8 @@ from fltui.dashboard.app import Dashboard
 from fltui.dashboard.drawing.chart import DOTS
 from fltui.dashboard.drawing.gauges import EIGHTHS
 from fltui.dashboard.palette import THEMES
-from fltui_core.runs.reader import Run, open_run
 from fltui_core.scenario.shipped import SHIPPED_INVENTORY
+from fltui_core.store.reader import Run, open_run
 from fltui_core.watch.frame import Frame
 
 PICTURE = Path(__file__).parents[1] / "docs/images/dashboard.png"

@@ -8,7 +8,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from fltui_core.runs.folder import Folder
+from fltui_core.store.folder import Folder
 
 pytest_plugins = ["tests.support.sshd"]
 SLOWEST = ("runs", "own", "pool", "algorithms", "deploy", "dashboard")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fltui_core import FedAvg
+from fltui_core.algorithms.base import Reply
 from fltui_core.device.wire import Arrays
-from fltui_core.strategies.base import Reply
 
 
 class Pausing(FedAvg):

@@ -5,9 +5,9 @@ import sys
 
 import typer
 
-from fltui.cli import dashboard, data, devices, ending, export, init, plan, pool, reports, run, runs
+from fltui.cli import dashboard, data, devices, export, init, plan, pool, reports, run, runs, stop_and_remove
 from fltui.cli.output import say
-from fltui_core.errors import FltuiError
+from fltui_core.common.errors import FltuiError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 data.app.command()(devices.survey)
@@ -28,8 +28,8 @@ app.command()(run.resume)
 app.command()(runs.runs)
 app.command()(runs.show)
 app.command()(runs.logs)
-app.command()(ending.stop)
-app.command()(ending.rm)
+app.command()(stop_and_remove.stop)
+app.command()(stop_and_remove.rm)
 app.command()(export.export)
 app.command()(dashboard.dashboard)
 app.command()(devices.devices)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from fltui_core.errors import FltuiError
+from fltui_core.common.errors import FltuiError
 
 
 def scenarios(incomplete: str) -> list[str]:
@@ -18,15 +18,15 @@ def scenarios(incomplete: str) -> list[str]:
 
 
 def runs(incomplete: str) -> list[str]:
-    from fltui_core.runs.reader import list_runs
-    from fltui_core.runs.sweeps import list_sweeps
+    from fltui_core.store.reader import list_runs
+    from fltui_core.store.sweeps import list_sweeps
 
     names = ["latest", *(own.id for own in (*list_runs()[::-1], *list_sweeps()))]
     return [name for name in names if name.startswith(incomplete)]
 
 
 def devices(context: typer.Context, incomplete: str) -> list[str]:
-    from fltui_core.fleet.inventory import load_inventory
+    from fltui_core.inventory.devices import load_inventory
 
     words, given = ["all"], context.params.get("inventory")
     with suppress(FltuiError):

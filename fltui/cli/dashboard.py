@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from fltui.cli.options import InventoryOption, RunArgument
-from fltui_core.errors import InputError
-from fltui_core.runs.reader import Run, list_runs
-from fltui_core.runs.sweeps import Sweep, open_run_or_sweep
+from fltui_core.common.errors import InputError
+from fltui_core.store.reader import Run, list_runs
+from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 
 
 def dashboard(
@@ -27,7 +27,7 @@ def dashboard(
 
         open_dashboard(opened, inventory, read_only, light, ascii_only)
     elif opened:
-        from fltui.dashboard.still import still
+        from fltui.dashboard.plain_text import still
 
         print(still(opened, ascii_only))
     else:

@@ -9,10 +9,10 @@ import typer
 
 from fltui.cli.output import err, out, print_table, say
 from fltui.text import printable
-from fltui_core.data.catalog import DATASETS, dataset_info
-from fltui_core.errors import FltuiError
-from fltui_core.paths import data_home
-from fltui_core.units import format_size
+from fltui_core.common.errors import FltuiError
+from fltui_core.common.paths import data_home
+from fltui_core.common.units import format_size
+from fltui_core.scenario.datasets import DATASETS, dataset_info
 
 _PLAIN_LINE_EVERY_S = 10
 

@@ -15,13 +15,13 @@ from rich.text import Text
 from fltui.cli.options import AcceptNewOption, DevicesOption, InventoryOption, JsonOption
 from fltui.cli.output import err, out, print_json, print_table, say
 from fltui.text import printable
-from fltui_core.errors import InputError
-from fltui_core.units import parse_duration
-from fltui_core.words import some_of
+from fltui_core.common.errors import InputError
+from fltui_core.common.units import parse_duration
+from fltui_core.common.words import some_of
 
 if TYPE_CHECKING:
-    from fltui_core.fleet.inventory import Device
-    from fltui_core.fleet.outcome import Outcome, Problem
+    from fltui_core.inventory.devices import Device
+    from fltui_core.remote.device_commands import Outcome, Problem
 
 _NAMES_SHOWN = 12
 
@@ -36,7 +36,7 @@ def devices(
     accept_new: AcceptNewOption = False,
 ) -> None:
     """List the devices, and check that each can be logged in to."""
-    from fltui_core.fleet.doctor import reach_all
+    from fltui_core.deploy.doctor import reach_all
 
     chosen = _choose(selector, inventory)
 
@@ -59,7 +59,7 @@ def doctor(
     accept_new: AcceptNewOption = False,
 ) -> None:
     """Examine each device, up to a real training step, and say how to fix what is wrong."""
-    from fltui_core.fleet.doctor import examine_all
+    from fltui_core.deploy.doctor import examine_all
 
     _act(
         partial(examine_all, needs=_needs(app, flower)), _choose(selector, inventory), accept_new, json, _show_summaries
@@ -78,7 +78,7 @@ def deploy(
     accept_new: AcceptNewOption = False,
 ) -> None:
     """Install the agent on each device, and torch where it is missing. Needs no root."""
-    from fltui_core.fleet.deploy import deploy_all
+    from fltui_core.deploy.deployment import deploy_all
 
     _act(
         partial(deploy_all, wheels=wheels, needs=_needs(app, flower)),
@@ -100,7 +100,7 @@ def execute(
     accept_new: AcceptNewOption = False,
 ) -> None:
     """Run a command on each device, and group identical output."""
-    from fltui_core.fleet.chores import execute_all
+    from fltui_core.deploy.exec_and_clean import execute_all
 
     try:
         seconds = None if timeout is None else parse_duration(timeout)
@@ -122,7 +122,7 @@ def clean(
     accept_new: AcceptNewOption = False,
 ) -> None:
     """Remove from each device what fltui put there, and nothing else."""
-    from fltui_core.fleet.chores import clean_all
+    from fltui_core.deploy.exec_and_clean import clean_all
 
     _act(clean_all, _choose(selector, inventory), accept_new, json, _show_summaries)
 
@@ -136,7 +136,7 @@ def profile(
     """Measure each board's training and link speed. `plan` and `sim` then use the results."""
     chosen = _choose(selector, inventory)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # As in a run's process, whose evaluation is timed here.
-    from fltui_core.engines.profiling import profile_all
+    from fltui_core.probes.profiling import profile_all
 
     _act(profile_all, chosen, accept_new, json, _show_summaries)
 
@@ -149,20 +149,20 @@ def survey(
     accept_new: AcceptNewOption = False,
 ) -> None:
     """Check the data that each board holds, and count it for `plan`. No sample leaves a board."""
-    from fltui_core.engines.survey import survey_all
+    from fltui_core.probes.data_summary import survey_all
 
     _act(partial(survey_all, kind=kind), _choose(selector, inventory), accept_new, json, _show_summaries)
 
 
 def _needs(app: Path | None, flower: bool) -> list[str]:
-    from fltui_core.apps.project import FLOWER, app_folder, read_app
+    from fltui_core.scenario.flower_app import FLOWER, app_folder, read_app
 
     return read_app(app_folder(app) or app).requirements if app else [FLOWER] * flower
 
 
 def _choose(selector: str | None, inventory: Path | None) -> list["Device"]:
-    from fltui_core.fleet.inventory import load_inventory
-    from fltui_core.fleet.selector import select
+    from fltui_core.inventory.devices import load_inventory
+    from fltui_core.inventory.selector import select
 
     loaded = load_inventory(inventory)
     if not loaded.devices:
@@ -174,8 +174,8 @@ def attend(action: Callable[..., list["Outcome"]], chosen: Sequence["Device"], a
     """Do `action` with each device's progress shown, and with prompts for logging in."""
     from fltui.cli.device_progress import DeviceProgress
     from fltui.cli.prompts import TerminalPrompter
-    from fltui_core.fleet.access import Login
-    from fltui_core.fleet.outcome import Watcher
+    from fltui_core.remote.access import Login
+    from fltui_core.remote.device_commands import Watcher
 
     progress = DeviceProgress([device.name for device in chosen])
     watcher = Watcher(progress.update, lambda outcome: progress.finish(outcome.device, outcome.ok))

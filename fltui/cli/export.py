@@ -11,8 +11,8 @@ import typer
 from fltui.cli import options
 from fltui.cli.output import say
 from fltui_core.analysis.csv_text import cell
-from fltui_core.errors import InputError
-from fltui_core.runs.reader import open_run
+from fltui_core.common.errors import InputError
+from fltui_core.store.reader import open_run
 
 
 def export(
@@ -27,7 +27,7 @@ def export(
     """Write one of a run's tables to stdout, or its model to a file."""
     run = open_run(reference)
     if model:
-        from fltui_core.runs.models import export_model
+        from fltui_core.store.models import export_model
 
         say(f"Wrote the model of round {export_model(run, model, best)} to {model}.")
         say(f"It expects {json.dumps(run.meta()['inputs']):.1000}")

@@ -7,7 +7,7 @@ import typer
 
 from fltui.cli.output import out, say
 from fltui.text import printable
-from fltui_core.errors import InputError
+from fltui_core.common.errors import InputError
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path()) -> None:

@@ -8,12 +8,12 @@ import typer
 from fltui.cli import options
 from fltui.cli.data import fetch_progress
 from fltui.cli.output import out, print_json, print_table, say
-from fltui_core.errors import InputError
-from fltui_core.units import format_duration, format_size
+from fltui_core.common.errors import InputError
+from fltui_core.common.units import format_duration, format_size
 
 if TYPE_CHECKING:
-    from fltui_core.engines.forecast import Forecast
-    from fltui_core.engines.plan import Plan
+    from fltui_core.planning.forecast import Forecast
+    from fltui_core.planning.plan import Plan
 
 _MAX_AXES = 5  # Past this, the keys of one table share a column.
 
@@ -27,12 +27,12 @@ def plan(
     as_json: options.JsonOption = False,
 ) -> None:
     """Show who gets which data and model, and what a run will cost. Touches no device."""
-    from fltui_core.runs.experiment import prepare
+    from fltui_core.planning.study import prepare
 
     experiment = prepare(scenario, overrides or (), engine, devices, inventory)
     from fltui.cli.plan_tables import effort, print_app, print_plan
-    from fltui_core.engines import forecast
-    from fltui_core.engines.planner import make_plan
+    from fltui_core.planning import forecast
+    from fltui_core.planning.planner import make_plan
 
     axes = list(dict.fromkeys(axis for point in experiment.points for axis in point.values))
     if len(axes) > _MAX_AXES:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from fltui.cli.output import out, print_table
 from fltui.text import printable
-from fltui_core.engines.forecast import Forecast
-from fltui_core.engines.placement import equalised
-from fltui_core.engines.plan import ClientPlan, Plan
-from fltui_core.fleet.profiles import CORE_GFLOPS, Profile
-from fltui_core.pool.assignment import budgets
-from fltui_core.units import format_duration, format_rate, format_size
+from fltui_core.common.units import format_duration, format_rate, format_size
+from fltui_core.inventory.profiles import CORE_GFLOPS, Profile
+from fltui_core.planning.forecast import Forecast
+from fltui_core.planning.placement import equalised
+from fltui_core.planning.plan import ClientPlan, Plan
+from fltui_core.planning.size_assignment import budgets
 
 MAX_CLIENT_ROWS = 64
 MAX_LABEL_CELLS = 50

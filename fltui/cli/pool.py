@@ -11,10 +11,10 @@ from fltui.cli.data import fetch_progress
 from fltui.cli.devices import attend, show_problems
 from fltui.cli.output import out, print_json, print_table, say
 from fltui.text import printable
-from fltui_core.units import format_duration, format_size
+from fltui_core.common.units import format_duration, format_size
 
 if TYPE_CHECKING:
-    from fltui_core.fleet.inventory import Device
+    from fltui_core.inventory.devices import Device
 
 
 def pool(
@@ -36,13 +36,13 @@ def pool(
     as_json: options.JsonOption = False,
 ) -> None:
     """List what each model size costs under each algorithm, measured here or on devices."""
-    from fltui_core.fleet.profiles import Profiles
-    from fltui_core.fleet.selector import select_for_simulation
-    from fltui_core.runs.experiment import prepare
+    from fltui_core.inventory.profiles import Profiles
+    from fltui_core.inventory.selector import select_for_simulation
+    from fltui_core.planning.study import prepare
 
     experiment = prepare(scenario, overrides or (), "sim", None, inventory)
     chosen: list[Device] = [] if devices is None else select_for_simulation(experiment.inventory, devices)
-    from fltui_core.pool.listing import HERE, Pool
+    from fltui_core.probes.pool_listing import HERE, Pool
 
     with fetch_progress() as progress:
         variants = Pool(experiment, algorithms or (), progress)

@@ -9,10 +9,10 @@ from rich import progress
 
 from fltui.cli.output import err, say
 from fltui.text import printable
-from fltui_core.errors import FltuiError
-from fltui_core.runs.reader import Row, Run, runs_folder
-from fltui_core.runs.sweeps import Sweep
-from fltui_core.units import format_duration
+from fltui_core.common.errors import FltuiError
+from fltui_core.common.units import format_duration
+from fltui_core.store.reader import Row, Run, runs_folder
+from fltui_core.store.sweeps import Sweep
 
 POLL_S = 0.25
 _ADMISSION_S = 20

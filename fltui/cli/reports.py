@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from fltui.cli import completion
 from fltui.cli.options import JsonOption
 from fltui.cli.output import out, print_json, print_table, say
-from fltui_core.errors import InputError
+from fltui_core.common.errors import InputError
 
 if TYPE_CHECKING:
     from fltui_core.analysis.comparison import Comparison

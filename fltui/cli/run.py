@@ -11,14 +11,14 @@ from fltui.cli import options
 from fltui.cli.data import fetch_progress
 from fltui.cli.output import print_json, say
 from fltui.cli.runs import print_outcome
-from fltui_core.errors import InputError
-from fltui_core.runs.reader import Row, Run
-from fltui_core.runs.sweeps import Sweep, open_run_or_sweep
+from fltui_core.common.errors import InputError
+from fltui_core.store.reader import Row, Run
+from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 
 if TYPE_CHECKING:
-    from fltui_core.fleet.access import Access
-    from fltui_core.fleet.inventory import Device
-    from fltui_core.runs.experiment import Experiment
+    from fltui_core.inventory.devices import Device
+    from fltui_core.planning.study import Experiment
+    from fltui_core.remote.access import Access
 
 DetachOption = Annotated[bool, typer.Option("--detach", help="Start it in the background and return.")]
 WaitOption = Annotated[bool, typer.Option("--wait", help="Queue for boards that another run is using.")]
@@ -28,7 +28,7 @@ INTERRUPTED_STATUS = 130
 
 def demo(as_json: options.JsonOption = False) -> None:
     """Train on the embedded digits with a small emulated fleet, and watch it."""
-    from fltui_core.runs.experiment import prepare
+    from fltui_core.planning.study import prepare
     from fltui_core.scenario.shipped import SHIPPED_INVENTORY, shipped_scenarios
 
     say("Starting the demo.")
@@ -59,8 +59,8 @@ def run(
     as_json: options.JsonOption = False,
 ) -> None:
     """Run a scenario or a sweep. Ctrl-C stops it at a resumable point; a hang-up leaves it running."""
-    from fltui_core.runs.cluster import slurm_cluster
-    from fltui_core.runs.experiment import prepare
+    from fltui_core.launch.slurm import slurm_cluster
+    from fltui_core.planning.study import prepare
 
     experiment = prepare(scenario, overrides or (), engine, devices, inventory)
     cluster = slurm_cluster(experiment, sbatch or ()) if slurm or sbatch else None
@@ -79,24 +79,24 @@ def resume(
 ) -> None:
     """Continue a run or a sweep from its last finished round."""
     from fltui.cli.progress import last_event
-    from fltui_core.runs import launch, queue
+    from fltui_core.launch import runs, sweeps
 
     target, seen = open_run_or_sweep(reference), 0
     if isinstance(target, Sweep):
         if rounds:
             raise InputError("--rounds extends one run, not a sweep.")
-        queue.resume_sweep(target, _log_in(queue.devices_to_resume(target, inventory), accept_new), wait, inventory)
+        sweeps.resume_sweep(target, _log_in(sweeps.devices_to_resume(target, inventory), accept_new), wait, inventory)
     else:
-        launch.check_resumable(target, rounds)
-        devices, seen = launch.devices_to_resume(target, inventory), last_event(target)
-        launch.resume_run(target, devices, _log_in(devices, accept_new), wait, rounds)
+        runs.check_resumable(target, rounds)
+        devices, seen = runs.devices_to_resume(target, inventory), last_event(target)
+        runs.resume_run(target, devices, _log_in(devices, accept_new), wait, rounds)
     (_detach if detach else _see_through)(target, as_json, seen)
 
 
 def _start(
     experiment: "Experiment", accept_new: bool = False, wait: bool = False, cluster: Row | None = None
 ) -> Run | Sweep:
-    from fltui_core.runs.starting import start
+    from fltui_core.launch.starting import start
 
     with ExitStack() as downloading:
 
@@ -111,7 +111,7 @@ def _start(
 def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":
     """The run itself names the devices that cannot be reached, and goes on without them."""
     from fltui.cli.prompts import TerminalPrompter
-    from fltui_core.fleet.access import authenticate
+    from fltui_core.remote.access import authenticate
 
     return authenticate(devices, TerminalPrompter(), accept_new, detaching=True)[0]
 

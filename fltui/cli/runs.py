@@ -8,10 +8,10 @@ import typer
 from fltui.cli import options
 from fltui.cli.output import out, print_json, print_table, say
 from fltui.text import printable
-from fltui_core.errors import InputError
-from fltui_core.runs.reader import Row, Run, list_runs
-from fltui_core.runs.sweeps import Sweep, list_sweeps, open_run_or_sweep
-from fltui_core.units import format_duration, format_size
+from fltui_core.common.errors import InputError
+from fltui_core.common.units import format_duration, format_size
+from fltui_core.store.reader import Row, Run, list_runs
+from fltui_core.store.sweeps import Sweep, list_sweeps, open_run_or_sweep
 
 
 def runs(as_json: options.JsonOption = False) -> None:

@@ -19,8 +19,8 @@ from fltui.dashboard import keys
 from fltui.dashboard.ascii import AsciiFilter, needs_ascii
 from fltui.dashboard.background import in_background
 from fltui.dashboard.dialogs import Confirm, Reading
+from fltui.dashboard.drawing.header import PAGES
 from fltui.dashboard.drawing.help import help_text
-from fltui.dashboard.drawing.masthead import PAGES
 from fltui.dashboard.listing import Listing
 from fltui.dashboard.pages.base import Page
 from fltui.dashboard.pages.curves import CurvesPage
@@ -32,8 +32,8 @@ from fltui.dashboard.pages.runs import RunsPage
 from fltui.dashboard.pages.timeline import TimelinePage
 from fltui.dashboard.palette import THEMES
 from fltui.dashboard.view import View
-from fltui_core.errors import FltuiError
-from fltui_core.runs.reader import Run
+from fltui_core.common.errors import FltuiError
+from fltui_core.store.reader import Run
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.watcher import Watcher
 

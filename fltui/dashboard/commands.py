@@ -11,12 +11,12 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from fltui_core.errors import FltuiError
-from fltui_core.fleet.access import Prompter, authenticate
-from fltui_core.fleet.inventory import Device
-from fltui_core.runs.experiment import prepare
-from fltui_core.runs.reader import Run
-from fltui_core.runs.sweeps import Sweep, open_run_or_sweep
+from fltui_core.common.errors import FltuiError
+from fltui_core.inventory.devices import Device
+from fltui_core.planning.study import prepare
+from fltui_core.remote.access import Prompter, authenticate
+from fltui_core.store.reader import Run
+from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 
 _FLTUI = (sys.executable, "-P", "-m", "fltui")
 
@@ -67,12 +67,15 @@ def start(order: Order, prompter: Prompter) -> Run | Sweep:
 
 
 def resume(target: Run | Sweep, inventory: Path | None, prompter: Prompter) -> Run | Sweep:
-    from fltui_core.runs import launch, queue  # They load Flower.
+    from fltui_core.launch import (
+        runs,
+        sweeps,  # They load Flower.
+    )
 
     if isinstance(target, Run):
-        reference, devices = str(target.path), launch.devices_to_resume(target, inventory)
+        reference, devices = str(target.path), runs.devices_to_resume(target, inventory)
     else:
-        reference, devices = target.id, queue.devices_to_resume(target, inventory)
+        reference, devices = target.id, sweeps.devices_to_resume(target, inventory)
     return _detach("resume", [*([f"--inventory={inventory}"] if inventory else []), reference], devices, prompter)
 
 

@@ -10,8 +10,8 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
+from fltui.dashboard.canvas import Scroller
 from fltui.dashboard.drawing.lines import Line, plain
-from fltui.dashboard.sheet import Scroller
 from fltui.text import printable
 
 T = TypeVar("T")

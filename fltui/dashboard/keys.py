@@ -11,8 +11,8 @@ from textual.keys import Keys
 from textual.screen import Screen
 
 from fltui.dashboard.pages.base import Replaying
-from fltui_core import paths
-from fltui_core.errors import InputError, suggest
+from fltui_core.common import paths
+from fltui_core.common.errors import InputError, suggest
 
 _REPLAY = {getattr(binding, "id", None) for binding in Replaying.BINDINGS}
 _MOVES = ("up", "down", "left", "right")
@@ -40,7 +40,7 @@ def read_own_keys(owners: Iterable[type]) -> dict[str, str]:
     """The user's keys by binding id, from keys.toml. `owners` are the classes that have bindings."""
     if not (file := paths.home() / "keys.toml").exists():
         return {}
-    from fltui_core.documents import read_toml  # It loads pydantic.
+    from fltui_core.common.documents import read_toml  # It loads pydantic.
 
     bindings = (binding for owner in owners for base in owner.__mro__ for binding in vars(base).get("BINDINGS", ()))
     actions = sorted({name for binding in bindings if (name := getattr(binding, "id", None))})

@@ -9,9 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.geometry import Region
 from textual.message import Message
 
+from fltui.dashboard.canvas import Scroller
 from fltui.dashboard.drawing.lines import Line, beside, centred
 from fltui.dashboard.drawing.table import Shape
-from fltui.dashboard.sheet import Scroller
 
 T = TypeVar("T")
 

@@ -14,9 +14,9 @@ from fltui.dashboard.background import DialogPrompter, in_background
 from fltui.dashboard.dialogs import Dialog
 from fltui.dashboard.drawing.lines import plain
 from fltui.text import printable
-from fltui_core.errors import FltuiError
-from fltui_core.runs.reader import Run
-from fltui_core.runs.sweeps import Sweep
+from fltui_core.common.errors import FltuiError
+from fltui_core.store.reader import Run
+from fltui_core.store.sweeps import Sweep
 from fltui_core.watch.scenarios import scenarios_on_offer
 
 

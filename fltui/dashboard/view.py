@@ -5,7 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fltui_core.runs.reader import Run
+from fltui_core.store.reader import Run
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.playhead import Playhead
 from fltui_core.watch.watcher import Watcher

@@ -7,12 +7,12 @@ from functools import cached_property
 
 from fltui_core.analysis.experiments import Averages, Experiment, differing, gather, setting_text
 from fltui_core.analysis.metrics import measure
+from fltui_core.analysis.outliers import Oddity, unlike_twins
 from fltui_core.analysis.published import Published, published_for
 from fltui_core.analysis.ranking import Ranking, Standing, rank
-from fltui_core.analysis.twins import Oddity, unlike_twins
-from fltui_core.errors import InputError
-from fltui_core.runs.reader import Row, Run
-from fltui_core.runs.sweeps import Sweep, open_run_or_sweep
+from fltui_core.common.errors import InputError
+from fltui_core.store.reader import Row, Run
+from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from statistics import fmean
 
-from fltui_core.errors import InputError
+from fltui_core.common.errors import InputError
 
 WINDOW = 10
 MARGIN = 0.005

@@ -9,8 +9,8 @@ from functools import cached_property
 from statistics import fmean, stdev
 
 from fltui_core.analysis.metrics import Metrics, RunMetrics, grouped
-from fltui_core.dotted import flatten
-from fltui_core.runs.reader import Row
+from fltui_core.common.dotted import flatten
+from fltui_core.store.reader import Row
 
 # A label draws on these first, and their values speak for themselves. It always gives those that shape accuracy.
 _LEARNING_KEYS = ("data.dataset", "data.partition", "algorithm.name", "model.name")

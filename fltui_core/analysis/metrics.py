@@ -7,7 +7,7 @@ from statistics import fmean, pvariance
 from typing import TypeVar
 
 from fltui_core.analysis.convergence import first_to_reach, rounds_to_converge
-from fltui_core.runs.reader import Row, Run
+from fltui_core.store.reader import Row, Run
 
 Metrics = dict[str, float | None]
 Item = TypeVar("Item")

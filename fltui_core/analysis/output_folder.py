@@ -6,8 +6,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from fltui_core.errors import InputError
-from fltui_core.files import replacing
+from fltui_core.common.errors import InputError
+from fltui_core.common.files import replacing
 
 MANIFEST = ".fltui-report.json"
 _ELSEWHERE = "Move it away, or choose another folder with --out."

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from fltui_core.analysis.experiments import Experiment
-from fltui_core.dotted import flatten
-from fltui_core.runs.reader import Row
+from fltui_core.common.dotted import flatten
+from fltui_core.store.reader import Row
 
 CITATION = "Wong et al., An Empirical Study of Federated Learning on IoT-Edge Devices, Tables IV and V"
 ROUNDS = 500

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from fltui_core.analysis.experiments import Averages, Experiment, Spread, average, short_names, spread
 from fltui_core.analysis.metrics import cost_to_reach, grouped
-from fltui_core.runs.reader import Row
+from fltui_core.store.reader import Row
 
 LEVELS = {
     **dict.fromkeys(("fjord", "sheterofl", "fedrolex"), "width"),

@@ -10,19 +10,21 @@ from flwr.app import Error, Message, RecordDict
 from flwr.common import serde
 from flwr.proto.message_pb2 import Message as ProtoMessage
 
+from fltui_core.algorithms import flower_internals
 from fltui_core.apps.planner import HANDLER
 from fltui_core.apps.rounds import Rounds
 from fltui_core.device.user_code import revision_of
-from fltui_core.engines import flower, untrusted
-from fltui_core.engines.base import Engine, Observer, Outcome, Task
-from fltui_core.engines.plan import Plan
-from fltui_core.engines.session import MAX_MESSAGE_BYTES
-from fltui_core.engines.states import ClientStates
+from fltui_core.engines.base import Engine
+from fltui_core.planning.plan import Plan
+from fltui_core.remote import untrusted
+from fltui_core.remote.session import MAX_MESSAGE_BYTES
+from fltui_core.remote.tasks import Observer, Outcome, Task
+from fltui_core.store.states import ClientStates
 
 FIRST_NODE_ID = 1000  # Flower reserves the lowest.
 
 
-class AppGrid(flower.BareGrid):
+class AppGrid(flower_internals.BareGrid):
     def __init__(self, engine: Engine, plan: Plan, states: ClientStates, rounds: Rounds, observer: Observer) -> None:
         super().__init__()
         self.last_failure = ""
@@ -71,7 +73,7 @@ class AppGrid(flower.BareGrid):
         with self._books:
             self._rounds.sending(message, self._engine.now(), len(self._in_flight))
             task = self.task(client, message)
-            flower.set_message_id(message, str(task.id))
+            flower_internals.set_message_id(message, str(task.id))
             task.state, task.next_state = self._states.path(client), self._states.new_path(client)
             task.sent_at, self._in_flight[task.id] = self._engine.now(), (task, message)
             self._sent[client] += 1

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fltui_core.apps.project import read_app, rounds_in
+from fltui_core.common.user_errors import blaming
 from fltui_core.device import user_code
-from fltui_core.engines.placement import plan_devices
-from fltui_core.engines.plan import ClientPlan, Plan
-from fltui_core.fleet.inventory import Device, Inventory
-from fltui_core.fleet.profiles import Profiles
+from fltui_core.inventory.devices import Device, Inventory
+from fltui_core.inventory.profiles import Profiles
+from fltui_core.planning.placement import plan_devices
+from fltui_core.planning.plan import ClientPlan, Plan
+from fltui_core.scenario.flower_app import read_app, rounds_in
 from fltui_core.scenario.schema import Scenario
-from fltui_core.user_errors import blaming
 
 HANDLER = "fltui_handler.py"
 

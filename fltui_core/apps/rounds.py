@@ -9,11 +9,11 @@ from typing import cast
 import numpy as np
 from flwr.app import Message, MessageType
 
+from fltui_core.algorithms.evaluation import ClientScore
 from fltui_core.device.shards import digest
-from fltui_core.engines import untrusted
-from fltui_core.engines.base import Outcome
-from fltui_core.runs.recorder import Recorder
-from fltui_core.strategies.evaluation import ClientScore
+from fltui_core.remote import untrusted
+from fltui_core.remote.tasks import Outcome
+from fltui_core.rounds.recorder import Recorder
 
 _NAMES = {"accuracy": r"(.*[_-])?acc(uracy)?", "loss": r"(.*[_-])?loss", "num-examples": r"num[_-]examples"}
 

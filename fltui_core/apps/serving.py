@@ -8,15 +8,15 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from fltui_core.algorithms import flower_internals
 from fltui_core.apps.grid import AppGrid
 from fltui_core.apps.planner import load_component
 from fltui_core.apps.rounds import Rounds
-from fltui_core.engines import flower
+from fltui_core.common.errors import FltuiError
 from fltui_core.engines.base import Engine, Stopped
-from fltui_core.engines.plan import Plan
-from fltui_core.engines.states import ClientStates
-from fltui_core.errors import FltuiError
-from fltui_core.runs.recorder import Recorder
+from fltui_core.planning.plan import Plan
+from fltui_core.rounds.recorder import Recorder
+from fltui_core.store.states import ClientStates
 
 
 def serve(
@@ -37,7 +37,7 @@ def serve(
     for seed in (random.seed, np.random.seed, torch.manual_seed):
         seed(plan.scenario.seed % 2**32)
     try:
-        server_app(grid, flower.server_context(plan.app["config"]))
+        server_app(grid, flower_internals.server_context(plan.app["config"]))
     finally:
         if stop.is_set():  # Flower's older strategies take it for a client's failure.
             raise Stopped

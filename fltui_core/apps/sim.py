@@ -5,9 +5,10 @@ from collections import deque
 from concurrent.futures import Future, wait
 from typing import Any
 
-from fltui_core.engines.base import Outcome, Stopped, Task
+from fltui_core.engines.base import Stopped
 from fltui_core.engines.sim import SimEngine
-from fltui_core.fleet.profiles import CORE_GFLOPS
+from fltui_core.inventory.profiles import CORE_GFLOPS
+from fltui_core.remote.tasks import Outcome, Task
 
 
 class AppSimEngine(SimEngine):

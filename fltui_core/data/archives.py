@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from fltui_core.common.errors import FltuiError
+from fltui_core.common.units import format_size
 from fltui_core.data.download import Progress
 from fltui_core.data.files import reading
-from fltui_core.errors import FltuiError
-from fltui_core.units import format_size
 
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, RuntimeError)

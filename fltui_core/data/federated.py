@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from pydantic_core import PydanticCustomError
 
+from fltui_core.common.errors import InputError
 from fltui_core.data import partitions
-from fltui_core.data.catalog import DATASETS, ON_DEVICE, DatasetInfo
 from fltui_core.data.corpus import Corpus, Samples
+from fltui_core.data.custom import read_own
 from fltui_core.data.fetch import Progress, fetch
-from fltui_core.data.own import read_own
 from fltui_core.data.readers import read_corpus
-from fltui_core.device.own_data import channel_sums
-from fltui_core.errors import InputError
+from fltui_core.device.custom_data import channel_sums
 from fltui_core.scenario.data import DataSettings
+from fltui_core.scenario.datasets import DATASETS, ON_DEVICE, DatasetInfo
 
 __all__ = ["FederatedData", "Samples", "load_federated"]
 

@@ -5,12 +5,12 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
+from fltui_core.common.errors import FltuiError, InputError
 from fltui_core.data.archives import is_archive, unpack
-from fltui_core.data.catalog import DatasetInfo
 from fltui_core.data.download import DownloadFailed, Progress, download
 from fltui_core.data.files import files_under, folder_of, missing_files
 from fltui_core.data.sources import BY_HAND, Source, sources_of
-from fltui_core.errors import FltuiError, InputError
+from fltui_core.scenario.datasets import DatasetInfo
 
 State = Literal["embedded", "ready", "packed", "incomplete", "absent"]
 # UCI-HAR is a zip in a zip, and a user may have packed that again.

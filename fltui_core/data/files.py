@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 
-from fltui_core.data.catalog import DatasetInfo
-from fltui_core.errors import InputError
-from fltui_core.paths import data_home
+from fltui_core.common.errors import InputError
+from fltui_core.common.paths import data_home
+from fltui_core.scenario.datasets import DatasetInfo
 
 _NOT_DAMAGE = (errno.EACCES, errno.ENOENT, errno.ENOSPC, errno.EDQUOT)
 

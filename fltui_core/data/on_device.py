@@ -9,12 +9,12 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
-from fltui_core import paths
+from fltui_core.common import paths
+from fltui_core.common.errors import InputError
+from fltui_core.common.files import write_json
 from fltui_core.data.corpus import Samples
 from fltui_core.data.federated import FederatedData, normalisation
-from fltui_core.errors import InputError
-from fltui_core.files import write_json
-from fltui_core.fleet.inventory import Device
+from fltui_core.inventory.devices import Device
 
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 

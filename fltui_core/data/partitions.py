@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from fltui_core.errors import InputError
+from fltui_core.common.errors import InputError
 from fltui_core.scenario.data import DataSettings
 
 # Unequal partitions are topped up to this size, where the data allows.

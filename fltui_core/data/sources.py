@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
-from fltui_core.data.catalog import DatasetInfo
+from fltui_core.scenario.datasets import DatasetInfo
 
 
 @dataclass(frozen=True)

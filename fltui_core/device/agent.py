@@ -6,7 +6,7 @@ import os
 import traceback
 from typing import Any
 
-from . import hardware, own_data, user_code, wire
+from . import custom_data, hardware, user_code, wire
 from .allocator import reuse_freed_memory
 from .board_lock import claim_board, release_board
 from .channel import Channel
@@ -82,8 +82,8 @@ class Agent:
 
     def on_open_data(self, request: wire.Header, _: wire.Arrays) -> None:
         try:
-            arrays, summary = own_data.open_on_device(request["path"], request["data_kind"])
-        except own_data.BadData as error:
+            arrays, summary = custom_data.open_on_device(request["path"], request["data_kind"])
+        except custom_data.BadData as error:
             raise Refusal(f"{request['path']}: {error}", "Correct the file, or its path in the inventory.") from None
         self._shards.held = {part: {"x": arrays[f"x_{part}"], "y": arrays[f"y_{part}"]} for part in ("train", "test")}
         self._channel.send("opened", summary=summary)

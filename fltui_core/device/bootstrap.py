@@ -1,6 +1,6 @@
 """The first thing a device runs, sent as text on each connection: it finds or receives the package, then calls it.
 
-It cannot import its own package, which may not be there yet. See fleet/board.py for the other side.
+It cannot import its own package, which may not be there yet. See remote/board.py for the other side.
 """
 
 from __future__ import annotations

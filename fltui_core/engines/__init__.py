@@ -1,1 +1,1 @@
-"""The plan, and the ways to reach clients."""
+"""The engines that carry out clients' tasks (`sim`, `fleet` and `superlink`), and Flower's Grid over them."""

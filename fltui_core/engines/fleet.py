@@ -9,16 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from fltui_core.common.errors import FltuiError
 from fltui_core.device.wire import Arrays
-from fltui_core.engines.base import Observer, Outcome, Stopped, Task
+from fltui_core.engines.base import Stopped
 from fltui_core.engines.clock import RunClock
-from fltui_core.engines.plan import Plan
-from fltui_core.engines.shaping import Pipe
-from fltui_core.engines.spool import Spool
-from fltui_core.engines.station import Busy, Shared, Station
-from fltui_core.errors import FltuiError
-from fltui_core.fleet.access import Access
-from fltui_core.fleet.inventory import Device
+from fltui_core.engines.device_worker import Busy, Shared, Station
+from fltui_core.inventory.devices import Device
+from fltui_core.planning.plan import Plan
+from fltui_core.remote.access import Access
+from fltui_core.remote.shaping import Pipe
+from fltui_core.remote.spool import Spool
+from fltui_core.remote.tasks import Observer, Outcome, Task
 
 
 class FleetEngine:

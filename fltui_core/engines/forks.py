@@ -7,7 +7,7 @@ import traceback
 from typing import NoReturn
 
 from fltui_core.device import agent
-from fltui_core.fleet.process import SocketLink, describe_ending
+from fltui_core.remote.process import SocketLink, describe_ending
 
 
 class ForkLink(SocketLink):

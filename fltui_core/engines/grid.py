@@ -9,16 +9,18 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from flwr.app import Error, Message, MessageType, MetricRecord, RecordDict
 
-from fltui_core.engines import faults, flower
-from fltui_core.engines.base import Engine, Outcome, Task
-from fltui_core.engines.plan import Plan
-from fltui_core.engines.states import ClientStates
-from fltui_core.strategies.records import from_record, to_record
+from fltui_core.algorithms import flower_internals
+from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.engines.base import Engine
+from fltui_core.planning import faults
+from fltui_core.planning.plan import Plan
+from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.store.states import ClientStates
 
 _TRAINING_STREAM = 1
 
 
-class EngineGrid(flower.BareGrid):
+class EngineGrid(flower_internals.BareGrid):
     """Thread-safe. The round loop says which round it is and which nodes a strategy sees."""
 
     def __init__(self, engine: Engine, plan: Plan, states: ClientStates) -> None:
@@ -62,7 +64,7 @@ class EngineGrid(flower.BareGrid):
             if task_id is None:
                 task_id, self.next_id = self.next_id, self.next_id + 1
             task = self.in_flight[task_id] = self.task_for(message, task_id)
-            flower.set_message_id(message, str(task_id))
+            flower_internals.set_message_id(message, str(task_id))
             self.messages[task] = message
             task.state, task.next_state = self._states.path(task.client), self._states.new_path(task.client)
             task.sent_at = self.engine.now()

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any
 
-from fltui_core.engines.base import Observer, Outcome, Stopped, Task
-from fltui_core.engines.plan import Plan
-from fltui_core.engines.timeline import Timeline, Trip
-from fltui_core.engines.workers import Workers
+from fltui_core.engines.base import Stopped
+from fltui_core.engines.sim_workers import Workers
+from fltui_core.planning.plan import Plan
+from fltui_core.planning.virtual_clock import Timeline, Trip
+from fltui_core.remote.tasks import Observer, Outcome, Task
 
 
 class SimEngine:

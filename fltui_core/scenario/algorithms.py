@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, ModelWrapValidatorHandler, model_validator
 
-from fltui_core.data.catalog import APP
-from fltui_core.documents import Duration, Table, key_error
-from fltui_core.errors import suggest
+from fltui_core.common.documents import Duration, Table, key_error
+from fltui_core.common.errors import suggest
+from fltui_core.scenario.datasets import APP
 from fltui_core.scenario.models import ModelName
 from fltui_core.scenario.references import is_code
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fltui_core.documents import Duration, Size, SizeOrNothing, Table, key_error
+from fltui_core.common.documents import Duration, Size, SizeOrNothing, Table, key_error
 
 LIMITS = ("computation", "communication", "memory")
 

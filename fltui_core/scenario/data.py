@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from fltui_core.data.catalog import APP, DATASETS, ON_DEVICE, DatasetInfo
-from fltui_core.documents import Table, key_error
-from fltui_core.errors import suggest
+from fltui_core.common.documents import Table, key_error
+from fltui_core.common.errors import suggest
+from fltui_core.scenario.datasets import APP, DATASETS, ON_DEVICE, DatasetInfo
 
 _PARTITION_FOR_KEY = {
     "alpha": "dirichlet",

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fltui_core.data.catalog import APP, DATASETS, ON_DEVICE
-from fltui_core.documents import Document, Table, key_error
-from fltui_core.errors import suggest
+from fltui_core.common.documents import Document, Table, key_error
+from fltui_core.common.errors import suggest
 from fltui_core.scenario.algorithms import AlgorithmSettings, TopologySettings, settings_for
+from fltui_core.scenario.datasets import APP, DATASETS, ON_DEVICE
 from fltui_core.scenario.models import DEFAULT_MODELS, MODELS, default_family
 from fltui_core.scenario.references import is_code
 

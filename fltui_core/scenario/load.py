@@ -9,10 +9,10 @@ from typing import Any
 
 import tomli
 
-from fltui_core.apps.project import App, app_folder, read_app
-from fltui_core.documents import Document, read_toml, validate
-from fltui_core.dotted import flatten
-from fltui_core.errors import InputError
+from fltui_core.common.documents import Document, read_toml, validate
+from fltui_core.common.dotted import flatten
+from fltui_core.common.errors import InputError
+from fltui_core.scenario.flower_app import App, app_folder, read_app
 from fltui_core.scenario.learning import with_defaults
 from fltui_core.scenario.references import anchored
 from fltui_core.scenario.schema import Scenario

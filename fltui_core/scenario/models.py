@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from fltui_core.errors import InputError
+from fltui_core.common.errors import InputError
 
 _SMALL_CNNS = ("cnn2-18", "cnn2-22", "cnn3")
 _RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101")

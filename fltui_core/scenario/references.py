@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fltui_core.data.catalog import DATASETS, ON_DEVICE
-from fltui_core.documents import Document
-from fltui_core.errors import InputError
-from fltui_core.files import read_text
-from fltui_core.units import format_size
+from fltui_core.common.documents import Document
+from fltui_core.common.errors import InputError
+from fltui_core.common.files import read_text
+from fltui_core.common.units import format_size
+from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
 
 MAX_CODE_BYTES = 1_000_000
 _FILE_KEYS = ("population.file", "model.weights", "app.path")

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
-from fltui_core.data.catalog import APP
-from fltui_core.documents import Document, Duration, Rate, Table, key_error
-from fltui_core.dotted import flatten
+from fltui_core.common.documents import Document, Duration, Rate, Table, key_error
+from fltui_core.common.dotted import flatten
 from fltui_core.scenario.constraints import ConstraintSettings, PopulationSettings
 from fltui_core.scenario.data import DataSettings
+from fltui_core.scenario.datasets import APP
 from fltui_core.scenario.learning import AlgorithmSettings, ModelSettings, TrainSettings
 from fltui_core.scenario.references import short
 

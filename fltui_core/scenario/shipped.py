@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from fltui_core.errors import InputError, suggest
-from fltui_core.paths import SHIPPED
+from fltui_core.common.errors import InputError, suggest
+from fltui_core.common.paths import SHIPPED
 
 SHIPPED_INVENTORY = SHIPPED / "inventory.toml"
 _SCENARIOS = SHIPPED / "scenarios"

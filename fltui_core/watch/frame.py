@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from fltui_core.runs.reader import Row
+from fltui_core.store.reader import Row
 from fltui_core.watch.rounds import Round
 from fltui_core.watch.timeline import Lane, Timeline
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from fltui_core.runs.reader import Row
-from fltui_core.units import format_duration
+from fltui_core.common.units import format_duration
+from fltui_core.common.words import some_of
+from fltui_core.store.reader import Row
 from fltui_core.watch.frame import HOT_C, DeviceView, Notice
 from fltui_core.watch.stragglers import Stragglers
 from fltui_core.watch.timeline import Timeline
-from fltui_core.words import some_of
 
 LONGEST_STREAK = 100  # Longer ones are not counted out.
 NOTABLE_WAIT = 0.3

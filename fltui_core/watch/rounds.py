@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from fltui_core.runs.reader import Row, Run
+from fltui_core.store.reader import Row, Run
 
 AXES = ("round", "time", "bytes", "energy")
 RECENT_ROUNDS = 10

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fltui_core.documents import read_toml
-from fltui_core.errors import InputError
+from fltui_core.common.documents import read_toml
+from fltui_core.common.errors import InputError
 from fltui_core.scenario.shipped import shipped_scenarios
 
 

@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Iterable
 
-from fltui_core.runs.reader import Row, Run
+from fltui_core.store.reader import Row, Run
 from fltui_core.watch.rounds import Point
 
 SENSORS = ("cpu_pct", "gpu_pct", "mem_pct", "temp_c", "power_w")

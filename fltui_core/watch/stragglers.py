@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
-from fltui_core.runs.reader import Run
+from fltui_core.store.reader import Run
 from fltui_core.watch.timeline import find_straggler
 
 # Reading stops at about this many tasks, so that a vast simulation still opens at once.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import NamedTuple
 
-from fltui_core.runs.reader import Row, Run
+from fltui_core.store.reader import Row, Run
 from fltui_core.watch.rounds import Round
 
 PHASES = ("download", "train", "upload", "wait")

@@ -5,8 +5,8 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-from fltui_core.runs.reader import Row, Run
-from fltui_core.units import parse_duration
+from fltui_core.common.units import parse_duration
+from fltui_core.store.reader import Row, Run
 from fltui_core.watch import notices
 from fltui_core.watch.frame import HOT_C, MARKS, THROTTLING_FLAGS, DeviceView, Frame
 from fltui_core.watch.rounds import RECENT_ROUNDS, Round, read_rounds, typical_seconds

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from fltui_core.algorithms.fedepth import partition
+from fltui_core.algorithms.inclusivefl import momentum
+from fltui_core.algorithms.records import taken_from, to_record
 from fltui_core.device.models.network import block_of
 from fltui_core.device.trainers import TRAINERS, train
 from fltui_core.device.trainers.depthfl import mutual_divergence
-from fltui_core.strategies.fedepth import partition
-from fltui_core.strategies.inclusivefl import momentum
-from fltui_core.strategies.records import taken_from, to_record
 from tests.support.federation import SAME_SGD, Federation, assert_same_values, filled, trainer_for
 from tests.support.models import loaded, small_spec
 

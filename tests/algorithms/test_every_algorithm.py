@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from fltui_core.algorithms.costs import byte_count
+from fltui_core.algorithms.factory import STRATEGIES
+from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.scenario.algorithms import SETTINGS
-from fltui_core.strategies import STRATEGIES
-from fltui_core.strategies.costs import byte_count
-from fltui_core.strategies.records import from_record, to_record
 from tests.support.federation import Federation, assert_same_values
 
 TOPOLOGY = ("fedproto", "fed-et")

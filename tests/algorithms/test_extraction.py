@@ -9,10 +9,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fltui_core.algorithms.averaging import MaskedMean
+from fltui_core.algorithms.width import index, windows
 from fltui_core.device.models import build
 from fltui_core.device.models.axis import Axis, share_of
-from fltui_core.strategies.averaging import MaskedMean
-from fltui_core.strategies.width import index, windows
 from tests.support.federation import assert_same_values
 from tests.support.models import inputs_for, loaded, small_spec
 

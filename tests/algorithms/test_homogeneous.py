@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from flwr.app import Message, MetricRecord, RecordDict
 
+from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.device.trainers import train
-from fltui_core.strategies.records import from_record, to_record
 from tests.support.federation import Federation, assert_same_values, filled
 
 

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from fltui_core.data.catalog import DATASETS
-from fltui_core.errors import InputError
+from fltui_core.common.errors import InputError
 from fltui_core.scenario.algorithms import SETTINGS
+from fltui_core.scenario.datasets import DATASETS
 from fltui_core.scenario.load import load_points
 from fltui_core.scenario.models import MODELS_FOR_KIND
 from fltui_core.scenario.schema import Scenario

@@ -5,11 +5,11 @@ import pytest
 import torch
 from torch.nn import functional
 
+from fltui_core.algorithms import ensemble
+from fltui_core.algorithms.ensemble import consensus, transfer_loss
+from fltui_core.algorithms.records import taken_from
 from fltui_core.device.models.network import CLASSIFIER
 from fltui_core.device.trainers import train
-from fltui_core.strategies import ensemble
-from fltui_core.strategies.ensemble import consensus, transfer_loss
-from fltui_core.strategies.records import taken_from
 from tests.support.federation import Federation, assert_same_values, filled, trainer_for
 
 FEW_CLASSES = {"partition": "few-classes", "min_classes": 2, "max_classes": 3, "samples_per_class": 8, "partitions": 4}

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import torch
 
+from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.device.batches import Inputs, crop_and_flip
 from fltui_core.device.optimisers import Adam, Sgd
 from fltui_core.device.pacer import EnoughWork
 from fltui_core.device.trainers import train
-from fltui_core.strategies.records import from_record, to_record
 from tests.support.federation import Federation, assert_same_values
 
 

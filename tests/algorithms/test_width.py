@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch.nn import functional
 
+from fltui_core.algorithms.records import to_record
 from fltui_core.device.models.layers import BatchNorm
 from fltui_core.device.trainers import TRAINERS
-from fltui_core.strategies.records import to_record
 from tests.support.federation import SAME_SGD, Federation, assert_same_values, filled, trainer_for
 from tests.support.models import inputs_for, loaded, small_spec
 

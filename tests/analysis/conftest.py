@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from fltui_core.runs.reader import DATABASE
+from fltui_core.store.reader import DATABASE
 
 
 @pytest.fixture

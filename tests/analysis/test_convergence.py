@@ -1,7 +1,7 @@
 import pytest
 
 from fltui_core.analysis.convergence import first_to_reach, parse_target, rounds_to_converge
-from fltui_core.errors import InputError
+from fltui_core.common.errors import InputError
 
 
 def step(rounds, at, low=0.2, high=0.8, every=1):

@@ -4,7 +4,7 @@ from pytest import approx
 from fltui_core.analysis.comparison import compare
 from fltui_core.analysis.experiments import Spread
 from fltui_core.analysis.tables.model import METRICS
-from fltui_core.errors import InputError
+from fltui_core.common.errors import InputError
 from tests.support.stores import RunWriter, finished_run, write_sweep
 
 

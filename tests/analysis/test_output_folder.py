@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fltui_core.analysis.output_folder import MANIFEST, write_files
-from fltui_core.errors import InputError
+from fltui_core.common.errors import InputError
 
 
 def contents(folder):

@@ -1,7 +1,7 @@
 import pytest
 
 from fltui_core.analysis.metrics import measure
-from fltui_core.analysis.twins import unlike_twins
+from fltui_core.analysis.outliers import unlike_twins
 from tests.support.stores import RunWriter, finished_run, mixed_fleet
 
 

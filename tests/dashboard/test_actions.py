@@ -6,8 +6,8 @@ import pytest
 import tomli_w
 
 from fltui.dashboard.commands import Order
-from fltui_core.runs.reader import list_runs
 from fltui_core.scenario.shipped import copy_shipped
+from fltui_core.store.reader import list_runs
 from tests.support.dashboard import dashboard
 from tests.support.stores import RunWriter, finished_run, write_sweep
 

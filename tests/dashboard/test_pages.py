@@ -3,7 +3,7 @@
 import shutil
 import threading
 
-from fltui_core.runs.reader import Run
+from fltui_core.store.reader import Run
 from tests.support.dashboard import dashboard
 from tests.support.stores import RunWriter, finished_run, mixed_fleet
 

@@ -14,14 +14,14 @@ from fltui.dashboard.app import Dashboard
 from fltui.dashboard.drawing import density
 from fltui.dashboard.drawing.chart import Axis, Series, chart
 from fltui.dashboard.drawing.curves import curves
-from fltui.dashboard.drawing.dossier import dossier_panels
+from fltui.dashboard.drawing.device_detail import dossier_panels
 from fltui.dashboard.drawing.lanes import lane_rows
 from fltui.dashboard.drawing.lines import length
 from fltui.dashboard.drawing.overview import overview
-from fltui_core import paths
-from fltui_core.errors import InputError
-from fltui_core.watch.comparison import Comparison
-from fltui_core.watch.dossier import DossierReader
+from fltui_core.common import paths
+from fltui_core.common.errors import InputError
+from fltui_core.watch.device_detail import DossierReader
+from fltui_core.watch.traces import Comparison
 from fltui_core.watch.watcher import Watcher
 from tests.support.dashboard import dashboard
 from tests.support.stores import RunWriter, finished_run, mixed_fleet, write_sweep
@@ -157,7 +157,7 @@ def test_looking_at_a_run_imports_nothing_heavy():
     script = """
 import asyncio, sys
 import fltui.cli.app
-from fltui_core.runs.reader import open_run
+from fltui_core.store.reader import open_run
 from tests.support.dashboard import dashboard
 async def look():
     async with dashboard(open_run()) as user:

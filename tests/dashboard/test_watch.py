@@ -6,11 +6,11 @@ The server then takes 1 s, so a round lasts 20 s.
 
 import pytest
 
-from fltui_core.watch.catalogue import Catalogue
-from fltui_core.watch.dossier import POINTS, DossierReader
-from fltui_core.watch.journal import Journal
+from fltui_core.watch.device_detail import POINTS, DossierReader
+from fltui_core.watch.event_log import Journal
 from fltui_core.watch.playhead import Playhead
 from fltui_core.watch.rounds import curve
+from fltui_core.watch.run_list import Catalogue
 from fltui_core.watch.sensors import MOST_SAMPLES
 from fltui_core.watch.watcher import Watcher
 from tests.support.stores import RunWriter, finished_run, write_sweep

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import pytest
 
 from fltui.cli.data import fetch_progress
-from fltui_core.data.catalog import DATASETS
+from fltui_core.common.errors import FltuiError, InputError
 from fltui_core.data.federated import load_federated
 from fltui_core.data.fetch import fetch, state_of
 from fltui_core.data.files import files_under, folder_of
 from fltui_core.data.sources import BY_HAND, sources_of
-from fltui_core.errors import FltuiError, InputError
 from fltui_core.scenario.data import DataSettings
+from fltui_core.scenario.datasets import DATASETS
 from tests.support.datasets import write_dataset
 
 CIFAR, MNIST = DATASETS["cifar10"], DATASETS["mnist"]

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fltui_core.common.documents import validate
+from fltui_core.common.errors import InputError
 from fltui_core.data.federated import load_federated
 from fltui_core.data.partitions import SMALLEST, deal
-from fltui_core.documents import validate
-from fltui_core.errors import InputError
 from fltui_core.scenario.data import DataSettings
 
 CHUNKS = {"iid": 1, "non-iid": 4, "extreme-non-iid": 1}

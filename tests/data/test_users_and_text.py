@@ -2,11 +2,11 @@ import h5py
 import numpy as np
 import pytest
 
-from fltui_core.data.catalog import DATASETS
+from fltui_core.common.errors import InputError
 from fltui_core.data.federated import load_federated
 from fltui_core.data.readers import read_corpus, stackoverflow
-from fltui_core.errors import InputError
 from fltui_core.scenario.data import DataSettings
+from fltui_core.scenario.datasets import DATASETS
 from tests.support.datasets import overlapping_windows, write_dataset
 
 

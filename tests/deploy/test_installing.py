@@ -6,14 +6,14 @@ from contextlib import closing
 import psutil
 import pytest
 
-from fltui_core.errors import DeviceError
-from fltui_core.fleet.access import Access
-from fltui_core.fleet.board import Board
-from fltui_core.fleet.deploy import deploy_all, start_agent
-from fltui_core.fleet.findings import deployed_runtime, survey
-from fltui_core.fleet.inventory import Device
-from fltui_core.fleet.outcome import Watcher
-from fltui_core.fleet.provision import provision
+from fltui_core.common.errors import DeviceError
+from fltui_core.deploy.board_facts import deployed_runtime, survey
+from fltui_core.deploy.deployment import deploy_all, start_agent
+from fltui_core.deploy.provision import provision
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.access import Access
+from fltui_core.remote.board import Board
+from fltui_core.remote.device_commands import Watcher
 from tests.support.sshd import complaint, json_rows, wait_until, write_inventory
 from tests.support.wheels import CRASHES, HAS_CUDA, add_wheel, stand_in
 

@@ -9,13 +9,13 @@ from contextlib import closing
 
 import pytest
 
-from fltui_core.errors import DeviceError
-from fltui_core.fleet import board as board_module
-from fltui_core.fleet.access import Access
-from fltui_core.fleet.board import Board
-from fltui_core.fleet.chores import clean_all
-from fltui_core.fleet.deploy import start_agent
-from fltui_core.fleet.inventory import Device
+from fltui_core.common.errors import DeviceError
+from fltui_core.deploy.deployment import start_agent
+from fltui_core.deploy.exec_and_clean import clean_all
+from fltui_core.inventory.devices import Device
+from fltui_core.remote import board as board_module
+from fltui_core.remote.access import Access
+from fltui_core.remote.board import Board
 from tests.support.sshd import wait_until
 
 PYTHON = shlex.quote(sys.executable)

@@ -4,12 +4,12 @@ import zipfile
 
 import pytest
 
+from fltui_core.common.errors import DeviceError
+from fltui_core.deploy.board_facts import Hardware, Platform
+from fltui_core.deploy.provision import torch_versions
+from fltui_core.deploy.wheels import Wheels
 from fltui_core.device.flower_programs import free_port
 from fltui_core.device.setup.installer import CPU_INDEX, cpu_index_options
-from fltui_core.errors import DeviceError
-from fltui_core.fleet.findings import Hardware, Platform
-from fltui_core.fleet.provision import torch_versions
-from fltui_core.fleet.wheels import Wheels
 from tests.support.wheels import add_wheel
 
 PI = Platform(python="3.9.2", system="Linux", machine="aarch64", bits=64, glibc=31, tag="linux_aarch64")

@@ -6,23 +6,23 @@ import numpy as np
 from flwr.app import ConfigRecord
 from flwr.serverapp.strategy import FedAvg as FlowersFedAvg
 
+from fltui_core.algorithms import flower_internals
+from fltui_core.algorithms.factory import create_strategy
+from fltui_core.algorithms.records import from_record
 from fltui_core.data.federated import load_federated
-from fltui_core.engines import flower
+from fltui_core.deploy.deployment import start_agent
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.engines.sim import SimEngine
-from fltui_core.engines.spool import Spool
-from fltui_core.engines.states import ClientStates
-from fltui_core.engines.workers import Workers
-from fltui_core.fleet.access import Access
-from fltui_core.fleet.deploy import start_agent
-from fltui_core.fleet.inventory import Device
-from fltui_core.strategies import create_strategy
-from fltui_core.strategies.records import from_record
+from fltui_core.engines.sim_workers import Workers
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.access import Access
+from fltui_core.remote.spool import Spool
+from fltui_core.store.states import ClientStates
 from tests.support.runs import plan_of
 
 
 def test_flowers_own_fedavg_runs_on_our_grid_and_agrees_with_ours(tmp_path):
-    flower.claim_identity()
+    flower_internals.claim_identity()
     plan = plan_of(clients={"devices": "pi3:1,nano:1"})
     data = load_federated(plan.scenario.data, 2, 0)
     ours = create_strategy(plan.scenario, data, 2)

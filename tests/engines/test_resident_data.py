@@ -3,13 +3,13 @@
 import time
 from contextlib import closing
 
-from fltui_core.engines import session as sessions
-from fltui_core.engines.base import Outcome, Task
-from fltui_core.engines.connection import Connection
-from fltui_core.engines.spool import Spool
-from fltui_core.fleet.access import Access
-from fltui_core.fleet.deploy import start_agent
-from fltui_core.fleet.inventory import Device
+from fltui_core.deploy.deployment import start_agent
+from fltui_core.inventory.devices import Device
+from fltui_core.remote import session as sessions
+from fltui_core.remote.access import Access
+from fltui_core.remote.connection import Connection
+from fltui_core.remote.spool import Spool
+from fltui_core.remote.tasks import Outcome, Task
 from tests.support.federation import Federation, assert_same_values
 
 

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from fltui_core.device import wire
-from fltui_core.engines import untrusted
-from fltui_core.engines.base import Outcome, Task
 from fltui_core.engines.clock import RunClock
-from fltui_core.engines.connection import Connection
-from fltui_core.engines.session import Conditions, Session
-from fltui_core.engines.shaping import Pipe, Route
-from fltui_core.engines.spool import Spool
-from fltui_core.runs.readings import Readings
+from fltui_core.remote import untrusted
+from fltui_core.remote.connection import Connection
+from fltui_core.remote.session import Conditions, Session
+from fltui_core.remote.shaping import Pipe, Route
+from fltui_core.remote.spool import Spool
+from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.rounds.sensor_readings import Readings
 
 SENT = {"w": np.ones(2500, "f4")}
 GOOD = {"kind": "reply"}

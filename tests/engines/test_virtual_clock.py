@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from benchmarks import fit_iot_edge as paper
-from fltui_core.engines import forecast
-from fltui_core.engines.plan import Limits
-from fltui_core.engines.timeline import Timeline
-from fltui_core.engines.workloads import fit_training_time
-from fltui_core.errors import InputError
-from fltui_core.fleet.inventory import Device, Inventory
-from fltui_core.fleet.profiles import Profile, Profiles, ServerProfile, save_measured
+from fltui_core.common.errors import InputError
+from fltui_core.inventory.devices import Device, Inventory
+from fltui_core.inventory.profiles import Profile, Profiles, ServerProfile, save_measured
+from fltui_core.planning import forecast
+from fltui_core.planning.plan import Limits
+from fltui_core.planning.virtual_clock import Timeline
+from fltui_core.probes.workloads import fit_training_time
 from tests.support.runs import plan_of
 from tests.support.sshd import write_inventory
 

@@ -10,7 +10,7 @@ from hypothesis.extra import numpy as arrays_of
 
 from fltui_core.device import wire
 from fltui_core.device.compression import compress, compressed_size, expand
-from fltui_core.engines.spool import Spool
+from fltui_core.remote.spool import Spool
 
 ARRAYS = st.dictionaries(
     st.text(max_size=5),

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from fltui_core import InputError, run_scenario
-from fltui_core.runs.launch import resume_run
+from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.launch.runs import resume_run
 from fltui_core.scenario.algorithms import FLOWER_SETTINGS
-from fltui_core.strategies.records import from_record, to_record
 from tests.support.federation import Federation, assert_same_values, filled
 from tests.support.runs import finished, plan_of, weights, write_scenario
 

@@ -9,7 +9,7 @@ import pytest
 from fltui_core import InputError, run_scenario
 from fltui_core.analysis.comparison import compare
 from fltui_core.analysis.report import write_report
-from fltui_core.runs.launch import check_resumable
+from fltui_core.launch.runs import check_resumable
 from tests.support.dashboard import dashboard
 from tests.support.runs import finished, start, weights
 from tests.support.sshd import json_rows, wait_until, write_inventory

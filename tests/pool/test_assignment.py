@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fltui_core.algorithms.factory import strategy_with_every_size
+from fltui_core.common.errors import InputError
 from fltui_core.data.federated import load_federated
-from fltui_core.engines.forecast import warnings
-from fltui_core.errors import InputError
-from fltui_core.fleet.profiles import Profile
-from fltui_core.pool.assignment import Holder, assign
-from fltui_core.pool.cache import Measurement
-from fltui_core.pool.entries import entries_of
+from fltui_core.inventory.profiles import Profile
+from fltui_core.planning.forecast import warnings
+from fltui_core.planning.measurements import Measurement
+from fltui_core.planning.pool import entries_of
+from fltui_core.planning.size_assignment import Holder, assign
 from fltui_core.scenario.constraints import ConstraintSettings
-from fltui_core.strategies import strategy_with_every_size
 from tests.support.federation import scenario_of
 from tests.support.runs import plan_of
 

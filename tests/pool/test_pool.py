@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from fltui_core.fleet.inventory import Device
-from fltui_core.fleet.profiles import Profile
-from fltui_core.pool.listing import HERE, Pool
-from fltui_core.pool.memory import peak_tensor_bytes
-from fltui_core.runs.experiment import prepare
+from fltui_core.inventory.devices import Device
+from fltui_core.inventory.profiles import Profile
+from fltui_core.planning.memory import peak_tensor_bytes
+from fltui_core.planning.study import prepare
+from fltui_core.probes.pool_listing import HERE, Pool
 from tests.support.runs import plan_of, write_scenario
 from tests.support.sshd import json_rows, write_inventory
 

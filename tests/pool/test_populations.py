@@ -4,9 +4,9 @@ from statistics import median
 
 import pytest
 
-from fltui_core.errors import InputError
-from fltui_core.fleet.populations import read_population
-from fltui_core.runs.experiment import prepare
+from fltui_core.common.errors import InputError
+from fltui_core.inventory.populations import read_population
+from fltui_core.planning.study import prepare
 from tests.support.runs import plan_of, write_scenario
 
 CLEAN = "name,type,count,gflops,bandwidth,memory\nhub,linux,1,1.5,10Mbps,512MB\nkiosk,pi4,2,,2.5Mbps,\n"

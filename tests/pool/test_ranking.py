@@ -9,7 +9,7 @@ import pytest
 from fltui_core import list_runs
 from fltui_core.analysis.comparison import compare
 from fltui_core.analysis.report import write_report
-from fltui_core.runs.experiment import prepare
+from fltui_core.planning.study import prepare
 from fltui_core.scenario.baseline import BASELINE_VALUES
 from tests.support.dashboard import dashboard
 from tests.support.runs import write_scenario

@@ -4,9 +4,9 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from fltui_core.engines.states import write_state
-from fltui_core.runs.archivist import Archivist
-from fltui_core.runs.checkpoints import Checkpoint, Checkpoints
+from fltui_core.rounds.checkpoint_writer import Archivist
+from fltui_core.store.checkpoints import Checkpoint, Checkpoints
+from fltui_core.store.states import write_state
 
 ARRAYS = {"weight": np.ones(3)}
 

@@ -3,9 +3,9 @@
 import pytest
 
 from fltui_core import InputError
-from fltui_core.runs.cluster import slurm_cluster
-from fltui_core.runs.experiment import prepare
-from fltui_core.runs.queue import start_sweep
+from fltui_core.launch.slurm import slurm_cluster
+from fltui_core.launch.sweeps import start_sweep
+from fltui_core.planning.study import prepare
 from tests.support.runs import finished, start, weights, write_scenario
 from tests.support.sshd import wait_until, write_inventory
 

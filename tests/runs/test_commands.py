@@ -16,8 +16,8 @@ import psutil
 import pytest
 
 from fltui_core import InputError, list_runs, open_run
-from fltui_core.runs.launch import require_local_disk
-from fltui_core.runs.reader import runs_folder
+from fltui_core.launch.runs import require_local_disk
+from fltui_core.store.reader import runs_folder
 from tests.support.runs import await_rounds, foreground, summary_of, write_scenario
 from tests.support.sshd import json_rows, wait_until
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fltui_core import open_run
 from fltui_core.device.flower_programs import free_port
-from fltui_core.fleet.profiles import read_measured
-from fltui_core.runs.launch import devices_to_resume, resume_run
+from fltui_core.inventory.profiles import read_measured
+from fltui_core.launch.runs import devices_to_resume, resume_run
 from tests.support.runs import (
     agents,
     await_rounds,

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fltui_core import InputError
-from fltui_core.runs.launch import resume_run
+from fltui_core.launch.runs import resume_run
 from tests.support.runs import await_rounds, finished, messages, start, weights
 
 FAULTS = {"dropout": 0.2, "slowdown_rate": 0.3, "outages": [{"devices": "pi4-01", "first_round": 2, "last_round": 3}]}

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from fltui_core.engines import forecast
-from fltui_core.runs.launch import read_plan
-from fltui_core.runs.selection import selection_for
+from fltui_core.launch.runs import read_plan
+from fltui_core.planning import forecast
+from fltui_core.planning.selection import selection_for
 from tests.support.runs import finished, messages, plan_of, start
 
 MIXED = {"devices": "pi3:1,nano:2"}

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from fltui_core import InputError
-from fltui_core.fleet.inventory import Inventory, load_inventory
-from fltui_core.fleet.selector import select, select_for_simulation
+from fltui_core.inventory.devices import Inventory, load_inventory
+from fltui_core.inventory.selector import select, select_for_simulation
 from fltui_core.scenario.shipped import SHIPPED_INVENTORY
 
 SHELF = """

@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from fltui_core import InputError, load_scenario, units
-from fltui_core.runs.experiment import prepare
+from fltui_core import InputError, load_scenario
+from fltui_core.common import units
+from fltui_core.planning.study import prepare
 from fltui_core.scenario.load import load_points
 from fltui_core.scenario.shipped import shipped_scenarios
 

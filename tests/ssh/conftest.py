@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-from fltui_core.fleet.inventory import Device
+from fltui_core.inventory.devices import Device
 from tests.support.sshd import wait_until
 
 

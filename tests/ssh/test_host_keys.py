@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from fltui_core.fleet.access import Access, Login, authenticate
+from fltui_core.remote.access import Access, Login, authenticate
 from tests.support.prompter import ScriptedPrompter
 from tests.support.sshd import complaint, make_key, public_key, run_on
 

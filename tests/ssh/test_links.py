@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fltui_core.fleet import shell
-from fltui_core.fleet.access import Access
-from fltui_core.fleet.board import naming_memory_kills
-from fltui_core.fleet.inventory import Device
-from fltui_core.fleet.shell import open_shell
-from fltui_core.fleet.ssh import channel
+from fltui_core.inventory.devices import Device
+from fltui_core.remote import shell
+from fltui_core.remote.access import Access
+from fltui_core.remote.board import naming_memory_kills
+from fltui_core.remote.shell import open_shell
+from fltui_core.remote.ssh import channel
 from tests.support.sshd import complaint, run_on
 
 

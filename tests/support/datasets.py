@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fltui_core.data.catalog import DATASETS, UCI_HAR_CHANNELS
+from fltui_core.scenario.datasets import DATASETS, UCI_HAR_CHANNELS
 
 HARBOX_ACTIVITIES = ("Call", "Hop", "typing", "Walk", "Wave")
 WORDS = [f"word{number}" for number in range(40)]

@@ -3,14 +3,14 @@
 import numpy as np
 from flwr.app import ConfigRecord, Message, MetricRecord, RecordDict
 
+from fltui_core.algorithms.factory import create_strategy
+from fltui_core.algorithms.flower_internals import claim_identity
+from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.common.documents import validate
 from fltui_core.data.federated import load_federated
 from fltui_core.device.trainers import TRAINERS, Job, train
-from fltui_core.documents import validate
-from fltui_core.engines.flower import claim_identity
 from fltui_core.scenario.learning import with_defaults
 from fltui_core.scenario.schema import Scenario
-from fltui_core.strategies import create_strategy
-from fltui_core.strategies.records import from_record, to_record
 
 # Takes away the differences between the algorithms' default optimisers.
 SAME_SGD = {"optimizer": "sgd", "lr": 0.05, "momentum": 0.5, "weight_decay": 0.0, "clip_norm": 0.0, "epochs": 1}

@@ -8,9 +8,9 @@ from pathlib import Path
 import psutil
 import tomli_w
 
-from fltui_core.engines.planner import make_plan
-from fltui_core.runs.experiment import prepare
-from fltui_core.runs.launch import start_run
+from fltui_core.launch.runs import start_run
+from fltui_core.planning.planner import make_plan
+from fltui_core.planning.study import prepare
 from tests.support.sshd import wait_until
 
 SMALL = {

@@ -8,11 +8,11 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
-from fltui_core.fleet.profiles import Profile
-from fltui_core.runs.reader import FORMAT_VERSION, Run, runs_folder
-from fltui_core.runs.store import Store
-from fltui_core.runs.sweeps import MANIFEST, Sweep, sweeps_folder
+from fltui_core.inventory.profiles import Profile
 from fltui_core.scenario.schema import Scenario
+from fltui_core.store.reader import FORMAT_VERSION, Run, runs_folder
+from fltui_core.store.sweeps import MANIFEST, Sweep, sweeps_folder
+from fltui_core.store.writer import Store
 
 TRAIN_S = {"pi3": 16.0, "pi4": 8.0, "nano": 4.0, "tx2": 2.0}
 WATTS = {"pi3": 3.7, "pi4": 6.0, "nano": 8.0, "tx2": 11.0}

@@ -8,8 +8,8 @@ from fltui.dashboard.drawing.chart import ROUND_AXIS, Axis, Series, chart, metri
 from fltui.dashboard.drawing.lines import Line, beside, box, say, shares, widest
 from fltui.dashboard.drawing.table import Column, table
 from fltui.dashboard.palette import SERIES_COLOURS
-from fltui_core.watch.comparison import Trace
 from fltui_core.watch.rounds import best, curve, latest
+from fltui_core.watch.traces import Trace
 
 METRICS = {"accuracy": "Test accuracy", "loss": "Test loss", "train_loss": "Training loss"}
 

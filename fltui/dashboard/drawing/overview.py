@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.chart import ROUND_AXIS, Series, chart, metric_axis
 from fltui.dashboard.drawing.lines import Line, beside, box, first_fitting, fit, join, length, say, shares, widest, wrap
-from fltui_core.runs.reader import Row
-from fltui_core.watch.catalogue import describe
+from fltui_core.store.reader import Row
 from fltui_core.watch.frame import DeviceView, Notice
 from fltui_core.watch.rounds import Round, best, curve, latest, typical_seconds
+from fltui_core.watch.run_list import describe
 from fltui_core.watch.timeline import Timeline
 
 SHORTEST = 7

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from fltui.dashboard.drawing.lines import Line, say
-from fltui_core.units import format_duration, format_size
+from fltui_core.common.units import format_duration, format_size
 
 MISSING = "–"
 

@@ -8,11 +8,11 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Input
 
+from fltui.dashboard.canvas import Sheet
 from fltui.dashboard.dialogs import Ask
 from fltui.dashboard.drawing.lines import Line, first_fitting, join, length, say, spread
+from fltui.dashboard.header import Masthead
 from fltui.dashboard.listing import Listing
-from fltui.dashboard.masthead import Masthead
-from fltui.dashboard.sheet import Sheet
 from fltui.dashboard.view import View
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.watcher import Watcher

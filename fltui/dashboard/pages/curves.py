@@ -6,14 +6,14 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from fltui.dashboard.canvas import Scroller
 from fltui.dashboard.drawing.curves import METRICS, curves
 from fltui.dashboard.drawing.lines import centred
 from fltui.dashboard.pages.base import NO_RUN, Replaying, following
-from fltui.dashboard.sheet import Scroller
 from fltui.dashboard.view import View
-from fltui_core.watch.comparison import Comparison, Trace
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.rounds import AXES
+from fltui_core.watch.traces import Comparison, Trace
 from fltui_core.watch.watcher import Watcher
 
 

@@ -6,11 +6,11 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from fltui.dashboard.drawing.dossier import dossier_panels
+from fltui.dashboard.canvas import Scroller
+from fltui.dashboard.drawing.device_detail import dossier_panels
 from fltui.dashboard.pages.base import Replaying, following
-from fltui.dashboard.sheet import Scroller
 from fltui.dashboard.view import View
-from fltui_core.watch.dossier import Dossier, DossierReader
+from fltui_core.watch.device_detail import Dossier, DossierReader
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.watcher import Watcher
 

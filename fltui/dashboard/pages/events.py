@@ -11,8 +11,8 @@ from fltui.dashboard.drawing.lines import Line, say, wrap
 from fltui.dashboard.drawing.table import Column, Shape, table
 from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying
 from fltui.dashboard.view import View
+from fltui_core.watch.event_log import Journal, search
 from fltui_core.watch.frame import Frame, Notice
-from fltui_core.watch.journal import Journal, search
 from fltui_core.watch.watcher import Watcher
 
 

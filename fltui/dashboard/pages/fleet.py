@@ -6,11 +6,11 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from fltui.dashboard.canvas import Sheet
 from fltui.dashboard.drawing import density, overview, words
 from fltui.dashboard.drawing.lines import Line, say
 from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying, following
 from fltui.dashboard.pages.device import DevicePage
-from fltui.dashboard.sheet import Sheet
 from fltui.dashboard.view import View
 from fltui_core.watch.frame import ORDERS, DeviceView, arrange
 

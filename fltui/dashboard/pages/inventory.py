@@ -14,12 +14,12 @@ from fltui.dashboard.drawing.lines import Line, join, say, widest, wrap
 from fltui.dashboard.drawing.table import Column, Shape, table
 from fltui.dashboard.pages.base import Browsing
 from fltui.dashboard.view import View
-from fltui_core.errors import FltuiError, InputError
+from fltui_core.common.errors import FltuiError, InputError
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.watcher import Watcher
 
 if TYPE_CHECKING:
-    from fltui_core.watch.shelf import Shelf, Slot
+    from fltui_core.watch.inventory_status import Shelf, Slot
 
 _STATUSES = {"working": ("◌", "accent"), "ok": ("✓", "good"), "warning": ("!", "warning"), "failed": ("✗", "error")}
 
@@ -47,7 +47,7 @@ class InventoryPage(Browsing["Slot"]):
         self.app.push_screen(Reading(item.device.name, partial(_findings, item)))
 
     def read(self, watcher: Watcher | None, frame: Frame | None) -> tuple[list["Slot"], str]:
-        from fltui_core.watch.shelf import Shelf  # It loads paramiko, which looking at a run does not need.
+        from fltui_core.watch.inventory_status import Shelf  # It loads paramiko, which looking at a run does not need.
 
         self._shelf = self._shelf or Shelf(self.view.inventory)
         try:

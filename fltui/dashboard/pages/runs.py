@@ -15,11 +15,11 @@ from fltui.dashboard.drawing.ranking import rankings
 from fltui.dashboard.drawing.table import Column, Shape, table
 from fltui.dashboard.pages.base import Browsing
 from fltui.dashboard.view import View
-from fltui_core.errors import FltuiError
-from fltui_core.runs.reader import Run
-from fltui_core.runs.sweeps import Sweep, remove
-from fltui_core.watch.catalogue import RESUMABLE, Catalogue, Entry
+from fltui_core.common.errors import FltuiError
+from fltui_core.store.reader import Run
+from fltui_core.store.sweeps import Sweep, remove
 from fltui_core.watch.frame import Frame
+from fltui_core.watch.run_list import RESUMABLE, Catalogue, Entry
 from fltui_core.watch.watcher import Watcher
 
 

@@ -6,13 +6,13 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from fltui.dashboard.canvas import Sheet
 from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.lanes import headline, lane_rows, round_times
 from fltui.dashboard.drawing.lines import Line, say
 from fltui.dashboard.drawing.table import table
 from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying
 from fltui.dashboard.pages.device import DevicePage
-from fltui.dashboard.sheet import Sheet
 from fltui.dashboard.view import View
 from fltui_core.watch.timeline import Lane
 

@@ -9,7 +9,7 @@ from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment
 from fltui_core.analysis.figures.canvas import Drawing, add_legend, canvas, name_of, shorten
 from fltui_core.analysis.metrics import grouped
-from fltui_core.runs.reader import Row
+from fltui_core.store.reader import Row
 
 MAX_DEVICES = 64
 # Later phases cover earlier ones: while one client waits, the next may have its turn.

@@ -10,7 +10,7 @@ from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment, Spread, alike_but_for, short_names
 from fltui_core.analysis.figures.canvas import COLOURS, Drawing, add_legend, canvas, chunks, name_of
 from fltui_core.analysis.tables.model import METRICS
-from fltui_core.units import parse_rate
+from fltui_core.common.units import parse_rate
 
 _BANDWIDTH_KEYS = ("network.bandwidth", "network.up", "network.down")
 _MARKERS = "os^vDP<>"

@@ -8,7 +8,7 @@ from itertools import compress
 
 from fltui_core.analysis.csv_text import cell
 from fltui_core.analysis.tables.model import CAVEAT_MARK, Column, Table
-from fltui_core.runs.reader import Row
+from fltui_core.store.reader import Row
 
 _LATEX_PAGE_ROWS = 30
 _LATEX_FLOAT_NOTES = 1200  # characters

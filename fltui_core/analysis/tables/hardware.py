@@ -4,7 +4,7 @@ from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment
 from fltui_core.analysis.metrics import grouped
 from fltui_core.analysis.tables.model import Column, Table
-from fltui_core.runs.reader import Row
+from fltui_core.store.reader import Row
 
 
 def hardware(comparison: Comparison) -> Table:

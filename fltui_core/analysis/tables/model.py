@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from fltui_core.analysis.experiments import Experiment, Spread
 from fltui_core.analysis.text import one_line, timing_sentence
-from fltui_core.runs.reader import Row
+from fltui_core.store.reader import Row
 
 CAVEAT_MARK = "†"
 

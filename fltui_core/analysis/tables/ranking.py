@@ -6,7 +6,7 @@ from dataclasses import replace
 from fltui_core.analysis.experiments import Experiment
 from fltui_core.analysis.ranking import Ranking
 from fltui_core.analysis.tables.model import METRICS, Column, Table
-from fltui_core.runs.reader import Row
+from fltui_core.store.reader import Row
 
 STABILITY = Column("stability", "Stability", numeric=True, averaged=True, decimals=4)
 EFFECTIVENESS = Column("effectiveness", "Effectiveness", numeric=True, averaged=True, decimals=3)

@@ -6,7 +6,7 @@ from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment, setting_text
 from fltui_core.analysis.published import CITATION, LEARNING, as_printed
 from fltui_core.analysis.tables.model import METRICS, Column, Table
-from fltui_core.runs.reader import Row
+from fltui_core.store.reader import Row
 
 PAPER_COSTS = ("train_s", "mem_pct", "gpu_pct", "cpu_pct", "exchange_s")
 _BOARD_COSTS = [METRICS[key] for key in (*PAPER_COSTS, "wait_s", "transfer_s")]

@@ -1,8 +1,8 @@
 """Turn each publisher's files into arrays. No reader runs code from a file."""
 
-from fltui_core.data.catalog import DatasetInfo
 from fltui_core.data.corpus import Corpus
 from fltui_core.data.readers import activity, ag_news, images, stackoverflow
+from fltui_core.scenario.datasets import DatasetInfo
 
 _WHOLE = {
     "digits": images.read_digits,

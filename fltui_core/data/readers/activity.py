@@ -6,12 +6,12 @@ from statistics import mode
 
 import numpy as np
 
-from fltui_core.data.catalog import UCI_HAR_CHANNELS, DatasetInfo
+from fltui_core.common.errors import InputError
 from fltui_core.data.corpus import Corpus, Samples, Users
 from fltui_core.data.files import files_under, folder_of, locate, reading
 from fltui_core.data.partitions import rows_by_owner
 from fltui_core.data.readers.checks import class_labels
-from fltui_core.errors import InputError
+from fltui_core.scenario.datasets import UCI_HAR_CHANNELS, DatasetInfo
 
 # Neighbouring windows share half their readings. One dropped window would part them; the second is a margin.
 GAP = 2

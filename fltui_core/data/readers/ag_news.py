@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fltui_core.data.catalog import DatasetInfo
 from fltui_core.data.corpus import UNKNOWN_WORD, Corpus, Samples
 from fltui_core.data.files import locate, reading
+from fltui_core.scenario.datasets import DatasetInfo
 
 MOST_WORDS = 20_000
 _TOPICS = ["world", "sports", "business", "science"]

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fltui_core.data.catalog import DatasetInfo
 from fltui_core.data.corpus import Corpus, Samples
 from fltui_core.data.files import locate, reading
 from fltui_core.data.readers.checks import class_labels
 from fltui_core.data.readers.pickled import as_text, read_table
+from fltui_core.scenario.datasets import DatasetInfo
 
 _DIGITS_FILE = Path(__file__).parents[1] / "embedded" / "digits.csv.gz"
 _DIGIT_NAMES = list("0123456789")

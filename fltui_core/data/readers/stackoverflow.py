@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fltui_core.data.catalog import DatasetInfo
+from fltui_core.common.errors import InputError
 from fltui_core.data.corpus import UNKNOWN_WORD, Corpus, Samples, Users
 from fltui_core.data.files import locate, reading
-from fltui_core.errors import InputError
+from fltui_core.scenario.datasets import DatasetInfo
 
 WORDS = 10_000
 TRAINED_EACH = 1000

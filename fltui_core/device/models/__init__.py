@@ -6,10 +6,10 @@ from functools import partial
 from typing import Callable
 
 from .cnn import cnn4, har_cnn, perceptron, two_convolutions
+from .custom import build_own
 from .layers import Context
 from .mobilenet import V3_LARGE, V3_SMALL, mobilenet_v2, mobilenet_v3
 from .network import Network
-from .own import build_own
 from .resnet import resnet
 from .spec import ModelSpec
 from .structure import Structure

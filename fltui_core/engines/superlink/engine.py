@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from fltui_core.engines.base import Outcome, Task
-from fltui_core.engines.connection import Connection
+from fltui_core.common.errors import DeviceError
+from fltui_core.engines.device_worker import Shared, Station
 from fltui_core.engines.fleet import FleetEngine
-from fltui_core.engines.session import Session
-from fltui_core.engines.station import Shared, Station
 from fltui_core.engines.superlink.server import SuperLink
 from fltui_core.engines.superlink.session import SuperNodeSession
-from fltui_core.errors import DeviceError
-from fltui_core.fleet.inventory import Device
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.connection import Connection
+from fltui_core.remote.session import Session
+from fltui_core.remote.tasks import Outcome, Task
 
 
 class SuperNodeStation(Station):

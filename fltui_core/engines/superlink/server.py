@@ -1,4 +1,4 @@
-"""A SuperLink on loopback, with the carrier app running on it."""
+"""A SuperLink on loopback, with the relay app running on it."""
 
 import contextlib
 import itertools
@@ -15,9 +15,9 @@ from typing import TypeVar
 
 import tomli_w
 
+from fltui_core.common.errors import FltuiError
 from fltui_core.device.flower_programs import LOOPBACK, FlowerPrograms, free_port
 from fltui_core.engines.base import Stopped
-from fltui_core.errors import FltuiError
 
 STARTING_S = 180
 T = TypeVar("T")
@@ -31,8 +31,8 @@ class SuperLink:
         self._stop, self._programs = stop, FlowerPrograms()
         self._tickets, self._sending = itertools.count(), threading.Lock()
         self._waiting: dict[int, Future[bytes | str]] = {}
-        self._carrier: Connection | None = None
-        self._carrier_ended = False
+        self._relay: Connection | None = None
+        self._relay_ended = False
 
     def start(self) -> None:
         options = ("--insecure", "--host", LOOPBACK, "--port", self.port, "--disable-runtime-dependency-installation")
@@ -42,34 +42,34 @@ class SuperLink:
             entrance.bind(address := str(self._programs.folder / "socket"))
             entrance.listen()
             entrance.setblocking(False)
-            self._submit_carrier(address)
-            carrier = self._await(entrance.accept)[0]
-        carrier.setblocking(True)
-        self._carrier = Connection(carrier.detach())
-        threading.Thread(target=self._read_replies, args=[self._carrier], daemon=True).start()
+            self._submit_relay(address)
+            relay = self._await(entrance.accept)[0]
+        relay.setblocking(True)
+        self._relay = Connection(relay.detach())
+        threading.Thread(target=self._read_replies, args=[self._relay], daemon=True).start()
 
     def send(self, node: int, content: bytes) -> Future[bytes | str]:
         """The reply's content, or why there is none."""
-        assert self._carrier
+        assert self._relay
         with self._sending, contextlib.suppress(OSError):
             future = self._waiting[ticket := next(self._tickets)] = Future()
-            self._carrier.send((ticket, node, content))
+            self._relay.send((ticket, node, content))
         return future
 
     def check(self) -> None:
-        if self._process.poll() is not None or self._carrier_ended:
+        if self._process.poll() is not None or self._relay_ended:
             raise FltuiError("Flower's SuperLink ended.", "`fltui logs` has its last words.")
 
     def close(self) -> None:
         self._programs.close()
 
-    def _submit_carrier(self, address: str) -> None:
+    def _submit_relay(self, address: str) -> None:
         folder = self._programs.folder
         (folder / "app").mkdir()
-        shutil.copy(Path(__file__).with_name("carrier.py"), folder / "app")
-        components = {"serverapp": "carrier:server_app", "clientapp": "carrier:client_app"}
+        shutil.copy(Path(__file__).with_name("relay_app.py"), folder / "app")
+        components = {"serverapp": "relay_app:server_app", "clientapp": "relay_app:client_app"}
         app = {"publisher": "fltui", "components": components, "config": {"socket": address}}
-        project = {"project": {"name": "carrier", "version": "1.0.0"}, "tool": {"flwr": {"app": app}}}
+        project = {"project": {"name": "relay", "version": "1.0.0"}, "tool": {"flwr": {"app": app}}}
         (folder / "app/pyproject.toml").write_text(tomli_w.dumps(project))
         link = {"default": "own", "own": {"address": f"{LOOPBACK}:{self.port}", "insecure": True}}
         (folder / "config.toml").write_text(tomli_w.dumps({"superlink": link}))
@@ -90,9 +90,9 @@ class SuperLink:
                 raise Stopped
         raise FltuiError(f"Flower's SuperLink did not start in {STARTING_S} s.", "`fltui logs` has what it said.")
 
-    def _read_replies(self, carrier: Connection) -> None:
+    def _read_replies(self, relay: Connection) -> None:
         with contextlib.suppress(EOFError, OSError):
             while True:
-                ticket, answer = carrier.recv()
+                ticket, answer = relay.recv()
                 self._waiting.pop(ticket).set_result(answer)
-        self._carrier_ended = True
+        self._relay_ended = True

@@ -9,19 +9,19 @@ from flwr.app import ConfigRecord, RecordDict
 from flwr.common import serde
 from flwr.proto.recorddict_pb2 import RecordDict as ProtoRecordDict
 
+from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.common.errors import DeviceError
 from fltui_core.device import wire
 from fltui_core.device.flower_programs import LOOPBACK
 from fltui_core.device.tunnel import Tunnel
-from fltui_core.engines import untrusted
-from fltui_core.engines.base import Outcome
-from fltui_core.engines.connection import Connection, Lost
-from fltui_core.engines.session import Conditions, Session
-from fltui_core.engines.shaping import Route
-from fltui_core.engines.spool import Spool
-from fltui_core.engines.states import read_state, write_state
 from fltui_core.engines.superlink.server import SuperLink
-from fltui_core.errors import DeviceError
-from fltui_core.strategies.records import from_record, to_record
+from fltui_core.remote import untrusted
+from fltui_core.remote.connection import Connection, Lost
+from fltui_core.remote.session import Conditions, Session
+from fltui_core.remote.shaping import Route
+from fltui_core.remote.spool import Spool
+from fltui_core.remote.tasks import Outcome
+from fltui_core.store.states import read_state, write_state
 
 _MAX_STREAMS = 64
 

@@ -1,0 +1,41 @@
+"""Commands that end runs: `stop` and `rm`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from fltui.cli import completion, options
+from fltui.cli.output import say
+from fltui_core.store.sweeps import Sweep, open_run_or_sweep, remove
+
+STOP_TIMEOUT_S = 120
+
+
+def stop(reference: options.RunArgument) -> None:
+    """Stop a run or a sweep at its last finished round."""
+    target = open_run_or_sweep(reference)
+    living = [own for own in (target, *(target.runs() if isinstance(target, Sweep) else ())) if own.is_alive()]
+    for own in living:
+        own.request_stop()
+    for own in living:
+        own.wait(STOP_TIMEOUT_S)
+    status = target.summary()["status"]
+    advice = "" if status == "completed" else f" Continue it with: fltui resume {target.id}"
+    say(f"{target.id} {'is' if living else 'was not running: it is'} {status}.{advice}")
+
+
+def rm(
+    references: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="Runs or sweeps.", autocompletion=completion.runs)
+    ],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
+) -> None:
+    """Delete runs, or sweeps with their runs."""
+    targets = {target.id: target for target in map(open_run_or_sweep, references)}
+    if not yes and sys.stdin.isatty():
+        typer.confirm(f"Delete {', '.join(targets)} for good?", abort=True, err=True)
+    for target in targets.values():
+        if target.path.exists():  # It may have gone with its sweep.
+            remove(target)
+        say(f"Deleted {target.id}.")

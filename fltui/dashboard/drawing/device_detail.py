@@ -1,0 +1,130 @@
+"""The panels of one device's page."""
+
+from fltui.dashboard.drawing import gauges, words
+from fltui.dashboard.drawing.chart import ROUND_AXIS, Axis, Series, chart, time_axis
+from fltui.dashboard.drawing.lanes import lane_or_fault, time_columns
+from fltui.dashboard.drawing.lines import Line, beside, box, centred, fit, join, say, shares, widest, wrap
+from fltui.dashboard.drawing.table import Column, table
+from fltui.dashboard.drawing.tiles import state_line
+from fltui_core.common.units import format_rate
+from fltui_core.watch.device_detail import Dossier
+from fltui_core.watch.frame import DeviceView, Notice
+from fltui_core.watch.rounds import Point
+from fltui_core.watch.timeline import Lane
+
+DETAIL_LINES = 12
+
+
+def dossier_panels(
+    device: DeviceView, dossier: Dossier, settled: bool, window: str, width: int, height: int
+) -> list[Line]:
+    lines = _identity(device, dossier, settled, width)
+    if error := dossier.last_error:
+        detail = wrap(error.detail or "", width - 4, "muted")[-DETAIL_LINES:]
+        said = wrap(error.message, width - 4)[:DETAIL_LINES] + detail
+        lines += box(say(f"Last error, round {error.round}", "error bold"), said, width, len(said) + 2, border="error")
+    sensors = list(dossier.history)
+    across = 3 if width >= 150 and len(sensors) not in (2, 4) else 2 if width >= 60 else 1
+    bands = [sensors[start : start + across] for start in range(0, len(sensors), across)]
+    tall = min(24, max(8, (height - len(lines)) // (len(bands) + 2)))
+    for band in bands:
+        widths = zip(band, shares(width, len(band)), strict=True)
+        lines += beside(*(_sensor(device, name, dossier.history[name], window, room, tall) for name, room in widths))
+    if width >= 120:
+        third = width // 3
+        lines += beside(_rounds(dossier, width - third, tall), _train_times(dossier, third, tall))
+        tall = min(24, max(8, height - len(lines)))
+        return lines + beside(_log(dossier, width - third, tall), _labels(dossier, third, tall))
+    lines += _rounds(dossier, width, tall)
+    if width >= 60:
+        lines += beside(_train_times(dossier, width // 2, tall), _labels(dossier, width - width // 2, tall))
+    else:
+        lines += _train_times(dossier, width, tall) + _labels(dossier, width, tall)
+    return lines + _log(dossier, width, max(3, len(dossier.log) + 2))
+
+
+def _identity(device: DeviceView, dossier: Dossier, settled: bool, width: int) -> list[Line]:
+    facts, hardware, profile = dossier.facts, dossier.facts["hardware"], dossier.facts["profile"]
+    board = [
+        hardware.get("board") if facts["host"] or not hardware.get("cores") else None,
+        facts["host"] or "on this machine",
+        facts["host"] and hardware.get("cores") and f"{hardware['cores']} cores",
+        words.size((facts["host"] and hardware.get("memory_bytes")) or profile["memory"]),
+        facts["processor"],
+        f"{profile['gflops']:.3g} GFLOPS and {format_rate(profile['down'])} ({profile['basis']})",
+    ]
+    work = [
+        device.model,
+        device.parameters and f"{words.count(device.parameters)} parameters",
+        dossier.samples and words.several(dossier.samples, "sample"),
+        device.clients != 1 and words.several(device.clients, "client"),
+        facts["startup_s"] and f"started in {words.duration(facts['startup_s'])}",
+    ]
+    state = state_line(device, min(60, width - 4), settled)
+    if device.detail:
+        state = join([words.state(device.state), say(device.detail)])
+    body = [state, *(join((say(str(part), "muted") for part in parts if part), " · ") for parts in (work, board))]
+    title, footer = say(device.name, "accent bold"), words.marks(device.marks, True)
+    return box(title, body, width, 5, say(device.type, "muted"), footer)
+
+
+def _sensor(device: DeviceView, name: str, points: list[Point], window: str, width: int, height: int) -> list[Line]:
+    sensor = gauges.SENSORS[name]
+    x, y = time_axis(points[0][0], points[-1][0]), Axis(sensor.format, sensor.low, sensor.high, finest=0.1)
+    lines = chart([Series(points, name)], width - 4, height - 2, x, y)
+    now = device.samples[-1].get(name) if device.samples else None
+    title = join([say(sensor.title, "bold"), say(sensor.format(now), name) if now is not None else []], " ")
+    return box(title, lines, width, height, say(window, "muted"))
+
+
+def _rounds(dossier: Dossier, width: int, height: int) -> list[Line]:
+    shown = dossier.lanes[: height - 3]
+    longest = max((lane.round_s for _, lane in shown), default=1)
+    columns: list[Column[tuple[int, Lane]]] = [
+        Column("round", 5, lambda row, _: say(str(row[0])), numeric=True),
+        Column("", 10, lambda row, room: lane_or_fault(row[1], room, longest), stretch=1),
+        *time_columns(lambda row: row[1], width),
+    ]
+    shape = table(columns, width - 2)
+    lines = [line[1:-1] for line in (shape.header or [], *(shape.draw(row, False)[0] for row in shown))]
+    body = lines if shown else centred("No round has ended yet.", width - 4, height - 2)
+    return box(say("Rounds", "bold"), body, width, height, gauges.phase_legend())
+
+
+def _train_times(dossier: Dossier, width: int, height: int) -> list[Line]:
+    y = time_axis(0, max((seconds for _, seconds in dossier.train_times), default=1))
+    lines = chart([Series(dossier.train_times, "train")], width - 4, height - 2, ROUND_AXIS, y)
+    return box(say("Training time", "bold"), lines, width, height, say("by round", "muted"))
+
+
+def _labels(dossier: Dossier, width: int, height: int) -> list[Line]:
+    """Named bars if the classes fit one under another, and columns if not."""
+    labels, inner, rows = dossier.labels, width - 4, height - 2
+    most = max((amount for _, amount in labels), default=0)
+    if not most:
+        body = centred("Its labels are not recorded.", inner, rows)
+    elif len(labels) <= rows:
+        names, digits = min(inner // 3, widest(name for name, _ in labels)) + 1, len(f"{most:,}") + 1
+        body = [
+            [*fit(say(name), names), *gauges.bar(n / most, inner - names - digits, "accent"), (f"{n:{digits},}", "")]
+            for name, n in labels
+        ]
+    else:
+        merged, each = -(-len(labels) // max(1, inner)), max(1, inner // len(labels))
+        sums = [sum(amount for _, amount in labels[i : i + merged]) for i in range(0, len(labels), merged)]
+        drawn = gauges.columns([amount or None for amount in sums], 0, max(sums), rows - 1)
+        body = [[("".join((glyph * max(1, each - 1)).ljust(each) for glyph in row), "accent")] for row in drawn]
+        named = [span for name, _ in labels for span in fit(say(name[: each - 1], "muted"), each)]
+        body.append(named if each > 1 else say(f"{words.several(merged, 'label')} a column", "muted"))
+    held = sum(amount > 0 for _, amount in labels)
+    corner = say(f"{held} of {len(labels)}, most {most:,}", "muted") if most else None
+    return box(say("Labels", "bold"), body, width, height, corner)
+
+
+def _log(dossier: Dossier, width: int, height: int) -> list[Line]:
+    lines = [_log_line(notice) for notice in dossier.log] or [say("Nothing to report.", "muted")]
+    return box(say("Log", "bold"), lines, width, height, say("newest first", "muted"))
+
+
+def _log_line(notice: Notice) -> Line:
+    return [(f"round {notice.round:<4}", "muted"), *words.level(notice.level), (" ", ""), *say(notice.message)]

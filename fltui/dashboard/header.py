@@ -1,0 +1,54 @@
+"""The widget on top of every page. A click picks a tab, or a round on the progress bar."""
+
+import math
+
+from textual import events
+from textual.message import Message
+
+from fltui.dashboard.canvas import Sheet
+from fltui.dashboard.drawing.header import BRAND, PAGES, progress, tab_line, tabs
+from fltui.dashboard.drawing.lines import Line, length, say
+from fltui.dashboard.view import View
+from fltui_core.store.reader import Run
+from fltui_core.watch.frame import Frame
+
+
+class Masthead(Sheet):
+    class Sought(Message):
+        def __init__(self, round_: int) -> None:
+            super().__init__()
+            self.round = round_
+
+    def __init__(self, view: View, page: str) -> None:
+        super().__init__()
+        self._view, self._page = view, page
+
+    def update(self) -> None:
+        view = self._view
+        self.show(self._draw, view.run, view.frame, view.trouble, self._speed)
+
+    @property
+    def _speed(self) -> float | None:
+        return self._view.playhead.speed if self._view.playhead.playing else None
+
+    def _draw(
+        self, run: Run | None, frame: Frame | None, trouble: str, speed: float | None, width: int, height: int
+    ) -> list[Line]:
+        top = tab_line(self._page, run.id if run else "", self._view.read_only, width)
+        if trouble:
+            return [top, say(f" ✗ {trouble}", "error")]
+        if not frame:
+            return [top, say(" Opening…" if run else " No run is open.", "muted")]
+        return [top, [span for part in progress(frame, speed, width) for span in part]]
+
+    async def on_click(self, event: events.Click) -> None:
+        view = self._view
+        if event.y == 0:
+            start = len(BRAND)
+            for page, tab in zip(PAGES, tabs(self._page, self.room.width), strict=True):
+                if start <= event.x < (start := start + length(tab)):
+                    await self.app.run_action(f"page({page!r})")
+        elif view.frame:
+            before, bar, _ = progress(view.frame, self._speed, self.room.width)
+            if 0 <= (cell := event.x - length(before)) < length(bar):
+                self.post_message(self.Sought(math.ceil((cell + 1) / length(bar) * view.frame.summary["rounds"])))

@@ -1,0 +1,4 @@
+"""The server half of each federated learning algorithm.
+
+Importing this package or its registry does not load torch.
+"""

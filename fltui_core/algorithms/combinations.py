@@ -1,0 +1,41 @@
+"""Refuses an algorithm with a model or data that it cannot use, and says why."""
+
+from fltui_core.algorithms.base import Algorithm
+from fltui_core.algorithms.fedavg import FedAvg
+from fltui_core.common.errors import InputError
+from fltui_core.device.models.custom import is_plain
+from fltui_core.scenario.algorithms import FedEtSettings, TopologySettings
+from fltui_core.scenario.datasets import ON_DEVICE
+from fltui_core.scenario.models import MODELS_FOR_KIND, refuse_unsuitable
+from fltui_core.scenario.references import short
+
+
+def refuse_impossible(strategy: Algorithm) -> None:
+    scenario, name = strategy.scenario, short(strategy.scenario.algorithm.name)
+    if scenario.model.weights and name in ("inclusivefl", "fedproto", "fed-et"):
+        raise InputError(f"model.weights: {name} starts from several models, not from one.")
+    if scenario.data.dataset == ON_DEVICE and name in ("fedbuff", "fedproto", "fed-et"):
+        raise InputError(f"{name} needs the test set on the server, so it cannot use data that stays on the devices.")
+    if isinstance(scenario.algorithm, TopologySettings):
+        _check_architectures(strategy)
+    elif is_plain(spec := strategy.model()):
+        resized = (scenario.model.width, scenario.model.depth) != (1, 1)
+        if resized or not (isinstance(strategy, FedAvg) or {strategy.spec(own) for own in strategy.sizes} == {spec}):
+            raise InputError(
+                f"{spec.name} comes in one size, and {'model.width or model.depth' if resized else name} needs others.",
+                "Build it from a `layers` argument, as docs/own-models.md shows.",
+            )
+
+
+def _check_architectures(strategy: Algorithm) -> None:
+    algorithm, dataset, kind = strategy.scenario.algorithm, strategy.data.spec["name"], strategy.data.spec["kind"]
+    if not strategy.sizes:
+        lone = short(strategy.scenario.model.name or dataset)
+        raise InputError(
+            f"{algorithm.name} mixes architectures, and {lone} has no family of them.",
+            f"List some in algorithm.architectures, from: {', '.join(MODELS_FOR_KIND[kind])}.",
+        )
+    for name in strategy.sizes:
+        refuse_unsuitable("algorithm.architectures", name, dataset, kind)
+    if isinstance(algorithm, FedEtSettings) and algorithm.server_model:
+        refuse_unsuitable("algorithm.server_model", algorithm.server_model, dataset, kind)

@@ -1,0 +1,123 @@
+"""What a model costs, counted on tensors that hold no values, so that any size is quick and takes no memory."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from fltui_core.device.models import build
+from fltui_core.device.models.custom import is_plain
+from fltui_core.device.models.layers import Layer
+from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.trainers import Job, Trainer, trainer_for
+from fltui_core.device.wire import Arrays
+
+_SAMPLES = 2
+_FREE_KEYS = ("round", "lr", "mean", "std", "epochs", "model_seed")
+_counted: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One size or architecture, as one algorithm trains it."""
+
+    label: str
+    parameters: int
+    bytes: int  # each way
+    state_bytes: int
+    flops_per_sample: float  # per epoch, with every pass and phase
+
+
+def placeholders(spec: ModelSpec) -> Arrays:
+    """Arrays with the model's names and shapes that take no memory."""
+    return _placeholders(build(spec).tensors().items())
+
+
+def parameter_placeholders(spec: ModelSpec) -> Arrays:
+    """The same, without BatchNorm's statistics."""
+    model = build(spec)
+    tensors = model.tensors()
+    return _placeholders((name, tensors[name]) for name in model.parameter_names())
+
+
+def _placeholders(tensors: Iterable[tuple[str, torch.Tensor]]) -> Arrays:
+    return {name: np.broadcast_to(np.float32(0), tensor.shape) for name, tensor in tensors}
+
+
+def parameter_count(spec: ModelSpec) -> int:
+    return sum(parameter.numel() for parameter in build(spec).parameters())
+
+
+def byte_count(arrays: Mapping[str, np.ndarray]) -> int:
+    return sum(values.nbytes for values in arrays.values())
+
+
+def blank_inputs(spec: ModelSpec, count: int) -> torch.Tensor:
+    processor = "cpu" if is_plain(spec) else "meta"
+    return torch.zeros(count, *spec.shape, dtype=torch.int64 if spec.vocabulary else torch.float32, device=processor)
+
+
+def block_memory(spec: ModelSpec, batch_size: int) -> list[int]:
+    """The values that training each block adds: its layers' outputs for a batch, its gradients and its momentum."""
+    model, x, memory = build(spec).eval(), blank_inputs(spec, batch_size), [0]
+
+    def count(layer: torch.nn.Module, inputs: object, output: torch.Tensor) -> None:
+        memory[-1] += output.numel() + 2 * sum(parameter.numel() for parameter in layer.parameters())
+
+    for layer in model.modules():
+        if isinstance(layer, Layer):
+            layer.register_forward_hook(count)
+    for block in range(len(model.blocks)):
+        memory.append(0)
+        x = model.through(x, block, block + 1)
+    return memory[1:]
+
+
+@cache
+def forward_flops(spec: ModelSpec) -> float:
+    return _flops_per_sample(lambda: build(spec).eval()(blank_inputs(spec, _SAMPLES)))
+
+
+def training_flops(config: dict[str, Any], arrays: Arrays, state: Arrays) -> float:
+    """Runs the algorithm's own trainer for one batch."""
+    # The optimiser's arithmetic is not counted, so the simplest will do.
+    simplest = {"batch_size": _SAMPLES, "optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.0, "clip_norm": 0.0}
+    if (key := step_identity(config | simplest)) not in _counted:
+        _counted[key] = _flops_per_sample(lambda: blank_trainer(config | simplest, arrays, state, _SAMPLES).fit())
+    return _counted[key]
+
+
+def step_identity(config: dict[str, Any]) -> str:
+    """Equal for training steps that cost the same."""
+    return json.dumps({key: value for key, value in config.items() if key not in _FREE_KEYS}, sort_keys=True)
+
+
+def blank_trainer(config: dict[str, Any], arrays: Arrays, state: Arrays, samples: int) -> Trainer:
+    """The algorithm's own trainer, for one epoch on tensors without values."""
+    spec = ModelSpec.loads(config["model"])
+    x = np.zeros((samples, *spec.shape), np.uint8)
+    y = x if spec.kind == "next-word" else np.zeros(samples)
+    one_epoch = {**config, "epochs": 1, "augment": False}
+    processor = "cpu" if is_plain(spec) or "code" in config else "meta"  # Users' code may look at values.
+    return trainer_for(Job(one_epoch, arrays, state, x, y, 0, processor, progress=lambda share: None))
+
+
+def _flops_per_sample(work: Callable[[], object]) -> float:
+    mapping = {torch.ops.aten.convolution_backward: _convolution_backward_flops}
+    with torch.random.fork_rng(devices=[]), FlopCounterMode(display=False, custom_mapping=mapping) as counter:
+        work()
+    return counter.get_total_flops() / _SAMPLES
+
+
+def _convolution_backward_flops(
+    output: Sequence[int], _input: Sequence[int], weight: Sequence[int], *rest: Any, **_: Any
+) -> int:
+    """One forward pass for each gradient. Torch's own formula takes a depthwise convolution for a full one."""
+    input_wanted, weight_wanted, _bias_wanted = rest[-1]
+    return 2 * math.prod(output) * math.prod(weight[1:]) * (input_wanted + weight_wanted)

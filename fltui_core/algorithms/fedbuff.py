@@ -1,0 +1,22 @@
+"""FedBuff (Nguyen et al., 2022): the server steps whenever enough updates are in, and discounts stale ones."""
+
+from collections.abc import Iterator
+
+from fltui_core.algorithms import costs
+from fltui_core.algorithms.averaging import MaskedMean
+from fltui_core.algorithms.base import Reply
+from fltui_core.algorithms.fedavg import FedAvg
+from fltui_core.device.wire import Arrays
+
+
+class FedBuff(FedAvg):
+    def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
+        parameters = costs.parameter_placeholders(self.global_spec())
+        mean = MaskedMean(arrays)
+        for reply in replies:
+            sent = reply.sent or arrays
+            rate = self.settings.server_lr * (1 + reply.staleness) ** -self.settings.staleness_exponent
+            stepped = {name: arrays[name] + rate * (reply.arrays[name] - sent[name]) for name in parameters}
+            # BatchNorm's statistics are averaged as they are, since stale differences could make a variance negative.
+            mean.add(reply.arrays | stepped, reply.samples)
+        return mean.result()

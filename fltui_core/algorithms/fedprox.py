@@ -1,0 +1,12 @@
+"""FedProx (Li et al., 2020): FedAvg whose clients stay near the global model, and may return partial work."""
+
+from typing import Any
+
+from fltui_core.algorithms.fedavg import FedAvg
+
+
+class FedProx(FedAvg):
+    trainer = "fedprox"
+
+    def trainer_settings(self, size: float, server_round: int) -> dict[str, Any]:
+        return {"mu": self.settings.mu}

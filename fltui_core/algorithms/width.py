@@ -1,0 +1,60 @@
+"""What the width methods share: cutting a narrower model out of the global one, and merging it back."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fltui_core.algorithms.averaging import MaskedMean
+from fltui_core.algorithms.base import Algorithm, Reply
+from fltui_core.device.models import build
+from fltui_core.device.models.axis import Axis
+from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.wire import Arrays
+
+Windows = dict[str, list[np.ndarray]]  # for each tensor, the positions kept along each dimension
+
+
+def windows(spec: ModelSpec, whole: Mapping[str, np.ndarray], shift: int) -> Windows:
+    """Where each of this model's tensors lies in the wider model's, when hidden axes start at unit `shift`."""
+    return {
+        name: [
+            dim.window(size, dim.size(spec.width), shift) if isinstance(dim, Axis) else np.arange(size)
+            for dim, size in zip(declared.dims, whole[name].shape, strict=True)
+        ]
+        for name, declared in build(spec).declared().items()
+    }
+
+
+def index(window: list[np.ndarray]) -> tuple[Any, ...]:
+    """A NumPy index for a window: slices where they will do, since they are much faster."""
+    gaps = [dim for dim, kept in enumerate(window) if (np.diff(kept) != 1).any()]
+    scattered = gaps[-1] + 1 if gaps else 0
+    return (*np.ix_(*window[:scattered]), *(slice(kept[0], kept[-1] + 1) for kept in window[scattered:]))
+
+
+class WidthAlgorithm(Algorithm[float]):
+    def width(self, level: float) -> float:
+        return self.scenario.model.width * level
+
+    def widths_up_to(self, size: float) -> list[float]:
+        return sorted({self.width(level) for level in self.sizes if level <= size})
+
+    def shift(self, server_round: int) -> int:
+        return 0
+
+    def payload(self, size: float, arrays: Arrays, server_round: int) -> Arrays:
+        kept = windows(self.spec(size), arrays, self.shift(server_round))
+        return {name: arrays[name][index(window)] for name, window in kept.items()}
+
+    def contribution(self, reply: Reply, kept: Windows) -> tuple[Arrays, Windows, float]:
+        """The values that count, where they lie, and their weight."""
+        return reply.arrays, kept, reply.samples
+
+    def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
+        by_size = {size: windows(self.spec(size), arrays, self.shift(server_round)) for size in self.held}
+        mean = MaskedMean(arrays)
+        for reply in replies:
+            values, kept, weight = self.contribution(reply, by_size[self.size_of(reply.client)])
+            mean.add(values, weight, {name: index(window) for name, window in kept.items()})
+        return mean.result()

@@ -1,0 +1,1 @@
+"""Examines a board and installs what it needs to train."""

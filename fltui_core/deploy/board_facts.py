@@ -1,0 +1,134 @@
+"""What a device reports of itself, checked before use."""
+
+from typing import Any, Literal, TypeVar
+
+from packaging.version import InvalidVersion, Version
+from pydantic import BaseModel, Field, ValidationError
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.remote.board import Board
+from fltui_core.remote.process import describe_ending
+
+OLDEST_TORCH = "1.13"
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Platform(BaseModel, frozen=True):
+    """What decides which wheels fit an interpreter."""
+
+    python: str = Field(pattern=r"^3\.\d{1,2}\.\d{1,3}((a|b|rc)\d+)?\+?$")
+    system: str
+    machine: str = Field(pattern=r"^\w+$")
+    bits: Literal[32, 64]
+    glibc: int | None = Field(None, lt=100)  # the minor version
+    tag: str = Field(pattern=r"^\w+$")
+    nvidia_gpu: bool = False
+
+    def __str__(self) -> str:
+        return f"Python {self.python} on {self.machine}" + (f" with glibc 2.{self.glibc}" if self.glibc else "")
+
+
+class Hardware(BaseModel, extra="allow"):
+    board: str | None = None
+    type: str | None = None
+    jetson: bool = False
+    machine: str = ""
+    word_bits: int = 64
+    python: str = ""
+    flags_since_boot: str | None = None
+
+
+class Survey(BaseModel):
+    hardware: Hardware
+    interpreters: list[str] = Field(min_length=1, max_length=8)
+    workdir: str
+    free_memory: int | None
+    free_disk: int
+
+
+class SensorProblem(BaseModel):
+    message: str
+    fix: str
+
+
+class Ran(BaseModel):
+    """A child process on the device."""
+
+    status: int
+    output: str
+    python: str = ""
+
+    @property
+    def ending(self) -> str:
+        return describe_ending(self.status, self.output)
+
+
+class Trial(Ran):
+    """The training step under one interpreter. What it did not get as far as is None."""
+
+    platform: Platform | None = None
+    missing: list[str] = Field(default_factory=list)
+    search_path: list[str] = Field(default_factory=list)
+    sensors: list[SensorProblem] = Field(default_factory=list)
+    torch: str | None = None
+    cuda_build: bool = False
+    processor: Literal["cpu", "cuda"] | None = None
+
+    @property
+    def has_torch(self) -> bool:
+        return bool(self.platform) and "torch" not in self.missing
+
+    @property
+    def trains(self) -> bool:
+        return self.status == 0 and self.processor is not None
+
+    @property
+    def passed(self) -> bool:
+        return self.trains and not self.missing
+
+    @property
+    def version(self) -> Version | None:
+        try:
+            return Version(self.torch or "")
+        except InvalidVersion:
+            return None
+
+    @property
+    def too_old(self) -> bool:
+        return bool(self.version and self.version.release < Version(OLDEST_TORCH).release)
+
+
+def ask(board: Board, model: type[Model], operation: str, **arguments: Any) -> Model:
+    try:
+        return model.model_validate(board.call(operation, **arguments))
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"]))
+        raise DeviceError(
+            f"Its answer to '{operation}' has a bad {field}.", "Run `fltui clean` and try again."
+        ) from None
+
+
+def is_managed(board: Board) -> bool:
+    """Whether fltui chooses the interpreter, and may install packages."""
+    return not (board.device.python or board.device.emulated)
+
+
+def survey(board: Board) -> Survey:
+    return ask(board, Survey, "survey", login=is_managed(board), fixed=list(board.device.env))
+
+
+def try_training(board: Board, python: str, sensors: bool = False) -> Trial:
+    board.progress("trying a training step")
+    return ask(board, Trial, "trial", python=python, sensors=sensors, power_command=board.device.power_command)
+
+
+class Runtime(BaseModel):
+    """What the last deployment settled on."""
+
+    python: str | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+
+
+def deployed_runtime(board: Board) -> Runtime:
+    return ask(board, Runtime, "runtime", pin=board.device.torch) if is_managed(board) else Runtime()

@@ -1,0 +1,78 @@
+"""Puts on a device whatever it lacks, and starts its agent."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from fltui_core.common.errors import InputError
+from fltui_core.common.units import format_size
+from fltui_core.deploy import requirements
+from fltui_core.deploy.board_facts import deployed_runtime, is_managed, survey, try_training
+from fltui_core.deploy.diagnosis import training_problems
+from fltui_core.deploy.provision import provision
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.access import Access, Login
+from fltui_core.remote.board import Board, Progress, naming_memory_kills
+from fltui_core.remote.device_commands import Outcome, Watcher, on_each
+from fltui_core.remote.link import Link
+from fltui_core.remote.shell import open_shell
+
+
+def deploy_all(
+    devices: Sequence[Device],
+    login: Login | None = None,
+    watcher: Watcher | None = None,
+    wheels: Path | None = None,
+    needs: Sequence[str] = (),
+) -> list[Outcome]:
+    """Deploy in parallel and try a training step. With `wheels`, a torch that is needed comes from that folder.
+
+    `needs` are the requirements of a Flower app.
+    """
+    if wheels and not any(wheels.glob("*.whl")):
+        raise InputError(f"There are no wheels (*.whl) in {wheels}.", "Pass --wheels the folder that holds them.")
+
+    def deploy(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
+        if _runs_from_here(device):
+            outcome.summary = "emulated: needs nothing"
+            return
+        with Board(device, access, progress) as board:
+            try:
+                found = survey(board)
+                managed = is_managed(board)
+                trial = provision(board, found, wheels) if managed else try_training(board, found.interpreters[0])
+                trial, outcome.problems = requirements.supply(board, trial, found.hardware, needs, wheels)
+            finally:
+                outcome.details["bytes_sent"] = board.bytes_sent
+        outcome.problems += training_problems(device, found.hardware, trial)
+        if outcome.ok:
+            sent = f"sent {format_size(board.bytes_sent)}" if board.bytes_sent else "nothing to send"
+            outcome.summary = f"torch {trial.torch} trains on {trial.processor}; {sent}"
+
+    return on_each(devices, login, watcher, deploy, bytes_sent=0)
+
+
+def start_agent(device: Device, access: Access, progress: Progress) -> Link:
+    """A link on which the agent runs, over one connection. Thread-safe; raises DeviceError."""
+    if _runs_from_here(device):
+        workdir = device.workdir and os.path.abspath(os.path.expanduser(device.workdir))
+        code = f"from fltui_core.device.agent import main; main({workdir!r})"
+        return open_shell(device, access, naming_memory_kills(shlex.join([sys.executable, "-P", "-c", code])))
+    board = Board(device, access, progress)
+    try:
+        runtime = deployed_runtime(board)
+        if is_managed(board) and not runtime.python:
+            provision(board, survey(board))
+            runtime = deployed_runtime(board)
+        cache = bool(device.workdir or not device.emulated)
+        board.call("start_agent", cache=cache, python=runtime.python, env=runtime.env | device.env)
+    except BaseException:
+        board.shell.close()
+        raise
+    return board.shell
+
+
+def _runs_from_here(device: Device) -> bool:
+    return device.emulated and not device.python

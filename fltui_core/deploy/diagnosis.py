@@ -1,0 +1,107 @@
+"""Turns what a device reports into problems, each with its fix."""
+
+import signal
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.common.units import format_size
+from fltui_core.deploy.board_facts import OLDEST_TORCH, Hardware, Survey, Trial
+from fltui_core.inventory.devices import SHIPPED_TYPES, Device
+from fltui_core.remote.board import FREE_DISK
+from fltui_core.remote.device_commands import Problem
+
+DEPLOY = "Run `fltui deploy`."
+FREE_MEMORY = "Stop other programs on it, such as a desktop, or add swap."
+NVIDIA_TORCH = (
+    "Install NVIDIA's torch for its JetPack release, pass that wheel with `fltui deploy --wheels DIR`, or set python "
+    "to a container that has it. To train on its CPU on purpose, set torch to a version."
+)
+THIRTY_TWO_BITS = Problem(
+    "Its Python is 32-bit, whatever `uname -m` says, and torch has no 32-bit wheels.",
+    "Install a 64-bit system, such as Raspberry Pi OS (64-bit).",
+)
+
+_LOW_MEMORY = 400e6
+_LOW_DISK = 300e6
+_DISK_FOR_TORCH = 1.5e9
+_SLOW_STORAGE = 4e6
+
+
+def pinned_versions(device: Device) -> SpecifierSet:
+    try:
+        return SpecifierSet(f"=={device.torch}" if device.torch else "", prereleases=True)
+    except InvalidSpecifier:
+        raise DeviceError(f"'{device.torch}' is not a version.", 'Write torch = "2.9.1", say.') from None
+
+
+def meets_pin(device: Device, trial: Trial) -> bool:
+    return not device.torch or bool(trial.version and trial.version in pinned_versions(device))
+
+
+def starved(trial: Trial) -> Problem | None:
+    if trial.status == -signal.SIGKILL:
+        return Problem(f"The training step failed. {trial.ending}", FREE_MEMORY)
+    return None
+
+
+def training_problems(device: Device, hardware: Hardware, trial: Trial) -> list[Problem]:
+    """Why `trial`'s interpreter cannot serve as it is."""
+    own_python = bool(device.python or device.emulated)
+    repair = DEPLOY
+    if own_python:
+        repair = f"Install a torch that works in {trial.python}, or leave python out of the inventory and deploy."
+    if hardware.jetson and not device.torch and (trial.too_old or not (trial.trains and trial.cuda_build)):
+        repair = NVIDIA_TORCH
+    if trial.platform and trial.platform.bits == 32 and not trial.has_torch:
+        return [THIRTY_TWO_BITS]
+    if trial.missing:
+        if own_python and repair != NVIDIA_TORCH:
+            install = f"{trial.python} -m pip install {' '.join(trial.missing)}"
+            repair = f"With python set, fltui installs nothing: run `{install}` there."
+        return [Problem(f"{trial.python} lacks {', '.join(trial.missing)}.", repair)]
+    if not trial.trains:
+        stage = "The training step failed" + " on the GPU" * (trial.processor == "cpu")
+        message = f"{stage} with torch {trial.torch}." if trial.torch else "torch cannot be imported."
+        return [starved(trial) or Problem(f"{message} {trial.ending}", repair)]
+    problems = []
+    if trial.too_old:
+        problems.append(Problem(f"torch {trial.torch} is older than {OLDEST_TORCH}, which fltui needs.", repair))
+    if not meets_pin(device, trial):
+        message = f"It has torch {trial.torch}, and the inventory asks for {device.torch}."
+        ignored = Problem(message, "With python set, fltui installs nothing: remove one of the two.", "warning")
+        problems.append(ignored if own_python else Problem(message, DEPLOY))
+    if hardware.jetson and not device.emulated and trial.processor != "cuda":
+        fix = "Add the user to the video group; start a container with --runtime nvidia." if trial.cuda_build else None
+        message = f"This Jetson would train on its CPU: torch {trial.torch} cannot use its GPU."
+        problems.append(Problem(message, fix or NVIDIA_TORCH, "warning" if device.torch else "error"))
+    return problems
+
+
+def board_problems(device: Device, survey: Survey, has_torch: bool, write_speed: float | None) -> list[Problem]:
+    """What does not stop a run, but may spoil its numbers."""
+    hardware, found = survey.hardware, []
+    named_board = device.type in SHIPPED_TYPES and device.type != "linux"
+    if hardware.type and device.type in SHIPPED_TYPES and hardware.type != device.type:
+        fix = f'Set type = "{hardware.type}", or check the host.'
+        found.append((f"The inventory says {device.type}, but this is a {hardware.board}.", fix))
+    elif named_board and not hardware.type:
+        seen = hardware.board or f"a machine with {hardware.machine}"
+        fix = 'Check the host, or set type = "linux". A container may hide what the board is.'
+        found.append((f"The inventory says {device.type}, but this looks like {seen}.", fix))
+    if survey.free_memory is not None and survey.free_memory < _LOW_MEMORY:
+        found.append((f"Only {format_size(survey.free_memory)} of memory is free.", FREE_MEMORY))
+    if survey.free_disk < (_LOW_DISK if has_torch else _DISK_FOR_TORCH):
+        need = "" if has_torch else f", and installing torch takes about {format_size(_DISK_FOR_TORCH)}"
+        found.append((f"Only {format_size(survey.free_disk)} is free for {survey.workdir}{need}.", FREE_DISK))
+    if write_speed is not None and write_speed < _SLOW_STORAGE:
+        fix = "Use an A1 or A2 card, or set workdir to a folder on an SSD."
+        found.append((f"Its storage writes only {format_size(write_speed)}/s.", fix))
+    flags = (hardware.flags_since_boot or "").split(",")
+    if "under-voltage" in flags:
+        fix = "Use the official power supply and a short cable, then reboot to clear the flag."
+        found.append(("It has had under-voltage since it booted, which slows it and skews its times.", fix))
+    if slowed := [flag for flag in flags if flag not in ("", "under-voltage")]:
+        fix = "Fit a heat sink or a fan and check its power supply, then reboot to clear the flag."
+        found.append((f"It has been slowed since it booted ({', '.join(slowed)}).", fix))
+    return [Problem(message, fix, "warning") for message, fix in found]

@@ -1,0 +1,98 @@
+"""Examines devices and changes nothing on them."""
+
+import threading
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.common.units import format_size
+from fltui_core.deploy import requirements
+from fltui_core.deploy.board_facts import Survey, Trial, ask, deployed_runtime, survey, try_training
+from fltui_core.deploy.diagnosis import board_problems, training_problems
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.access import Access, Login
+from fltui_core.remote.board import Board, Progress
+from fltui_core.remote.device_commands import Outcome, Problem, Watcher, on_each
+
+
+class _Storage(BaseModel):
+    speed: float
+
+
+def reach_all(devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None) -> list[Outcome]:
+    """Only log in."""
+
+    def note(device: Device, _access: Access, _progress: Progress, outcome: Outcome) -> None:
+        outcome.summary = "emulated" if device.emulated else "reachable"
+
+    return on_each(devices, login, watcher, note)
+
+
+def examine_all(
+    devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None, needs: Sequence[str] = ()
+) -> list[Outcome]:
+    """Each outcome's details hold `facts`: what was found, or None if the device did not get that far."""
+    emulating = threading.Lock()
+    emulated: dict[str, Outcome] = {}
+
+    def examine(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
+        if not device.emulated:
+            _examine(device, access, progress, outcome, needs)
+            return
+        setting = device.model_dump_json(include={"python", "env", "torch"})
+        with emulating:  # they are all this machine, so each setting is tried once
+            if setting not in emulated:
+                _examine(device, access, progress, outcome, needs)
+                emulated[setting] = outcome
+        first = emulated[setting]
+        outcome.problems, outcome.summary, outcome.details = list(first.problems), first.summary, dict(first.details)
+
+    return on_each(devices, login, watcher, examine, facts=None)
+
+
+def _examine(device: Device, access: Access, progress: Progress, outcome: Outcome, needs: Sequence[str]) -> None:
+    with Board(device, access, lambda _: None, keep=False) as board:
+        board.progress = progress
+        found = survey(board)
+        trial = _try_what_a_run_would_use(board, found)
+        outcome.problems += training_problems(device, found.hardware, trial)
+        outcome.problems += requirements.problems(board, trial, requirements.missing(board, trial, needs))
+        speed = None
+        if not device.emulated:
+            try:
+                speed = ask(board, _Storage, "write_speed").speed
+            except DeviceError as error:
+                outcome.problems.append(Problem(error.message, error.fix))
+            outcome.problems += board_problems(device, found, trial.has_torch, speed)
+    outcome.problems += [Problem(sensor.message, sensor.fix, "warning") for sensor in trial.sensors]
+    facts = {
+        "board": found.hardware.board,
+        "detected_type": found.hardware.type,
+        "word_bits": trial.platform.bits if trial.platform else found.hardware.word_bits,
+        "python": trial.platform.python if trial.platform else found.hardware.python,
+        "torch": trial.torch,
+        "processor": trial.processor if trial.trains else None,
+        "free_memory_bytes": found.free_memory,
+        "free_disk_bytes": found.free_disk,
+        "write_bytes_per_s": speed and round(speed),
+    }
+    outcome.details["facts"] = facts
+    parts = [
+        "emulated" if device.emulated else found.hardware.board or found.hardware.machine,
+        f"{facts['word_bits']}-bit Python {facts['python']}",
+        f"torch {trial.torch}" + f" trains on {trial.processor}" * trial.trains if trial.torch else "no torch",
+        found.free_memory and f"{format_size(found.free_memory)} memory free",
+        speed and f"{format_size(found.free_disk)} disk free at {format_size(speed)}/s",
+    ]
+    outcome.summary = ", ".join(str(part) for part in parts if part)
+
+
+def _try_what_a_run_would_use(board: Board, found: Survey) -> Trial:
+    deployed = deployed_runtime(board).python
+    trials = []
+    for python in [deployed] if deployed else found.interpreters:
+        trials.append(try_training(board, python, sensors=not board.device.emulated))
+        if trials[-1].trains:
+            break
+    return max(trials, key=lambda trial: (trial.trains, trial.has_torch, bool(trial.platform)))

@@ -1,0 +1,198 @@
+"""One device of a fleet run: a thread that keeps its agent alive and warm, and feeds it its clients' tasks."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.deploy.deployment import start_agent
+from fltui_core.device.wire import Arrays
+from fltui_core.engines.clock import RunClock
+from fltui_core.inventory.devices import Device
+from fltui_core.planning.plan import Plan
+from fltui_core.remote import untrusted
+from fltui_core.remote.access import Access
+from fltui_core.remote.connection import SILENCE_S, Connection
+from fltui_core.remote.session import Conditions, Session, holder_name
+from fltui_core.remote.shaping import Pipe, Route
+from fltui_core.remote.spool import Spool
+from fltui_core.remote.tasks import Observer, Outcome, Task
+
+MAX_BACK_OFF_S = 30
+
+
+class Busy(DeviceError):
+    """Another run holds the board."""
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all of a run's stations have in common."""
+
+    run_id: str
+    plan: Plan
+    access: Access
+    shard_of: Callable[[int], Arrays]
+    spool: Spool
+    observer: Observer
+    clock: RunClock
+    server_down: Pipe | None
+    server_up: Pipe | None
+    on_sample: Callable[[str, float, dict[str, Any]], None]
+    on_outcome: Callable[[Outcome], None]
+
+
+class Station:
+    def __init__(self, device: Device, clients: list[int], warm_up: Callable[[int], Task], shared: Shared) -> None:
+        self.name = device.name
+        self.ready = False
+        self.problem: DeviceError | None = None
+        self.settled = threading.Event()  # The first attempt to start has ended, one way or the other.
+        self._device, self._clients, self._warm_up, self._shared = device, clients, warm_up, shared
+        self._planned = shared.plan.devices[device.name]
+        self._queue: queue.SimpleQueue[tuple[Outcome, float] | None] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._connection: Connection | None = None
+        threading.Thread(target=self._keep_alive, daemon=True).start()
+
+    def submit(self, outcome: Outcome) -> None:
+        with self._lock:
+            if self.ready:
+                self._queue.put((outcome, self._shared.clock.now()))
+                return
+        self._shared.on_outcome(outcome.fail("lost", self.problem.message if self.problem else "it is not ready"))
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._connection:
+            self._connection.close()
+
+    def _keep_alive(self) -> None:
+        back_off = 0.5
+        while not self._closed.is_set():
+            try:
+                session = self._start()
+                back_off = 0.5
+                self._serve(session)
+            except DeviceError as error:
+                self._lose(error)
+            except Exception as error:  # A device must never vanish without a reason.
+                self._lose(DeviceError(f"{type(error).__name__}: {error}"))
+            self._closed.wait(back_off)
+            back_off = min(2 * back_off, MAX_BACK_OFF_S)
+
+    def _start(self) -> Session:
+        shared, device, began = self._shared, self._device, time.monotonic()
+        self._starting("connecting")
+        link = start_agent(device, shared.access, self._starting)
+        self._connection = connection = Connection(link, shared.clock.now, self._on_sample)
+        connection.on_lost = lambda: self._queue.put(None)
+        if self._closed.is_set():
+            connection.close()
+        session = self._session_on(connection)
+        session.greet()
+        if not device.emulated and (holder := session.claim(shared.run_id, holder_name(shared.run_id), device.name)):
+            raise Busy(f"it is in use by {holder}")
+        self._starting("loading torch", 0.25)
+        scenario = shared.plan.scenario
+        sensors = {
+            "interval": scenario.sensors.interval,
+            "power_command": device.power_command,
+            "process_memory": self._planned.profile.memory if device.emulated else None,
+        }
+        threads = scenario.train.threads or (1 if device.emulated else None)
+        described = session.set_up(threads, scenario.train.device, sensors=sensors, code=shared.plan.code)
+        self._starting("sending data", 0.5)
+        self._give_data(session)
+        self._starting("warming up", 0.75)
+        self._get_warm(session)
+        connection.silence_s = SILENCE_S
+        if self.problem:
+            shared.observer.event("info", f"{self.name} is back.", self.name)
+        self._show(state="waiting", detail=None, progress=None, startup_s=time.monotonic() - began, **described)
+        self.ready, self.problem = True, None
+        self.settled.set()
+        return session
+
+    def _session_on(self, connection: Connection) -> Session:
+        return Session(connection, self._shared.clock.now, self._shared.spool)
+
+    def _give_data(self, session: Session) -> None:
+        plan = self._shared.plan
+        if not plan.summaries:
+            session.give_shards(self._clients, self._shared.shard_of)
+            return
+        planned = plan.summaries[self._clients[0]]
+        if session.open_data(self._device.data or "", planned["kind"]).sha256 != planned["sha256"]:
+            raise DeviceError(f"its {self._device.data} is not the data that this run began with")
+
+    def _get_warm(self, session: Session) -> None:
+        for client in {self._shared.plan.clients[client].model: client for client in self._clients}.values():
+            outcome = Outcome(self._warm_up(client))
+            session.perform(outcome, Conditions())
+            if outcome.status != "ok" and not outcome.diverged:
+                raise DeviceError(f"its first training step failed: {outcome.error}", outcome.detail or "")
+
+    def _serve(self, session: Session) -> None:
+        while not session.connection.lost:
+            if job := self._queue.get():
+                self._perform(session, *job)
+            del job  # An idle station must not keep a reply alive.
+        raise session.connection.lost
+
+    def _perform(self, session: Session, outcome: Outcome, submitted_at: float) -> None:
+        shared, limits, task = self._shared, self._planned.limits, outcome.task
+        if task.cancelled.is_set():
+            return
+        client, delay_s = shared.plan.clients[task.client], limits.latency_s + limits.overhead_s
+        conditions = Conditions(
+            compression=shared.plan.scenario.network.compression if task.kind == "train" else "none",
+            down=Route(limits.down, shared.server_down, delay_s),
+            up=Route(limits.up, shared.server_up, delay_s),
+            pace_s=client.train_s if self._device.emulated and task.kind == "train" else 0.0,
+            slowdown=task.slowdown,
+            limit_s=shared.plan.train_limit_s(task.client),
+            report=lambda state, share: self._show(state=state, client=task.client, progress=share),
+            untimed=shared.clock.moving_state,
+        )
+        outcome.queue_s = shared.clock.now() - submitted_at
+        try:
+            with shared.clock.working():
+                session.perform(outcome, conditions)
+        except Exception as error:  # This machine's failure, such as a full disk, and not the device's.
+            outcome.fatal = error
+        if conditions.pace_s and (outcome.train_s or 0) > 1.1 * conditions.pace_s * task.slowdown + 0.02:
+            outcome.usage["flags"] = ",".join(filter(None, [outcome.usage.get("flags"), "behind-pace"]))
+        self._show(state="waiting", progress=None)
+        self.ready = not session.connection.lost
+        shared.on_outcome(outcome)
+
+    def _lose(self, error: DeviceError) -> None:
+        with self._lock:
+            self.ready = False
+        if self._connection:
+            self._connection.close()
+        if not self.problem and not isinstance(error, Busy) and not self._closed.is_set():
+            sentence = f"{self.name} {'was lost' if self.settled.is_set() else 'could not start'}: {error.message}"
+            self._shared.observer.event("error", sentence, self.name, error.fix or None)
+        self.problem = error
+        self._show(state="lost", detail=error.message, progress=None)
+        self.settled.set()
+        while not self._queue.empty():
+            if job := self._queue.get():
+                self._shared.on_outcome(job[0].fail("lost", error.message))
+
+    def _starting(self, step: str, progress: float | None = None) -> None:
+        if not self.problem or progress:  # A lost device shows as lost until it answers again.
+            self._show(state="starting", detail=step, progress=progress)
+
+    def _show(self, **columns: Any) -> None:
+        if not self._closed.is_set():
+            self._shared.observer.device(self.name, **columns)
+
+    def _on_sample(self, at: float, reading: Any) -> None:
+        self._shared.on_sample(self.name, at, untrusted.reading(reading))

@@ -1,0 +1,116 @@
+"""The simulation's pool of warm workers: local agents that train any client, as fast as they can."""
+
+import itertools
+import math
+import os
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+import psutil
+import torch
+
+from fltui_core.common.errors import FltuiError
+from fltui_core.deploy.deployment import start_agent
+from fltui_core.device.wire import Arrays
+from fltui_core.engines.forks import ForkLink
+from fltui_core.inventory.devices import Device
+from fltui_core.planning.plan import Plan
+from fltui_core.remote.access import Access
+from fltui_core.remote.connection import Connection
+from fltui_core.remote.link import Link
+from fltui_core.remote.session import Conditions, Session
+from fltui_core.remote.spool import Spool
+from fltui_core.remote.tasks import Observer, Outcome, Task
+
+WORKER_BYTES = 600e6  # Python and torch, before any model.
+WORKERS_PER_GPU = 4
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def start_workers(plan: Plan) -> list[Link]:
+    """To be called before this process starts any thread."""
+    if sys.platform == "linux" and not _uses_gpu(plan):
+        return [ForkLink() for _ in range(worker_count(plan))]
+    return [start_agent(Device(name=f"worker-{n}"), Access(), lambda _: None) for n in range(worker_count(plan))]
+
+
+def _uses_gpu(plan: Plan) -> bool:
+    return plan.scenario.train.device != "cpu" and torch.cuda.is_available()
+
+
+def worker_count(plan: Plan) -> int:
+    train = plan.scenario.train
+    per_worker = WORKER_BYTES + 8 * max(4 * client.parameters for client in plan.clients)
+    limits = [
+        usable_cores() // (train.threads or 1),
+        psutil.virtual_memory().available // per_worker,
+        plan.sent_per_round,
+    ]
+    if _uses_gpu(plan):
+        limits.append(WORKERS_PER_GPU * torch.cuda.device_count())
+    return max(1, int(min(limits)))
+
+
+class Workers:
+    def __init__(self, plan: Plan, links: list[Link], spool: Spool, observer: Observer) -> None:
+        self._plan, self._observer = plan, observer
+        self._queue: queue.PriorityQueue[tuple[float, int, tuple[Task, Future[Outcome]] | None]] = queue.PriorityQueue()
+        self._arrivals = itertools.count()
+        # Then no worker is left with a long task at the end. Otherwise the long ones may never be needed.
+        self._longest_first = plan.merged_per_round == plan.sent_per_round and not plan.scenario.round.deadline
+        self._sessions = [Session(Connection(own, time.monotonic), time.monotonic, spool) for own in links]
+
+    def serve(self, shard_of: Callable[[int], Arrays]) -> None:
+        self._shard_of = shard_of
+        for number, session in enumerate(self._sessions):
+            threading.Thread(target=self._work, args=[number, session], daemon=True).start()
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        future: Future[Outcome] = Future()
+        rank = -self._plan.clients[task.client].flops if self._longest_first else 0.0
+        self._queue.put((rank, next(self._arrivals), (task, future)))
+        return future
+
+    def close(self) -> None:
+        for session in self._sessions:
+            self._queue.put((math.inf, next(self._arrivals), None))
+            session.connection.close()
+
+    def _work(self, number: int, session: Session) -> None:
+        train, ready = self._plan.scenario.train, None
+        while job := self._queue.get()[2]:
+            task, future = job
+            try:
+                if not ready:
+                    session.greet()
+                    ready = session.set_up(train.threads or 1, train.device, number, code=self._plan.code)
+                if not task.cancelled.is_set():
+                    future.set_result(self._perform(session, task, ready["processor"]))
+            except Exception as error:
+                future.set_exception(error)
+            del job, task, future  # An idle worker must not keep a reply alive.
+
+    def _perform(self, session: Session, task: Task, processor: str) -> Outcome:
+        client, outcome = self._plan.clients[task.client], Outcome(task)
+
+        def report(state: str, share: float) -> None:
+            if state == "train":
+                self._observer.device(client.device, state=state, client=task.client, progress=share)
+
+        if processor == "cpu":
+            session.lend_shard(task.client, self._shard_of(task.client))
+        else:
+            session.settle_shard(task.client, self._shard_of)
+        session.perform(outcome, Conditions(self._plan.scenario.network.compression, report=report))
+        self._observer.device(client.device, state="waiting", progress=None, processor=processor)
+        if lost := session.connection.lost:
+            # Going on without this client would make the result depend on an accident of this machine.
+            raise FltuiError(f"A simulation worker died: {lost.message}", "Free some memory, then `fltui resume`.")
+        return outcome

@@ -1,1 +1,0 @@
-"""Where to run: the inventory, device types, selectors, SSH, deploy and doctor."""

@@ -1,0 +1,1 @@
+"""The user's devices: the inventory file, selectors, speed profiles and simulated populations."""

@@ -1,0 +1,170 @@
+"""The inventory: which devices there are and how to reach them."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from fltui_core.common.documents import Document, Duration, Rate, Size, Table, read_toml, validate
+from fltui_core.common.errors import InputError, suggest
+
+MAX_DEVICES = 4096
+SHIPPED_TYPES = ("pi3", "pi4", "pi5", "nano", "tx2", "tx2-nx", "orin-nano", "orin-nx", "linux")
+DEFAULT_INVENTORY = Path("inventory.toml")
+
+_RANGE = re.compile(r"\[(\d{1,9}):(\d{1,9})\]")
+_LOCAL_PATH_KEYS = ("identity_file", "known_hosts", "ssh_config")
+
+
+class DeviceDefaults(Table):
+    host: str | None = Field(None, min_length=1)
+    type: str = "linux"
+    tags: list[str] = Field(default_factory=list)
+    user: str | None = None
+    port: int | None = Field(None, ge=1, le=65535)
+    identity_file: str | None = None
+    known_hosts: str | None = None
+    ssh_config: str | None = None
+    transport: Literal["paramiko", "openssh"] = "paramiko"
+    workdir: str | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+    torch: str | None = Field(None, pattern=r"^\d[\w.+]*$")
+    python: str | None = Field(None, min_length=1)
+    power_command: str | None = None
+    data: str | None = Field(None, min_length=1)
+
+    @field_validator("host", "user")
+    @classmethod
+    def _one_word(cls, word: str | None) -> str | None:
+        if word is not None and (word.startswith("-") or re.search(r"\s", word) or not word.isprintable()):
+            raise ValueError(f"{word!r} cannot hold spaces or start with '-'")
+        return word
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _variables(cls, env: Any) -> Any:
+        if not isinstance(env, dict):
+            return env
+        for name in env:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise ValueError(f"{name!r} is not a name for an environment variable")
+        return {name: str(value) if type(value) is int else value for name, value in env.items()}
+
+
+class Device(DeviceDefaults):
+    name: str = Field(min_length=1, max_length=100)
+
+    @field_validator("name")
+    @classmethod
+    def _selectable(cls, name: str) -> str:
+        if "," in name or name != name.strip() or not name.isprintable() or name == "all":
+            raise ValueError(f"{name!r} cannot be selected: it is 'all' or has commas, control codes or outer spaces")
+        return name
+
+    @property
+    def emulated(self) -> bool:
+        return self.host is None
+
+
+class TypeSettings(Table):
+    """A device type of the user's own, or changes to a shipped one."""
+
+    memory: Size | None = None
+    gflops: float | None = Field(None, gt=0)
+    bandwidth: Rate | None = None
+    up: Rate | None = None
+    down: Rate | None = None
+    latency: Duration | None = Field(None, le=5)
+
+
+class Member(Device):
+    """A simulated device of a population, with speeds of its own."""
+
+    speeds: TypeSettings
+
+
+class _InventoryFile(Table):
+    defaults: DeviceDefaults = DeviceDefaults()
+    devices: list[dict[str, Any]] = Field(default_factory=list)
+    types: dict[str, TypeSettings] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Inventory:
+    path: Path | None = None
+    devices: list[Device] = field(default_factory=list)
+    types: dict[str, TypeSettings] = field(default_factory=dict)
+
+    @property
+    def type_names(self) -> list[str]:
+        return list(dict.fromkeys([*SHIPPED_TYPES, *self.types]))
+
+
+def load_inventory(path: Path | None = None, required: bool = True) -> Inventory:
+    """Read `path`, by default ./inventory.toml, which may be absent unless `required`."""
+    if path is None and not DEFAULT_INVENTORY.exists():
+        if required:
+            raise InputError("There is no inventory.toml here.", "Write one with `fltui init`, or pass --inventory.")
+        return Inventory()
+    path = path or DEFAULT_INVENTORY
+    document = read_toml(path)
+    if isinstance(document.get("devices"), dict):
+        raise InputError(f"{path}: devices: write each device under [[devices]], with double brackets")
+    file = validate(_InventoryFile, document, lambda _: str(path))
+    inventory = Inventory(path, [], file.types)
+    defaults = file.defaults.model_dump(exclude_unset=True)
+    names: set[str] = set()
+    for index, entry in enumerate(file.devices):
+        key = f"devices[{index}]."
+        written = validate(Device, defaults | entry, lambda _: str(path), key)
+        if written.type not in inventory.type_names:
+            advice = suggest(written.type, inventory.type_names)
+            raise InputError(
+                f"{path}: {key}type: unknown type '{written.type}'. {advice} Define your own under [types]."
+            )
+        shared = {"env": file.defaults.env | written.env} | _local_paths(written, path.parent)
+        for own in _expand_ranges(written, MAX_DEVICES - len(names), f"{path}: {key}"):
+            if own["name"] in names:
+                raise InputError(f"{path}: {key}name: two devices are named '{own['name']}'")
+            names.add(own["name"])
+            device = written.model_copy(update=shared | own)
+            data = device.data and device.data.replace("{name}", device.name)
+            inventory.devices.append(device.model_copy(update={"data": data}))
+    return inventory
+
+
+def _local_paths(device: Device, folder: Path) -> Document:
+    """Files on this machine are named relative to the inventory, and must still be found from a run's process."""
+    written = {key: getattr(device, key) for key in _LOCAL_PATH_KEYS}
+    written["data"] = device.data if device.emulated else None
+    return {key: str((folder / Path(value).expanduser()).absolute()) for key, value in written.items() if value}
+
+
+def _expand_ranges(device: Device, room: int, where: str) -> list[Document]:
+    """The name and host of each device that one entry stands for. Without a range of its own, a host is shared."""
+    names = _expand(device.name, room, f"{where}name")
+    if not _RANGE.search(device.host or ""):
+        return [{"name": name} for name in names]
+    hosts = _expand(device.host or "", room, f"{where}host")
+    if len(hosts) != len(names):
+        raise InputError(f"{where}host: its range makes {len(hosts)} hosts, but the name makes {len(names)} devices")
+    return [{"name": name, "host": host} for name, host in zip(names, hosts, strict=True)]
+
+
+def _expand(text: str, room: int, where: str) -> list[str]:
+    if mistyped := re.search(r"\[(\d+)\s*(?:-|–|\.\.| :|: )\s*(\d+)\]", text):
+        raise InputError(f"{where}: write the range {mistyped[0]} as [{mistyped[1]}:{mistyped[2]}]")
+    expanded = [""]
+    *pieces, tail = _RANGE.split(text)
+    for before, first, last in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
+        numbers = range(int(first), int(last) + 1)
+        if not numbers:
+            raise InputError(f"{where}: the range [{first}:{last}] runs backwards")
+        expanded = [f"{start}{before}{n:0{len(first)}}" for start in expanded for n in numbers[: room + 1]]
+        if len(expanded) > room:
+            break
+    if len(expanded) > room:
+        raise InputError(f"{where}: more than the limit of {MAX_DEVICES:,} devices")
+    return [start + tail for start in expanded]

@@ -1,0 +1,123 @@
+"""Simulated fleets beyond types with counts: phones, PracMHBench's memory classes, and the user's own table."""
+
+import math
+import random
+import re
+from itertools import accumulate
+from pathlib import Path
+from statistics import NormalDist
+
+from pydantic import Field
+
+from fltui_core.common.documents import Document, validate
+from fltui_core.common.errors import InputError, suggest
+from fltui_core.common.spreadsheet import Sheet, read_sheet
+from fltui_core.inventory.devices import MAX_DEVICES, Device, Member, TypeSettings
+from fltui_core.scenario.constraints import PopulationSettings
+
+MAX_TABLE_BYTES = 1_000_000
+MEMORY_CLASSES = ("orin-nx", "tx2-nx", "pi4")
+
+# Log-normal fits to the traces of FLASH (Yang et al., 2021; BSD 2-Clause). docs/constraints.md has the method.
+_SCORE_SIGMA = 1.358
+_SPEED_EXPONENT = 0.5
+_DOWN, _DOWN_SIGMA = 8e3 * 5172, 0.484
+_UP, _UP_SIGMA = 8e3 * 3103, 0.701
+_UP_DOWN_CORRELATION = 0.448
+_TAIL = 0.05
+
+
+def populate(settings: PopulationSettings, count: int) -> list[Device]:
+    """`count` devices, or all that a file lists. The same settings give the same ones."""
+    if settings.file:
+        return list(read_population(Path(settings.file)))
+    draws = random.Random(settings.seed)
+    classes = _deal(settings.shares or [1.0] * len(settings.memory), count)
+    if settings.name == "memory-classes":
+        kinds = [(MEMORY_CLASSES[own], {"memory": settings.memory[own]}) for own in classes]
+    else:
+        draws.shuffle(classes)
+        speeds = _phone_speeds(settings.gflops, count, draws)
+        kinds = [("phone", own | {"memory": settings.memory[kind]}) for own, kind in zip(speeds, classes, strict=True)]
+    return [
+        Member.model_construct(name=f"{kind}-{number:02}", type=kind, speeds=TypeSettings().model_copy(update=own))
+        for number, (kind, own) in enumerate(kinds, 1)
+    ]
+
+
+def _deal(shares: list[float], count: int) -> list[int]:
+    """A class for each device, in these shares as nearly as whole numbers allow."""
+    edges = list(accumulate(share / sum(shares) for share in shares))
+    return [sum((number + 0.5) / count > edge for edge in edges[:-1]) for number in range(count)]
+
+
+def _phone_speeds(median_gflops: float, count: int, draws: random.Random) -> list[dict[str, float]]:
+    def deviates() -> list[float]:
+        """Evenly spaced quantiles in random order, so that a small fleet has the spread of a large one."""
+        shares = (_TAIL + (1 - 2 * _TAIL) * (number + 0.5) / count for number in draws.sample(range(count), count))
+        return list(map(NormalDist().inv_cdf, shares))
+
+    apart = math.sqrt(1 - _UP_DOWN_CORRELATION**2)
+    return [
+        {
+            "gflops": median_gflops * math.exp(_SPEED_EXPONENT * _SCORE_SIGMA * score),
+            "down": _DOWN * math.exp(_DOWN_SIGMA * (_UP_DOWN_CORRELATION * up + apart * down)),
+            "up": _UP * math.exp(_UP_SIGMA * up),
+        }
+        for score, down, up in zip(deviates(), deviates(), deviates(), strict=True)
+    ]
+
+
+class _Row(TypeSettings):
+    name: str | None = Field(None, max_length=90)
+    type: str = Field("linux", max_length=90)
+    count: int = Field(1, ge=0, le=MAX_DEVICES)
+
+
+def read_population(path: Path) -> list[Member]:
+    sheet = read_sheet(path, MAX_TABLE_BYTES)
+    columns = [_column(path, heading) for heading in sheet.header]
+    if len({key for key, _ in columns}) < len(columns):
+        raise InputError(f"{path}: two columns give the same thing")
+    members: dict[str, Member] = {}
+    for line, cells in sheet.rows:
+        row = _read_row(sheet, columns, line, cells)
+        if {"total", "sum"} & {(row.name or "").lower(), row.type.lower()}:
+            raise InputError(f"{path}: line {line}: looks like a row of totals, not a device", "Remove or rename it.")
+        if len(members) + row.count > MAX_DEVICES:
+            raise InputError(f"{path}: line {line}: more than the limit of {MAX_DEVICES:,} devices")
+        for _ in range(row.count):
+            name = row.name if row.name and row.count == 1 else f"{row.name or row.type}-{len(members) + 1:02}"
+            if name in members:
+                raise InputError(f"{path}: line {line}: two devices are named '{name}'")
+            members[name] = Member.model_construct(name=name, type=row.type, speeds=row)
+    if not members:
+        raise InputError(f"{path}: every count is 0")
+    return list(members.values())
+
+
+def _column(path: Path, heading: str) -> tuple[str, str]:
+    """The key, and the unit of its bare numbers: `Memory (GB)` and `memory_gb` are both (memory, GB)."""
+    key, unit = [*re.split(r"[\s_(\[]+", heading.rstrip(")] "), maxsplit=1), ""][:2]
+    if key.lower() not in _Row.model_fields:
+        raise InputError(f"{path}: unknown column '{heading:.80}'. {suggest(key, _Row.model_fields)}")
+    return key.lower(), unit
+
+
+def _read_row(sheet: Sheet, columns: list[tuple[str, str]], line: int, cells: list[str]) -> _Row:
+    document: Document = {}
+    for (key, unit), cell in zip(columns, cells, strict=True):
+        if not cell:
+            continue
+        text = sheet.number_text(cell)
+        if key in ("name", "type"):
+            document[key] = cell
+        elif key in ("gflops", "count"):
+            try:
+                document[key] = int(number) if (number := float(text)).is_integer() else number
+            except ValueError:
+                reason = "write decimals with a point" if "," in text else "expected a plain number"
+                raise InputError(f"{sheet.path}: line {line}: {key}: {reason}, not {cell!r:.80}") from None
+        else:
+            document[key] = text + unit * text[-1].isdigit()
+    return validate(_Row, document, lambda _: f"{sheet.path}: line {line}")

@@ -1,0 +1,1 @@
+"""Starts, resumes and queues runs, each in a process of its own."""

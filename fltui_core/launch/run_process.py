@@ -1,0 +1,196 @@
+"""A run's own process. It inherits the run's lock, and reads from stdin what must not be stored: how to log in."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import sqlite3
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from fltui_core.algorithms import flower_internals
+from fltui_core.algorithms.factory import create_strategy
+from fltui_core.apps.serving import serve
+from fltui_core.apps.sim import AppSimEngine
+from fltui_core.common.errors import FltuiError
+from fltui_core.common.user_errors import own_traceback
+from fltui_core.data.federated import FederatedData, load_federated
+from fltui_core.data.on_device import OnDeviceData, Summary
+from fltui_core.device import user_code
+from fltui_core.device.allocator import reuse_freed_memory
+from fltui_core.device.wire import Arrays
+from fltui_core.engines.base import Engine, Stopped
+from fltui_core.engines.fleet import FleetEngine
+from fltui_core.engines.grid import EngineGrid
+from fltui_core.engines.sim import SimEngine
+from fltui_core.engines.sim_workers import Workers, start_workers, usable_cores
+from fltui_core.engines.superlink.engine import SuperLinkEngine
+from fltui_core.inventory.devices import Device
+from fltui_core.launch.runs import read_plan
+from fltui_core.planning.plan import Plan
+from fltui_core.planning.planner import data_digest
+from fltui_core.remote.access import Access
+from fltui_core.remote.spool import Spool
+from fltui_core.rounds.checkpoint_writer import Archivist
+from fltui_core.rounds.loop import Federation
+from fltui_core.rounds.recorder import Recorder
+from fltui_core.store.checkpoints import Checkpoint, Checkpoints
+from fltui_core.store.folder import log
+from fltui_core.store.models import Models
+from fltui_core.store.reader import Run
+from fltui_core.store.states import ClientStates
+from fltui_core.store.writer import Store
+
+FLUSH_INTERVAL_S = 0.25
+
+
+class RunProcess:
+    def __init__(self, run: Run, orders: dict[str, Any]) -> None:
+        self._run, self._orders = run, orders
+        self._plan: Plan = read_plan(run)
+        links = start_workers(self._plan) if self._plan.scenario.engine == "sim" else []
+        self._meta = run.meta()
+        self._store = Store(run.path)
+        self._recorder = Recorder(self._store, self._plan, self._meta["resumes"])
+        self._spool = Spool(run.path / "spool")
+        # Connected at once: a worker leaves after half a minute of silence, and loading data can take longer.
+        self._workers = Workers(self._plan, links, self._spool, self._recorder) if links else None
+        self._stop, self._done = threading.Event(), threading.Event()
+
+    def run(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._stop.set())
+        watcher = threading.Thread(target=self._flush_and_watch, daemon=True)
+        watcher.start()
+        ending: tuple[str, str, str | None, str | None]
+        try:
+            self._federate()
+        except Stopped as stop:
+            ending = ("stopped", "warning" if stop.args else "info", str(stop) or None, None)
+        except FltuiError as error:
+            ending = ("failed", "error", str(error), None)
+        except (OSError, sqlite3.OperationalError) as error:
+            fix = "If its disk is full, free some space. Then `fltui resume` continues it."
+            ending = ("failed", "error", f"The run cannot write to its folder: {error}.\n{fix}", traceback.format_exc())
+        except Exception as error:
+            own = own_traceback(error)
+            reason = f"Your code failed on the server:\n{own}" if own else f"{type(error).__name__}: {error}"
+            ending = ("failed", "error", reason, traceback.format_exc())
+        else:
+            ending = ("completed", "info", None, None)
+        self._done.set()
+        watcher.join()
+        self._finish(*ending)
+
+    def _federate(self) -> None:
+        plan, scenario = self._plan, self._plan.scenario
+        torch.set_num_threads(min(usable_cores(), torch.get_num_threads()))
+        flower_internals.claim_identity()
+        self._clear_scratch()
+        checkpoints = Checkpoints(self._run.path)
+        checkpoint, clock = self._resume_point(checkpoints)
+        if plan.app:
+            self._serve_app(ClientStates(checkpoints.states_folder, {}))
+            return
+        data: FederatedData
+        if plan.summaries:
+            data = OnDeviceData([Summary.model_validate(own) for own in plan.summaries])
+        else:
+            data = load_federated(scenario.data, len(plan.clients), scenario.seed)
+        inputs = {key: data.spec[key] for key in ("shape", "mean", "std")}
+        self._store.set_meta(inputs=inputs | {"classes": plan.class_names})
+        if data_digest(data) != plan.data_sha256:
+            raise FltuiError(f"The files of {scenario.data.dataset} are not those that this run began with.")
+        with contextlib.closing(self._create_engine(lambda client: vars(data.shard(client)))) as engine:
+            states = ClientStates(checkpoints.states_folder, {})
+            sizes = [client.size for client in plan.clients] if scenario.limits else []
+            strategy = create_strategy(scenario, data, len(plan.clients), sizes, plan.code)
+            archivist = Archivist(checkpoints, Models(self._run), self._recorder, self._stop)
+            federation = Federation(plan, strategy, states, archivist, self._recorder, self._stop)
+            app = federation.server_app(checkpoint, clock, self._meta["rounds"])
+            app(EngineGrid(engine, plan, states), flower_internals.server_context())
+
+    def _serve_app(self, states: ClientStates) -> None:
+        def extend(round_: int) -> None:
+            if round_ > self._meta["rounds"]:
+                self._store.set_meta(rounds=round_)
+
+        no_data: Arrays = {"x": np.zeros(0), "y": np.zeros(0)}
+        with contextlib.closing(self._create_engine(lambda client: no_data)) as engine:
+            rounds = serve(self._plan, engine, states, self._recorder, self._stop, extend)
+        self._store.set_meta(rounds=max(1, rounds))
+
+    def _resume_point(self, checkpoints: Checkpoints) -> tuple[Checkpoint | None, float]:
+        completed = self._run.summary()["rounds_completed"]
+        checkpoint = checkpoints.latest_whole(completed)
+        self._recorder.round = kept = checkpoint.round if checkpoint else 0
+        if kept < completed - 1:
+            raise FltuiError(
+                f"The checkpoints of rounds {completed - 1} and {completed} are both damaged or missing.",
+                "The run's tables are unharmed. Restore its checkpoints folder, or start a new run.",
+            )
+        if kept < completed:
+            self._recorder.event("warning", f"The checkpoint of round {completed} is damaged: repeating that round.")
+        rows = self._run.query("SELECT ended_at FROM rounds WHERE round = ?", [kept])
+        self._store.discard_after(kept, rows[0]["ended_at"] if rows else float("-inf"))
+        beginning = f"Resumed after round {kept}" if self._meta["resumes"] else "Started"
+        self._recorder.event("info", f"{beginning}: {len(self._plan.clients)} clients on {self._plan.scenario.engine}.")
+        return checkpoint, rows[0]["ended_at"] if rows else 0.0
+
+    def _create_engine(self, shard_of: Callable[[int], Arrays]) -> Engine:
+        plan, recorder, spool = self._plan, self._recorder, self._spool
+        if self._workers:
+            self._workers.serve(shard_of)
+            return (AppSimEngine if plan.app else SimEngine)(plan, self._workers, recorder, self._stop)
+        devices = [Device.model_validate(device) for device in self._orders["devices"]]
+        access, wait = Access.loads(self._orders["access"]), self._orders["wait"]
+        engine = SuperLinkEngine if plan.scenario.engine == "superlink" else FleetEngine
+        return engine(self._run.id, plan, devices, access, shard_of, spool, recorder, self._stop, wait)
+
+    def _flush_and_watch(self) -> None:
+        while not self._done.wait(FLUSH_INTERVAL_S):
+            if self._run.stop_requested() or not self._run.path.exists():
+                self._stop.set()
+            with contextlib.suppress(sqlite3.Error):  # The round's commit meets the same error, and ends the run.
+                self._store.flush()
+
+    def _finish(self, status: str, level: str, error: str | None, detail: str | None) -> None:
+        self._clear_scratch()
+        if error:
+            self._recorder.event(level, error, None, detail)
+        log(status)
+        try:
+            self._store.flush()
+            for device in self._run.devices():
+                if device["state"] != "lost":
+                    self._store.update_device(device["device"], state="done", detail=None, progress=None)
+            self._store.flush()
+            self._store.set_meta(status=status, error=error, pid=None)
+            self._store.close()
+        except sqlite3.Error as failure:
+            log(f"error: the run's end could not be recorded, so it will show as interrupted: {failure}")
+
+    def _clear_scratch(self) -> None:
+        shutil.rmtree(self._run.path / "spool", ignore_errors=True)
+        for draft in self._run.path.glob("*/*.draft"):
+            draft.unlink(missing_ok=True)
+
+
+def main() -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    reuse_freed_memory()
+    RunProcess(Run(Path(sys.argv[1])), json.load(sys.stdin)).run()
+    user_code.discard()
+    os._exit(0)  # Threads may still be blocked on dead hosts.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,177 @@
+"""Creates a run's folder and starts its process, or starts it again."""
+
+import os
+import platform
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+import tomli_w
+
+from fltui_core.common.errors import InputError
+from fltui_core.common.files import write_json
+from fltui_core.device import hardware
+from fltui_core.device.user_code import revision_of
+from fltui_core.inventory.devices import Device, load_inventory
+from fltui_core.launch.spawning import give_orders, spawn
+from fltui_core.planning.forecast import round_seconds
+from fltui_core.planning.plan import Plan
+from fltui_core.remote.access import Access
+from fltui_core.store.reader import Run, runs_folder
+from fltui_core.store.writer import Store
+
+_NETWORK_FILESYSTEMS = ("nfs", "cifs", "smb", "afs", "ceph", "lustre", "gpfs", "beegfs", "glusterfs", "sshfs")
+
+
+def start_run(
+    plan: Plan,
+    devices: Sequence[Device] = (),
+    access: Access | None = None,
+    wait: bool = False,
+    inventory: Path | None = None,
+    sweep: tuple[str, dict[str, Any]] | None = None,
+    folder: Path | None = None,
+) -> Run:
+    """Start `plan` in a process of its own. `sweep` is its sweep's id and the values that it gave this run."""
+    now = datetime.now(UTC)
+    run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond * 256 // 10**6:02x}{secrets.token_hex(1)}"
+    draft = Run((folder or runs_folder()) / f".{run_id}")  # Hidden until it is whole.
+    require_local_disk(draft.path)
+    draft.path.mkdir(parents=True)
+    lock = draft.lock()
+    (draft.path / "scenario.toml").write_text(tomli_w.dumps(plan.scenario.to_document()), encoding="utf-8")
+    write_json(draft.path / "plan.json", plan.to_document())
+    for name, text in plan.code.items():
+        (draft.path / "code" / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft.path / "code" / name).write_text(text, encoding="utf-8")
+    store = Store(draft.path)
+    store.insert({"devices": _device_rows(plan), "assignments": _assignment_rows(plan)})
+    store.set_meta(
+        scenario=plan.scenario.to_document(),
+        rounds=plan.scenario.rounds,
+        status="running",
+        timing=plan.timing,
+        takes_turns=plan.takes_turns,
+        sizes=list(plan.size_counts().items()),
+        one_model=plan.one_model,
+        pool=plan.pool,
+        code=revision_of(plan.code) or None,
+        resumes=0,
+        created_at=now.isoformat(timespec="seconds"),
+        sweep_id=sweep and sweep[0],
+        sweep_values=sweep and sweep[1],
+        versions=_versions(),
+        class_names=plan.class_names,
+        forecast_round_s=round_seconds(plan),
+        server=hardware.describe(),
+        inventory=inventory and str(inventory.absolute()),
+    )
+    store.close(at_rest=False)
+    run = Run(draft.path.rename(draft.path.with_name(run_id)))
+    _start_process(run, lock, devices, access, wait, Store(run.path))
+    return run
+
+
+def resume_run(
+    run: Run,
+    devices: Sequence[Device] = (),
+    access: Access | None = None,
+    wait: bool = False,
+    rounds: int | None = None,
+) -> None:
+    """Continue from the last checkpoint, to `rounds` in all if that is given."""
+    require_local_disk(run.path)
+    lock = run.lock()
+    try:
+        check_resumable(run, rounds)
+    except InputError:
+        os.close(lock)
+        raise
+    meta, store = run.meta(), Store(run.path)
+    if meta["versions"] != _versions():
+        message = f"Resumed on other versions, so the weights may differ from an unbroken run's: {_versions()}"
+        store.add_event(run.summary()["rounds_completed"], "warning", message, None, None)
+    for device in run.devices():
+        store.update_device(device["device"], state="starting", detail=None, progress=None)
+    store.flush()
+    store.set_meta(status="running", error=None, resumes=meta["resumes"] + 1, rounds=rounds or meta["rounds"])
+    _start_process(run, lock, devices, access, wait, store)
+
+
+def check_resumable(run: Run, rounds: int | None) -> None:
+    summary = run.summary()
+    done = summary["rounds_completed"]
+    if "app" in run.meta()["scenario"]:
+        raise InputError(
+            f"{run.id} ran a Flower app, which keeps its own state and cannot be resumed.", "Run it again."
+        )
+    if (rounds or summary["rounds"]) <= done and (rounds or summary["status"] == "completed"):
+        raise InputError(f"{run.id} has completed {done} rounds.", f"To extend it, give a total: --rounds {done * 2}")
+    if rounds and rounds > summary["rounds"] and run.meta()["scenario"]["train"]["schedule"] == "cosine":
+        raise InputError(f"{run.id} cannot be extended: its cosine schedule ends at round {summary['rounds']}.")
+
+
+def read_plan(run: Run) -> Plan:
+    try:
+        return Plan.from_json((run.path / "plan.json").read_text())
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {run.path / 'plan.json'}: {error}") from None
+
+
+def devices_to_resume(run: Run, inventory: Path | None = None) -> list[Device]:
+    """How to reach a run's devices is never stored with it, so it comes from the inventory again."""
+    plan, recorded = read_plan(run), run.meta()["inventory"]
+    if plan.scenario.engine == "sim":
+        return []
+    path = inventory or (Path(recorded) if recorded and Path(recorded).exists() else None)
+    loaded = load_inventory(path, required=any(device.host for device in plan.devices.values()))
+    known = {device.name: device for device in loaded.devices}
+    devices = []
+    for name, planned in plan.devices.items():
+        device = known.get(name)
+        if planned.host and not (device and device.host):
+            raise InputError(f"{loaded.path} has no host for {name}, which {run.id} uses.", "Pass its --inventory.")
+        same_kind = device and device.emulated == (planned.host is None)
+        devices.append(device if device and same_kind else Device(name=name, type=planned.type))
+    return devices
+
+
+def require_local_disk(path: Path) -> None:
+    mounts = [own for own in psutil.disk_partitions(all=True) if path.resolve().is_relative_to(own.mountpoint)]
+    kind = max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype if mounts else ""
+    if kind.removeprefix("fuse.").startswith(_NETWORK_FILESYSTEMS):
+        raise InputError(
+            f"{path.parent} is on a network filesystem ({kind}), where a live run's database is not safe.",
+            "Set FLTUI_HOME to a folder on a local disk, such as /var/tmp/fltui. Finished runs can be copied anywhere.",
+        )
+
+
+def _start_process(
+    run: Run, lock: int, devices: Sequence[Device], access: Access | None, wait: bool, store: Store
+) -> None:
+    process = spawn(run, "fltui_core.launch.run_process", lock)
+    store.set_meta(pid=process.pid)  # The last write from here: the process starts writing once it has its orders.
+    store.close(at_rest=False)
+    give_orders(process, devices, access, wait)
+
+
+def _versions() -> dict[str, str]:
+    packages = {name: version(name) for name in ("fltui", "flwr", "torch", "numpy")}
+    return packages | {"python": platform.python_version()}
+
+
+def _device_rows(plan: Plan) -> list[dict[str, Any]]:
+    return [
+        {"device": own.name, "device_type": own.type, "host": own.host, "profile": asdict(own.profile)}
+        for own in plan.devices.values()
+    ]
+
+
+def _assignment_rows(plan: Plan) -> list[dict[str, Any]]:
+    columns = ("client", "device", "device_type", "samples", "classes", "model", "parameters", "bytes", "labels")
+    return [{column: getattr(client, column) for column in columns} for client in plan.clients]

@@ -1,0 +1,105 @@
+"""Sends each of a sweep's runs to Slurm as a job, through submitit."""
+
+import importlib.util
+import re
+import shutil
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fltui_core.common.errors import FltuiError, InputError
+from fltui_core.launch.sweep_entries import is_complete, see_out, start_or_resume
+from fltui_core.planning.study import Experiment
+from fltui_core.store.folder import log
+from fltui_core.store.reader import Row, runs_folder
+from fltui_core.store.sweeps import Sweep
+
+POLL_S = 1.0
+
+
+def slurm_cluster(experiment: Experiment, options: Sequence[str]) -> Row:
+    """What a sweep stores of its cluster. Each option is one of sbatch's, as KEY=VALUE or KEY."""
+    if any(point.scenario.engine != "sim" for point in experiment.points):
+        raise InputError("--slurm runs simulations, and this scenario uses devices.", "Add --engine sim.")
+    parsed = [re.fullmatch(r"-*([a-z][a-z-]+)(?:=([^\r\n]+))?", option) for option in options]
+    if None in parsed:
+        raise InputError(f"--sbatch {options[parsed.index(None)]!r}: expected a long option, such as gres=gpu:1.")
+    if not importlib.util.find_spec("submitit"):
+        raise InputError("--slurm needs submitit.", "Install it: pip install submitit")
+    if not shutil.which("sbatch"):
+        raise InputError("--slurm needs sbatch, which is not on the PATH.", "Run this on the cluster's login node.")
+    return {"executor": "slurm", "options": {found[1]: found[2] or True for found in parsed if found}}
+
+
+def send_to_cluster(sweep: Sweep) -> None:
+    """In the sweep's process. Jobs that an earlier one submitted are waited for, not repeated."""
+    import submitit
+
+    manifest, folder = sweep.manifest(), sweep.path / "jobs"
+    manifest["entries"] = entries = sweep.entries()
+    executor: Any
+    if manifest["cluster"]["executor"] == "slurm":
+        executor = submitit.SlurmExecutor(folder)
+        # Without `time`, submitit would ask for five minutes.
+        executor.update_parameters(job_name=sweep.id, time=None, additional_parameters=manifest["cluster"]["options"])
+    else:
+        executor = submitit.LocalExecutor(folder)
+        executor.update_parameters(timeout_min=10**6)
+    jobs = {}
+    for number, entry in enumerate(entries):
+        if entry.get("job"):
+            jobs[number] = executor.job_class(folder, entry["job"])
+        elif not (sweep.stop_requested() or is_complete(entry)):
+            try:
+                jobs[number] = executor.submit(perform, sweep.path, manifest | {"entries": []}, entry)
+                entry["job"] = jobs[number].job_id
+            except submitit.core.utils.FailedJobError as refusal:
+                entry["error"] = f"Slurm refused it: {str(refusal).strip()}"
+            sweep.write(manifest)
+    while jobs:
+        time.sleep(POLL_S)
+        for number, job in list(jobs.items()):
+            if job.done():
+                entries[number] |= _ending_of(job)
+            elif sweep.stop_requested() and not job.paths.stdout.exists():  # One that has begun stops by itself.
+                job.cancel(check=False)
+            else:
+                continue
+            log(f"run {number + 1}: job {jobs.pop(number).job_id} ended")
+            entries[number]["job"], manifest["position"] = None, min(jobs, default=len(entries))
+            sweep.write(manifest)
+    sweep.request_stop()  # Runs that met their time limit leave the sweep stopped, not interrupted.
+
+
+def _ending_of(job: Any) -> Row:
+    try:
+        return dict(job.result())
+    except RuntimeError:  # All of submitit's are.
+        return {"error": f"Its job, {job.job_id}, ended without a result. See {job.paths.stderr}"}
+
+
+def perform(path: Path, manifest: Row, entry: Row) -> Row:
+    """On a node. A live run needs a local disk, so it is copied to the shared one when it ends."""
+    sweep, ending = Sweep(path), threading.Event()
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's warning of the time limit, which must not kill the run.
+    with tempfile.TemporaryDirectory(prefix="fltui-job-") as scratch:
+        if entry["run_id"]:
+            shutil.copytree(runs_folder() / entry["run_id"], Path(scratch, entry["run_id"]))
+        try:
+            run = start_or_resume(sweep, manifest, entry, None, False, Path(scratch))
+        except FltuiError as error:
+            return {"error": str(error)}
+        for number in (signal.SIGUSR2, signal.SIGTERM):
+            signal.signal(number, lambda *_: ending.set())
+        see_out(run, lambda: ending.is_set() or sweep.stop_requested())
+        home, arriving, replaced = (runs_folder() / name.format(run.id) for name in ("{}", ".{}", ".{}.old"))
+        shutil.copytree(run.path, arriving, dirs_exist_ok=True)
+        if home.exists():
+            home.rename(replaced)
+        arriving.rename(home)
+        shutil.rmtree(replaced, ignore_errors=True)
+    return {"run_id": run.id}

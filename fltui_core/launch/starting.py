@@ -1,0 +1,81 @@
+"""From a checked experiment to its run or sweep, for the command line and the library alike."""
+
+import json
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fltui_core.common.errors import FltuiError, InputError
+from fltui_core.data.fetch import Progress, fetch
+from fltui_core.launch.runs import start_run
+from fltui_core.launch.sweeps import start_sweep
+from fltui_core.planning import forecast
+from fltui_core.planning.study import Experiment, prepare
+from fltui_core.remote.access import Access, Login, authenticate
+from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
+from fltui_core.store.reader import Run
+from fltui_core.store.sweeps import Sweep
+
+
+def start(
+    experiment: Experiment,
+    log_in: Callable[[], Access],
+    warn: Callable[[str], None],
+    wait_for_boards: bool = False,
+    on_download: Progress | None = None,
+    cluster: dict[str, Any] | None = None,
+) -> Run | Sweep:
+    """`log_in` is called as late as can be, so that nobody types a password for a plan that is then refused."""
+    log_in = cache(log_in)
+    datasets = {point.scenario.data.dataset: point.scenario.data for point in experiment.points}
+    if ON_DEVICE in datasets and experiment.devices_to_reach:
+        _survey(experiment, datasets[ON_DEVICE].kind, log_in())
+    if experiment.is_sweep or cluster:
+        for name in filter(DATASETS.__contains__, datasets):
+            try:
+                fetch(DATASETS[name], on_download)
+            except FltuiError as error:
+                warn(f"the runs on {name} will fail. {error}")
+        return start_sweep(experiment, log_in(), wait_for_boards, cluster)
+    from fltui_core.planning.planner import make_plan  # It loads torch, which starting a sweep does not need.
+
+    plan = make_plan(experiment.points[0].scenario, experiment.devices[0], experiment.inventory, on_download)
+    forecast.require_room(forecast.forecast(plan))
+    for warning in forecast.warnings(plan):
+        warn(warning)
+    return start_run(plan, experiment.devices_to_reach, log_in(), wait_for_boards, experiment.inventory.path)
+
+
+def _survey(experiment: Experiment, kind: str | None, access: Access) -> None:
+    from fltui_core.probes.data_summary import survey_all
+
+    for outcome in survey_all(experiment.devices_to_reach, Login(access=access), kind=kind):
+        for problem in outcome.problems:
+            raise InputError(f"{outcome.device}: {problem.message}", problem.fix)
+
+
+def run_scenario(
+    source: str | Path,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    engine: str | None = None,
+    devices: str | None = None,
+    inventory: str | Path | None = None,
+    detach: bool = False,
+) -> list[Run]:
+    """As `fltui run`, with `settings` by dotted key. Returns its runs when they have ended, however they did.
+
+    With `detach` it returns at once, with those that have started.
+    """
+    overrides = [f"{key}={json.dumps(own, ensure_ascii=False, default=str)}" for key, own in (settings or {}).items()]
+    experiment = prepare(source, overrides, engine, devices, Path(inventory) if inventory else None)
+    started = start(experiment, lambda: authenticate(experiment.devices_to_reach, None)[0], warnings.warn)
+    if not detach:
+        try:
+            started.wait()
+        except KeyboardInterrupt:
+            started.request_stop()
+            raise
+    return started.runs() if isinstance(started, Sweep) else [started]

@@ -1,0 +1,51 @@
+"""Carries out one entry of a sweep, for its queue or for a cluster's job."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from fltui_core.inventory.devices import Inventory, load_inventory
+from fltui_core.launch import runs
+from fltui_core.planning import forecast
+from fltui_core.planning.placement import choose_devices
+from fltui_core.remote.access import Access
+from fltui_core.scenario.schema import Scenario
+from fltui_core.store.reader import Row, Run, runs_folder
+from fltui_core.store.sweeps import Sweep
+
+
+def inventory_of(manifest: Row) -> Inventory:
+    return load_inventory(Path(manifest["inventory"])) if manifest["inventory"] else Inventory()
+
+
+def is_complete(entry: Row) -> bool:
+    return bool(entry["run_id"]) and Run(runs_folder() / entry["run_id"]).summary()["status"] == "completed"
+
+
+def start_or_resume(
+    sweep: Sweep, manifest: Row, entry: Row, access: Access | None, wait: bool, folder: Path | None = None
+) -> Run:
+    """The run lives in `folder`, by default among the others."""
+    inventory = inventory_of(manifest)
+    if entry["run_id"]:
+        run = Run((folder or runs_folder()) / entry["run_id"])
+        if run.is_alive():
+            return run
+        if "app" not in entry["scenario"]:  # An app starts again.
+            runs.resume_run(run, runs.devices_to_resume(run, inventory.path), access, wait)
+            return run
+    from fltui_core.planning.planner import make_plan  # It loads torch, which starting a sweep does not need.
+
+    scenario = Scenario.model_validate(entry["scenario"])
+    devices = choose_devices(scenario, inventory)
+    plan = make_plan(scenario, devices, inventory)
+    forecast.require_room(forecast.forecast(plan))
+    return runs.start_run(plan, devices, access, wait, inventory.path, (sweep.id, entry["values"]), folder)
+
+
+def see_out(run: Run, should_stop: Callable[[], bool]) -> None:
+    while run.is_alive() and not should_stop():
+        time.sleep(0.1)
+    if run.is_alive():
+        run.request_stop()
+        run.wait()

@@ -1,0 +1,1 @@
+"""Decides which client gets which device, data and model, and predicts what a run will cost."""

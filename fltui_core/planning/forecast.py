@@ -1,0 +1,132 @@
+"""What a plan will cost in time, bytes, disk and memory, and what a user should know before running it."""
+
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+
+import psutil
+
+from fltui_core.common import paths
+from fltui_core.common.errors import InputError
+from fltui_core.common.units import format_duration, format_size
+from fltui_core.common.words import some_of
+from fltui_core.planning.plan import Plan
+from fltui_core.planning.selection import selection_for
+from fltui_core.planning.virtual_clock import Timeline
+from fltui_core.remote.spool import MEMORY_BUDGET
+
+PROCESS_BYTES = 300e6  # Python and torch, before any model.
+_ROW_BYTES = 200
+_SAMPLE_BYTES = 90
+
+
+@dataclass(frozen=True)
+class Forecast:
+    round_s: float
+    total_s: float
+    bytes_per_round: int  # both ways
+    disk_bytes: int
+    memory_bytes: int  # on this machine, at the least
+    flops: float  # of all training and evaluation, which is what simulating it costs
+
+
+def round_seconds(plan: Plan) -> float:
+    """The virtual clock's mean over the first rounds' selections, without faults."""
+    scenario = plan.scenario
+    evaluate_s = plan.evaluate_s / scenario.evaluate.every
+    if plan.buffer:
+        share = plan.sent_per_round / len(plan.clients)
+        load = Counter(client.device for client in plan.clients)
+        per_second = sum(min(share, 1 / load[own.device]) / plan.solo_s(own.client) for own in plan.clients)
+        return max(plan.buffer / per_second, plan.buffer * plan.server.receive_s, evaluate_s)
+    varies = plan.sent_per_round < len(plan.clients) and plan.sent_per_round <= 1000
+    rounds = range(1, min(scenario.rounds, 10 if varies else 1) + 1)
+    return fmean(_synchronous_s(plan, selection_for(plan).pick(n, plan.sent_per_round)) for n in rounds) + evaluate_s
+
+
+def forecast(plan: Plan) -> Forecast:
+    scenario, round_s = plan.scenario, round_seconds(plan)
+    total_s = round_s * scenario.rounds
+    model = max(4 * client.parameters for client in plan.clients)
+    one_way = round(fmean(client.bytes for client in plan.clients) * plan.sent_per_round)
+    trained = min(1.0, scenario.rounds * plan.sent_per_round / len(plan.clients))
+    states = sum(client.state_bytes for client in plan.clients) * (
+        trained + 2 * plan.sent_per_round / len(plan.clients)
+    )
+    samples = 0 if plan.timing == "modelled" else total_s / scenario.sensors.interval * len(plan.devices)
+    tables = scenario.rounds * plan.sent_per_round * _ROW_BYTES + samples * _SAMPLE_BYTES
+    checkpoints = model * (3 + (plan.sent_per_round if plan.buffer else 0))
+    local = 1 if plan.timing == "modelled" else sum(device.host is None for device in plan.devices.values())
+    memory = PROCESS_BYTES + 5 * model + min(one_way, MEMORY_BUDGET) + local * (PROCESS_BYTES + 4 * model)
+    disk = checkpoints + states + tables + max(0, one_way - MEMORY_BUDGET)
+    moved = 2 * one_way * plan.buffer // plan.sent_per_round if plan.buffer else 2 * one_way
+    training = fmean(client.flops for client in plan.clients) * (plan.buffer or plan.sent_per_round)
+    server = 1e9 * plan.server.gflops * (plan.server_training_s + plan.evaluate_s / scenario.evaluate.every)
+    return Forecast(round_s, total_s, moved, round(disk), round(memory), scenario.rounds * (training + server))
+
+
+def require_room(costs: Forecast) -> None:
+    home = next(folder for folder in (paths.home(), *paths.home().parents) if folder.exists())
+    if costs.disk_bytes > (free := shutil.disk_usage(home).free):
+        raise InputError(
+            f"The run needs about {format_size(costs.disk_bytes)} of disk, and {home} has {format_size(free)} free.",
+            "Free some, set FLTUI_HOME to a larger disk, or use fewer clients or a smaller model.",
+        )
+    if costs.memory_bytes > (memory := psutil.virtual_memory().total):
+        raise InputError(
+            f"The run needs about {format_size(costs.memory_bytes)} of memory; this machine has {format_size(memory)}.",
+            "Use a smaller model, or --engine sim in place of many emulated devices.",
+        )
+
+
+def warnings(plan: Plan) -> list[str]:
+    scenario, found = plan.scenario, []
+    emulated = [device.name for device in plan.devices.values() if device.host is None]
+    if plan.timing == "emulated" and len(emulated) < len(plan.devices):
+        found.append(f"Real and emulated devices are mixed, so times count as emulated: {some_of(emulated, 8)}.")
+    if plan.takes_turns:
+        found.append(
+            f"{len(plan.clients)} clients take turns on {len(plan.devices)} devices: exchange times are not comparable."
+        )
+    if scenario.clients.selection == "oort" and plan.sent_per_round == len(plan.clients):
+        found.append("Oort has no choice to make while every client trains: set clients.fraction below 1.")
+    if deadline := scenario.round.deadline:
+        slow = sorted({own.device for own in plan.clients if plan.solo_s(own.client) > deadline})
+        if slow:
+            found.append(f"Likely to miss every deadline of {format_duration(deadline)}: {some_of(slow, 8)}.")
+    cramped = {own.device for own in plan.clients if 12 * own.parameters > plan.devices[own.device].profile.memory}
+    if cramped:
+        found.append(f"The model is unlikely to fit in the memory of {some_of(sorted(cramped), 8)}.")
+    if scenario.population and not scenario.uses_population:
+        found.append("The population is not used, since the run has devices of its own.")
+    return found + _constraint_warnings(plan)
+
+
+def _constraint_warnings(plan: Plan) -> list[str]:
+    scenario = plan.scenario
+    binding = {limit for client in plan.clients for limit in client.decided_by}
+    found = [
+        f"constraints.{limit} binds nobody under {scenario.algorithm.name}: no client would get more without it."
+        for limit in scenario.limits
+        if limit not in binding
+    ]
+    guessed = sorted({own.device for own in plan.clients if plan.devices[own.device].host and not own.measured})
+    if guessed and {"computation", "memory"}.intersection(scenario.limits):
+        found.append(
+            f"Model sizes rest on estimates for {some_of(guessed, 8)}: measure them with `fltui pool --devices`."
+        )
+    return found
+
+
+def _synchronous_s(plan: Plan, clients: list[int]) -> float:
+    timeline, settings = Timeline(plan), plan.scenario.round
+    for client in clients:
+        timeline.add(client, client, plan.clients[client].train_s * plan.work(client))
+    merged: list[int] = []
+    while len(merged) < plan.merged_per_round:
+        limited = settings.deadline and len(merged) >= settings.min_clients
+        if not (trip := timeline.next_finished(settings.deadline or 0) if limited else timeline.next_finished()):
+            break
+        merged.append(trip.client)
+    return timeline.now + plan.merge_s(merged)

@@ -1,0 +1,54 @@
+"""What `fltui pool` has measured, in one file for each device. Needs no torch."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from fltui_core.common import paths
+from fltui_core.common.files import write_json
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.board import package_digest
+
+_REACH = {"name", "type", "host", "port", "python", "env", "torch"}
+_SHAPES_SPEED = ("board", "machine", "cores", "memory_bytes", "power_mode", "governor", "gpu", "torch")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """All None if the variant ran out of memory."""
+
+    start_s: float | None = None  # once a round
+    step_s: float | None = None
+    memory_bytes: int | None = None
+
+    @property
+    def fits(self) -> bool:
+        return self.step_s is not None
+
+    def train_s(self, steps: int) -> float | None:
+        return None if self.step_s is None else (self.start_s or 0.0) + steps * self.step_s
+
+
+class Measurements:
+    """By entry key. Other training code is another file, and one that cannot be read is as good as none."""
+
+    def __init__(self, device: Device) -> None:
+        reach = json.dumps([package_digest(), {key: getattr(device, key) for key in sorted(_REACH)}], sort_keys=True)
+        self._path = paths.home() / "pool" / f"{hashlib.sha256(reach.encode()).hexdigest()[:32]}.json"
+        try:
+            stored = json.loads(self._path.read_bytes())
+            self._hardware = stored["hardware"]
+            self.found = {key: Measurement(**own) for key, own in stored["measurements"].items()}
+        except (OSError, ValueError, LookupError, TypeError):
+            self._hardware, self.found = None, {}
+
+    def keep_if_from(self, hardware: dict[str, Any]) -> None:
+        now = {key: hardware.get(key) for key in _SHAPES_SPEED}
+        if now != self._hardware:
+            self._hardware, self.found = now, {}
+
+    def add(self, key: str, measurement: Measurement) -> None:
+        self.found[key] = measurement
+        measurements = {key: asdict(own) for key, own in self.found.items()}
+        write_json(self._path, {"hardware": self._hardware, "measurements": measurements})

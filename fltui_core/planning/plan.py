@@ -1,0 +1,160 @@
+"""The plan: who holds which data and model on which device, and how fast each is. A run freezes its own."""
+
+import json
+import math
+import sys
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+from fltui_core.inventory.profiles import Profile, ServerProfile
+from fltui_core.scenario.schema import Scenario
+
+_DEADLINE_MARGIN = 0.8  # of the time that transfers leave, since they contend and the last step overruns
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a fleet run imposes on one device's link. Rates are bits per second."""
+
+    down: float | None = None
+    up: float | None = None
+    latency_s: float = 0.0
+    overhead_s: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class DevicePlan:
+    name: str
+    type: str
+    host: str | None
+    profile: Profile  # with the scenario's network limits in it
+    limits: Limits
+
+
+@dataclass(frozen=True, slots=True)
+class ClientPlan:
+    client: int
+    device: str
+    device_type: str
+    samples: int
+    classes: int
+    model: str
+    parameters: int
+    bytes: int  # each way
+    state_bytes: int
+    train_s: float  # as its device's profile predicts
+    labels: list[int]
+    size: float | str | None = None  # its level or architecture
+    flops: float = 0.0  # of a round's training
+    # Under constraints:
+    transfer_s: float | None = None
+    memory_bytes: int | None = None
+    decided_by: list[str] = field(default_factory=list)  # the limits that the next larger size breaks
+    measured: bool = False  # whether `fltui pool` timed this model on this device
+
+
+@dataclass(frozen=True)
+class Plan:
+    scenario: Scenario
+    devices: dict[str, DevicePlan]
+    clients: list[ClientPlan]
+    server: ServerProfile
+    evaluate_s: float  # as the server's profile predicts
+    server_training_s: float  # likewise, for an algorithm that trains on the server each round
+    class_names: list[str]
+    data_sha256: str
+    outages: list[list[str]]  # the devices that each of the scenario's outages takes
+    one_model: bool = False  # All clients hold the same weights, so their accuracies cannot differ.
+    pool: list[dict[str, Any]] = field(default_factory=list)  # under constraints, the sizes on offer and their costs
+    code: dict[str, str] = field(default_factory=dict)  # the user's own files
+    summaries: list[dict[str, Any]] = field(default_factory=list)  # of each client's data, where that stays on devices
+    app: dict[str, Any] = field(default_factory=dict)  # a Flower app's `server`, `client` and run `config`
+
+    @cached_property
+    def timing(self) -> str:
+        if self.scenario.engine == "sim":
+            return "modelled"
+        return "measured" if all(device.host for device in self.devices.values()) else "emulated"
+
+    @property
+    def takes_turns(self) -> bool:
+        return len(self.clients) > len(self.devices)
+
+    @cached_property
+    def buffer(self) -> int | None:
+        """How many replies an asynchronous algorithm merges at a time."""
+        size: int | None = getattr(self.scenario.algorithm, "buffer", None)
+        return size and min(size, self.sent_per_round)
+
+    @cached_property
+    def sent_per_round(self) -> int:
+        """For an asynchronous algorithm, how many clients train at any time."""
+        return min(len(self.clients), math.ceil(round(self._wanted * self._surplus, 6)))
+
+    @cached_property
+    def merged_per_round(self) -> int:
+        return self.buffer or min(self._wanted, math.ceil(round(self.sent_per_round / self._surplus, 6)))
+
+    @property
+    def _wanted(self) -> int:
+        return self.scenario.clients.wanted_of(len(self.clients))
+
+    @property
+    def _surplus(self) -> float:
+        clients = self.scenario.clients
+        return clients.over_select if clients.selection == "over-select" else 1.0
+
+    def train_limit_s(self, client: int) -> float | None:
+        """When a client sends what it has so far, under an algorithm that takes partial work."""
+        algorithm, deadline = self.scenario.algorithm, self.scenario.round.deadline
+        if not hasattr(algorithm, "train_limit"):
+            return None
+        return algorithm.train_limit or (deadline and max(1e-3, _DEADLINE_MARGIN * (deadline - self._moving_s(client))))
+
+    def work(self, client: int, slowdown: float = 1.0) -> float:
+        """The share of its training that a client gets done, as its profile predicts."""
+        limit_s = self.train_limit_s(client)
+        return min(1.0, limit_s / (self.clients[client].train_s * slowdown)) if limit_s else 1.0
+
+    def solo_s(self, client: int) -> float:
+        """A client's download, training and upload, with the server to itself."""
+        return self._moving_s(client) + self.clients[client].train_s * self.work(client)
+
+    def _moving_s(self, client: int) -> float:
+        profile = self.device_of(client).profile
+        return profile.transfer_s(self.clients[client].bytes, self.server.bandwidth) + self.server.receive_s
+
+    def size_counts(self) -> dict[float | str | None, int]:
+        """How many clients hold each size, the largest first."""
+        ordered = sorted(self.clients, key=lambda own: own.size if isinstance(own.size, float) else own.parameters)
+        return Counter(client.size for client in reversed(ordered))
+
+    def device_of(self, client: int) -> DevicePlan:
+        return self.devices[self.clients[client].device]
+
+    def merge_s(self, clients: list[int]) -> float:
+        megabytes = sum(self.clients[client].bytes for client in clients) / 1e6
+        return megabytes * self.server.merge_s_per_mb + self.server_training_s
+
+    def to_document(self) -> dict[str, Any]:
+        return asdict(self) | {"scenario": self.scenario.to_document()}
+
+    @classmethod
+    def from_json(cls, text: str) -> "Plan":
+        """Builds clients and devices as they are parsed, sharing what is equal, since there can be thousands."""
+        profile, limits = cache(Profile), cache(Limits)
+
+        def revive(parsed: dict[str, Any]) -> object:
+            own: dict[str, Any] = {key: sys.intern(each) if type(each) is str else each for key, each in parsed.items()}
+            if own.keys() >= {"client", "device_type", "state_bytes"}:
+                return ClientPlan(**own)
+            if own.keys() == {"name", "type", "host", "profile", "limits"}:
+                own["profile"], own["limits"] = profile(**own["profile"]), limits(**own["limits"])
+                return DevicePlan(**own)
+            return own
+
+        document = json.loads(text, object_hook=revive)
+        scenario, server = Scenario.model_validate(document["scenario"]), ServerProfile(**document["server"])
+        return cls(**document | {"scenario": scenario, "server": server})

@@ -1,0 +1,155 @@
+"""Makes the plan for a scenario, and refuses one that cannot work. Touches no device."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle
+
+import torch
+
+from fltui_core.algorithms.factory import create_strategy, strategy_with_every_size
+from fltui_core.apps.planner import plan_app
+from fltui_core.common.errors import InputError
+from fltui_core.common.user_errors import blaming
+from fltui_core.data.federated import FederatedData, load_federated
+from fltui_core.data.fetch import Progress
+from fltui_core.data.on_device import OnDeviceData, recall
+from fltui_core.device.shards import digest
+from fltui_core.inventory.devices import Device, Inventory
+from fltui_core.inventory.profiles import Profiles
+from fltui_core.inventory.selector import select
+from fltui_core.planning import faults
+from fltui_core.planning.dry_run import rehearse
+from fltui_core.planning.measurements import Measurements
+from fltui_core.planning.placement import equalised, plan_devices
+from fltui_core.planning.plan import ClientPlan, DevicePlan, Plan
+from fltui_core.planning.pool import Entry, entries_of
+from fltui_core.planning.size_assignment import Choice, Holder, assign
+from fltui_core.scenario.datasets import ON_DEVICE
+from fltui_core.scenario.schema import Scenario
+
+MAX_HISTOGRAM_CLASSES = 1000
+
+
+def make_plan(
+    scenario: Scenario, devices: Sequence[Device], inventory: Inventory, on_download: Progress | None = None
+) -> Plan:
+    if scenario.engine == "sim" and scenario.train.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("train.device: 'cuda' needs a GPU, and torch finds none on this machine.")
+    if scenario.app:
+        return plan_app(scenario, devices, inventory)
+    count = scenario.clients.count or len(devices)
+    if scenario.data.dataset != ON_DEVICE:
+        data = load_federated(scenario.data, count, scenario.seed, on_download)
+    elif scenario.engine == "fleet" and count == len(devices):
+        data = OnDeviceData([recall(device) for device in devices])
+    else:
+        raise InputError("Data that stays on the devices needs the fleet engine, with one client for each device.")
+    with blaming(*scenario.own_code):
+        return _plan_training(scenario, data, count, devices, inventory)
+
+
+def _plan_training(
+    scenario: Scenario, data: FederatedData, count: int, devices: Sequence[Device], inventory: Inventory
+) -> Plan:
+    profiles = Profiles(scenario.clients.profiles, inventory)
+    planned = plan_devices(devices, scenario, inventory, profiles)
+    server = profiles.server_for(scenario.network.server_bandwidth)
+    pool = entries_of(strategy_with_every_size(scenario, data, count)) if scenario.limits else []
+    choices = _choose_sizes(pool, devices, planned, server.bandwidth) if pool else []
+    strategy = create_strategy(scenario, data, count, [choice.entry.size for choice in choices])
+    entries = {entry.size: entry for entry in entries_of(strategy)}
+    clients = [_plan_client(n, planned[n % len(planned)], data, entries[strategy.size_of(n)]) for n in range(count)]
+    plan = Plan(
+        scenario=scenario,
+        devices={device.name: device for device in planned},
+        clients=list(map(_with_costs, clients, choices)) or clients,
+        server=server,
+        evaluate_s=strategy.evaluation_flops() / 1e9 / server.gflops,
+        server_training_s=0.0,
+        class_names=data.class_names if len(data.class_names) <= MAX_HISTOGRAM_CLASSES else [],
+        data_sha256=data_digest(data),
+        outages=[_in_outage(outage.devices, devices, inventory) for outage in scenario.faults.outages],
+        code=strategy.code,
+        summaries=[own.model_dump() for own in data.summaries] if isinstance(data, OnDeviceData) else [],
+        one_model=strategy.has_one_model(),
+        pool=[
+            own.describe() | {"memory_bytes": own.estimated_memory if "memory" in scenario.limits else None}
+            for own in pool
+        ],
+    )
+    _check_rounds_can_close(plan)
+    server_flops = strategy.aggregation_flops(range(plan.merged_per_round))
+    if scenario.own_code or scenario.model.weights:
+        rehearse(strategy)
+    return replace(plan, server_training_s=server_flops / 1e9 / server.gflops)
+
+
+def data_digest(data: FederatedData) -> str:
+    """Enough of the data to notice, on a resume, that the dataset's files are others."""
+    first = data.shard(0)
+    return digest({"test_x": data.test.x, "test_y": data.test.y, "x": first.x, "y": first.y})
+
+
+def _choose_sizes(
+    pool: Sequence[Entry], devices: Sequence[Device], planned: Sequence[DevicePlan], server_bandwidth: float
+) -> list[Choice]:
+    scenario, data, count = pool[0].strategy.scenario, pool[0].strategy.data, pool[0].strategy.clients
+    assert scenario.constraints
+    # A board's own times would undo a simulation's equal speeds.
+    own_speeds = scenario.engine != "sim" or "computation" not in equalised(scenario)
+    measured = [Measurements(device).found if device.host and own_speeds else {} for device in devices]
+    places = zip(range(count), cycle(zip(planned, measured, strict=True)), strict=False)
+    holders = [Holder(device.name, device.profile, data.size(client), found) for client, (device, found) in places]
+    return assign(pool, holders, scenario.constraints, server_bandwidth)
+
+
+def _with_costs(client: ClientPlan, choice: Choice) -> ClientPlan:
+    return replace(
+        client,
+        train_s=choice.costs["computation"],
+        transfer_s=choice.costs["communication"],
+        memory_bytes=round(choice.costs["memory"]) if "memory" in choice.costs else None,
+        decided_by=choice.decided_by,
+        measured=choice.measured,
+    )
+
+
+def _plan_client(client: int, device: DevicePlan, data: FederatedData, entry: Entry) -> ClientPlan:
+    variant, samples, labels = entry.variant, data.size(client), data.label_counts(client)
+    return ClientPlan(
+        client=client,
+        device=device.name,
+        device_type=device.type,
+        samples=samples,
+        classes=int((labels > 0).sum()),
+        model=variant.label,
+        parameters=variant.parameters,
+        bytes=entry.bytes,
+        state_bytes=variant.state_bytes,
+        train_s=entry.estimated_s(device.profile, samples),
+        size=entry.size,
+        flops=entry.flops(samples),
+        labels=labels.tolist() if len(labels) <= MAX_HISTOGRAM_CLASSES else [],
+    )
+
+
+def _in_outage(selector: str, devices: Sequence[Device], inventory: Inventory) -> list[str]:
+    try:
+        return [device.name for device in select(Inventory(None, list(devices), inventory.types), selector)]
+    except InputError as error:
+        raise InputError(f"faults.outages: {error.message}", error.fix) from None
+
+
+def _check_rounds_can_close(plan: Plan) -> None:
+    scenario = plan.scenario
+    if plan.buffer and (scenario.round.deadline or scenario.clients.selection == "over-select"):
+        raise InputError(f"{scenario.algorithm.name} never waits, so it takes neither round.deadline nor over-select.")
+    if scenario.round.min_clients > plan.merged_per_round:
+        raise InputError(
+            f"round.min_clients: {scenario.round.min_clients} is more than the {plan.merged_per_round} clients "
+            "that a round merges."
+        )
+    for round_ in (outage.first_round for outage in scenario.faults.outages):
+        left = sum(not faults.in_outage(plan, round_, client.client) for client in plan.clients)
+        if left < scenario.round.min_clients and round_ <= scenario.rounds:
+            raise InputError(f"faults.outages: they leave round {round_} with {left} clients, too few to close it.")

@@ -1,0 +1,76 @@
+"""The pool's entries: each size of one algorithm, with what can be known of its cost without running it."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from fltui_core.algorithms import costs
+from fltui_core.algorithms.base import Algorithm
+from fltui_core.device.compression import compressed_size
+from fltui_core.inventory.profiles import Profile
+from fltui_core.planning.memory import peak_tensor_bytes
+
+# Fitted to ResNet-101 and the HAR CNN on glibc: gaps between freed buffers, and the convolution library's own memory.
+_FRAGMENTATION = 1.3
+_KERNEL_BYTES = 7.5e6
+
+
+@dataclass(frozen=True)
+class Entry:
+    strategy: Algorithm
+    size: Any
+
+    @cached_property
+    def variant(self) -> costs.Variant:
+        return self.strategy.variant_of(self.size)
+
+    @cached_property
+    def configs(self) -> list[dict[str, Any]]:
+        return self.strategy.step_configs(self.size)
+
+    @cached_property
+    def key(self) -> str:
+        """Of all in the scenario that affects a step's time and memory."""
+        scenario = self.strategy.scenario
+        parts = [*map(costs.step_identity, self.configs), scenario.train.threads, scenario.train.device]
+        return hashlib.sha256(repr([*parts, scenario.network.compression]).encode()).hexdigest()[:32]
+
+    @cached_property
+    def bytes(self) -> int:
+        """Each way, as it travels."""
+        return compressed_size(self.strategy.payload_layout(self.size), self.strategy.scenario.network.compression)
+
+    @cached_property
+    def estimated_memory(self) -> int:
+        """The tensors, and the arrays that the agent holds beside them."""
+        layouts = self.strategy.payload_layout(self.size), self.strategy.state_layout(self.size)
+        tensors = max(peak_tensor_bytes(config, *layouts) for config in self.configs)
+        unpacked = 0 if self.strategy.scenario.network.compression == "none" else 2 * self.variant.bytes
+        return round(_FRAGMENTATION * (tensors + self.bytes + unpacked + self.variant.state_bytes) + _KERNEL_BYTES)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "size": self.size,
+            "model": self.variant.label,
+            "parameters": self.variant.parameters,
+            "flops_per_sample": self.variant.flops_per_sample,
+            "bytes": self.bytes,
+        }
+
+    def steps(self, samples: int) -> int:
+        train = self.strategy.scenario.train
+        return train.epochs * math.ceil(samples / train.batch_size)
+
+    def flops(self, samples: int) -> float:
+        return self.variant.flops_per_sample * samples * self.strategy.scenario.train.epochs
+
+    def estimated_s(self, profile: Profile, samples: int) -> float:
+        return profile.train_s(self.flops(samples), self.steps(samples), self.variant.parameters)
+
+
+def entries_of(strategy: Algorithm) -> list[Entry]:
+    """The largest first: by level, or by parameters among architectures."""
+    entries = [Entry(strategy, size) for size in strategy.held]
+    return sorted(entries, key=lambda own: own.variant.parameters if isinstance(own.size, str) else own.size)[::-1]

@@ -1,0 +1,98 @@
+"""Gives each client the largest variant that meets the scenario's constraints."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from fltui_core.common.errors import InputError
+from fltui_core.common.units import format_duration, format_size
+from fltui_core.common.words import some_of
+from fltui_core.inventory.profiles import Profile
+from fltui_core.planning.measurements import Measurement
+from fltui_core.planning.pool import Entry
+from fltui_core.scenario.constraints import ConstraintSettings
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A client on its device."""
+
+    device: str
+    profile: Profile
+    samples: int
+    measured: Mapping[str, Measurement]  # on that device, by entry key
+
+
+@dataclass(frozen=True)
+class Choice:
+    entry: Entry
+    costs: dict[str, float]  # by limit: seconds, or bytes
+    measured: bool
+    decided_by: list[str] = field(default_factory=list)
+
+
+def budgets(constraints: ConstraintSettings, profile: Profile) -> dict[str, float]:
+    return {
+        limit: profile.memory - constraints.reserve if limit == "memory" else getattr(constraints, limit)
+        for limit in constraints.limits
+    }
+
+
+def assign(
+    entries: Sequence[Entry], holders: Sequence[Holder], constraints: ConstraintSettings, server_bandwidth: float
+) -> list[Choice]:
+    """`entries` come largest first. Raises InputError, with a budget that would do, if a client can afford none."""
+    choices: list[Choice] = []
+    unfit: list[tuple[Holder, Choice]] = []
+    for holder in holders:
+        allowed = budgets(constraints, holder.profile)
+        options = [_cost(entry, holder, constraints, server_bandwidth) for entry in entries]
+        broken = [[limit for limit in allowed if own.costs[limit] > allowed[limit]] for own in options]
+        if [] in broken:
+            place = broken.index([])
+            choices.append(replace(options[place], decided_by=broken[place - 1] if place else []))
+        else:
+            nearest = min(options, key=lambda own: max(own.costs[key] / max(allowed[key], 1e-9) for key in allowed))
+            unfit.append((holder, nearest))
+    if unfit:
+        raise _nothing_fits(unfit, constraints, len(holders))
+    return choices
+
+
+def _cost(entry: Entry, holder: Holder, constraints: ConstraintSettings, server_bandwidth: float) -> Choice:
+    measured = holder.measured.get(entry.key)
+    costs = {"communication": holder.profile.transfer_s(entry.bytes, server_bandwidth)}
+    if measured:  # One that ran out of memory on this device meets no limit.
+        costs["computation"] = measured.train_s(entry.steps(holder.samples)) or math.inf
+        costs["memory"] = (measured.memory_bytes or entry.estimated_memory) if measured.fits else math.inf
+        costs["communication"] = costs["communication"] if measured.fits else math.inf
+    else:
+        costs["computation"] = entry.estimated_s(holder.profile, holder.samples)
+        costs |= {"memory": entry.estimated_memory} if constraints.memory else {}
+    return Choice(entry, costs, measured is not None)
+
+
+def _nothing_fits(unfit: list[tuple[Holder, Choice]], constraints: ConstraintSettings, clients: int) -> InputError:
+    devices = list(dict.fromkeys(holder.device for holder, _ in unfit))
+    algorithm = unfit[0][1].entry.strategy.scenario.algorithm.name
+    message = f"constraints: no model of {algorithm} fits {len(unfit)} of {clients} clients, on {some_of(devices, 5)}."
+    needs = []
+    for limit in constraints.limits:
+        over = [
+            own.costs[limit] for holder, own in unfit if own.costs[limit] > budgets(constraints, holder.profile)[limit]
+        ]
+        if math.inf in over:
+            return InputError(message, "Every size ran out of memory in `fltui pool`: choose a smaller model or batch.")
+        if over and limit == "memory":
+            reserve = format_size(constraints.reserve)
+            needed = format_size(_rounded_up(max(over) + constraints.reserve))
+            needs.append(f"devices with {needed} of memory, of which constraints.reserve takes {reserve}")
+        elif over:
+            needs.append(f'constraints.{limit} = "{_rounded_up(max(over)):g}s" ({format_duration(max(over))} needed)')
+    return InputError(message, f"This would do: {' and '.join(needs)}. Or offer a smaller size, or train less.")
+
+
+def _rounded_up(value: float) -> float:
+    """To three digits."""
+    unit = 10 ** (math.floor(math.log10(value)) - 2)
+    return float((math.floor(value / unit) + 1) * unit)

@@ -1,0 +1,58 @@
+"""A scenario file, the user's options and the inventory, checked together before any data or device is touched."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fltui_core.common.errors import InputError
+from fltui_core.inventory.devices import Device, Inventory, load_inventory
+from fltui_core.planning.placement import choose_devices
+from fltui_core.scenario.baseline import baselines
+from fltui_core.scenario.load import Point, load_points
+
+
+@dataclass(frozen=True)
+class Experiment:
+    points: list[Point]
+    devices: list[list[Device]]  # for each point
+    inventory: Inventory
+
+    @property
+    def is_sweep(self) -> bool:
+        return len(self.points) > 1
+
+    @property
+    def devices_to_reach(self) -> list[Device]:
+        used = zip(self.points, self.devices, strict=True)
+        return list({own.name: own for point, many in used if point.scenario.engine != "sim" for own in many}.values())
+
+
+def prepare(
+    source: str | Path,
+    overrides: Sequence[str] = (),
+    engine: str | None = None,
+    devices: str | None = None,
+    inventory: Path | None = None,
+) -> Experiment:
+    """Naming `devices` without an `engine` means the fleet."""
+    flags = {"engine": engine, "clients.devices": devices}
+    implied = ["engine=fleet"] if devices is not None else []
+    given = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in flags.items() if value is not None]
+    points = load_points(source, [*implied, *overrides, *given])
+    loaded = load_inventory(inventory, required=False)
+    chosen: dict[object, list[Device]] = {}
+
+    def devices_of(point: Point) -> list[Device]:
+        own = point.scenario
+        key = (own.engine, own.clients, own.data.partitions, repr(own.population), own.app and own.app.path)
+        try:
+            chosen[key] = chosen.get(key) or choose_devices(own, loaded)
+        except InputError as error:
+            where = f"{source}: clients.devices: " if devices is None and own.clients.devices else ""
+            raise InputError(where + error.message, error.fix) from None
+        return chosen[key]
+
+    if len(points) > 1:
+        points += baselines(points, [point.scenario.clients.count or len(devices_of(point)) for point in points])
+    return Experiment(points, [devices_of(point) for point in points], loaded)

@@ -1,1 +1,0 @@
-"""The model pool: what each variant costs, and which one each client can afford."""

@@ -1,0 +1,94 @@
+"""`fltui pool`: every variant of a scenario's model under every algorithm, with its cost on each device."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import median_low
+from typing import Any
+
+from fltui_core.algorithms.factory import strategy_with_every_size
+from fltui_core.common.errors import InputError, suggest
+from fltui_core.common.user_errors import blaming
+from fltui_core.data.federated import FederatedData, load_federated
+from fltui_core.data.fetch import Progress as Downloading
+from fltui_core.inventory.devices import Device
+from fltui_core.inventory.profiles import Profile
+from fltui_core.planning.measurements import Measurement
+from fltui_core.planning.pool import Entry, entries_of
+from fltui_core.planning.study import Experiment
+from fltui_core.probes.pool_measuring import measure
+from fltui_core.remote.access import Access, Login
+from fltui_core.remote.board import Progress
+from fltui_core.remote.device_commands import Outcome, Watcher, on_each
+from fltui_core.scenario.algorithms import SETTINGS, LevelSettings, TopologySettings
+from fltui_core.scenario.baseline import BASELINE_VALUES
+from fltui_core.scenario.load import Point
+from fltui_core.scenario.references import short
+
+HERE = Device(name="this machine")
+_COMPARED = ["fedavg", *(name for name, own in SETTINGS.items() if issubclass(own, LevelSettings | TopologySettings))]
+
+
+class Pool:
+    def __init__(
+        self, experiment: Experiment, only: Sequence[str] = (), on_download: Downloading | None = None
+    ) -> None:
+        """Of the algorithms that the scenario sweeps, or else of all that suit it; or `only` of these."""
+        self.left_out: list[str] = []
+        self._measured: dict[str, Mapping[str, Measurement]] = {}
+        loaded: dict[object, FederatedData] = {}
+        entries: dict[tuple[str, str], Entry] = {}
+        for point, count in _points(experiment, only):
+            scenario = point.scenario
+            if (key := (scenario.data, count)) not in loaded:
+                loaded[key] = load_federated(scenario.data, count, scenario.seed, on_download)
+            try:
+                with blaming(*scenario.own_code):
+                    for entry in entries_of(strategy_with_every_size(scenario, loaded[key], count)):
+                        entries.setdefault((scenario.algorithm.name, entry.key), entry)
+            except InputError as error:
+                self.left_out.append(error.message)
+        if not entries:
+            raise InputError(self.left_out[0])
+        self.entries = list(entries.values())
+
+    def measure_on(
+        self, devices: Sequence[Device], fresh: bool, login: Login | None = None, watcher: Watcher | None = None
+    ) -> list[Outcome]:
+        def work(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
+            self._measured[device.name] = measure(self.entries, device, access, progress, fresh).found
+
+        return on_each(devices, login, watcher, work)
+
+    def rows(self, device: Device, profile: Profile) -> Iterator[dict[str, Any]]:
+        """Times are a round's, for the client with the median number of samples."""
+        for entry in self.entries:
+            strategy, measured = entry.strategy, self._measured.get(device.name, {}).get(entry.key)
+            samples = median_low(map(strategy.data.size, range(strategy.clients)))
+            yield {
+                "dataset": strategy.data.spec["name"],
+                "algorithm": short(strategy.scenario.algorithm.name),
+                **entry.describe(),
+                "device": device.name,
+                "basis": "measured" if measured else "estimated",
+                "samples": samples,
+                "fits": measured.fits if measured else entry.estimated_memory <= profile.memory,
+                "train_s": measured.train_s(entry.steps(samples)) if measured else entry.estimated_s(profile, samples),
+                "memory_bytes": measured.memory_bytes if measured else entry.estimated_memory,
+                "estimated_memory_bytes": entry.estimated_memory,
+            }
+
+
+def _points(experiment: Experiment, only: Sequence[str]) -> Iterator[tuple[Point, int]]:
+    """Each with its number of clients."""
+    pairs = zip(experiment.points, experiment.devices, strict=True)
+    own = [(p, p.scenario.clients.count or len(d)) for p, d in pairs if not BASELINE_VALUES.keys() & p.values.keys()]
+    named = list(dict.fromkeys(point.scenario.algorithm.name for point, _ in own))
+    for name in only or (named if len(named) > 1 else dict.fromkeys([*_COMPARED, *named])):
+        if name in named:
+            yield from ((point, count) for point, count in own if point.scenario.algorithm.name == name)
+        elif name in SETTINGS:
+            for point, count in own:
+                shared = {f"algorithm.{key}" for key in SETTINGS[name].model_fields}.intersection(point.written)
+                changes = {key: point.written[key] for key in shared} | {"algorithm.name": name}
+                yield point.varied(("algorithm.",), changes, {}), count
+        else:
+            raise InputError(f"--algorithm: there is no '{name}'.", suggest(name, SETTINGS))

@@ -1,0 +1,108 @@
+"""Times and weighs each variant in an agent of its own, so that one which does not fit ends nothing else."""
+
+import math
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.device.wire import Arrays
+from fltui_core.inventory.devices import Device
+from fltui_core.planning.measurements import Measurement, Measurements
+from fltui_core.planning.pool import Entry
+from fltui_core.probes.standalone_agent import visit
+from fltui_core.remote.access import Access
+from fltui_core.remote.board import Progress
+from fltui_core.remote.session import Conditions, Session
+from fltui_core.remote.tasks import Outcome, Task
+
+TRAINING_S = 1.0  # for each variant: long enough to average over a governor's or a limiter's cycles
+_BATCHES = 3  # By then the optimiser's state exists, and the allocator has settled.
+_MAX_BATCHES = 200
+_OUT_OF_MEMORY = re.compile("out of memory|memory ran out|MemoryError|allocate memory|bad_alloc", re.IGNORECASE)
+
+
+class _DoesNotFit(Exception):
+    pass
+
+
+def measure(
+    entries: Sequence[Entry], device: Device, access: Access, progress: Progress, fresh: bool = False
+) -> Measurements:
+    """Those not known yet, or all if `fresh`. Each is saved as it is made."""
+    measurements = Measurements(device)
+    if not entries:
+        return measurements
+    with _agent(entries[0], device, access, progress) as (_, hardware):
+        measurements.keep_if_from(hardware)
+    wanted = {entry.key: entry for entry in entries if fresh or entry.key not in measurements.found}
+    for number, entry in enumerate(wanted.values(), 1):
+        progress(f"{number} of {len(wanted)}: {entry.strategy.scenario.algorithm.name}, {entry.variant.label}")
+        with _agent(entry, device, access, lambda _: None) as (session, _), tempfile.TemporaryDirectory() as folder:
+            try:
+                measurements.add(entry.key, _Trial(session, entry, Path(folder)).measure())
+            except _DoesNotFit:
+                measurements.add(entry.key, Measurement())
+    return measurements
+
+
+@contextmanager
+def _agent(
+    entry: Entry, device: Device, access: Access, progress: Progress
+) -> Iterator[tuple[Session, dict[str, Any]]]:
+    train = entry.strategy.scenario.train
+    threads = train.threads or (1 if device.emulated else None)
+    with visit(device, access, progress, claim_for="pool") as session:
+        yield session, session.set_up(threads, train.device, code=entry.strategy.code)["hardware"]
+
+
+class _Trial:
+    def __init__(self, session: Session, entry: Entry, folder: Path) -> None:
+        strategy = entry.strategy
+        self._session, self._entry, self._state = session, entry, folder / "state.npz"
+        self._arrays = strategy.payload(entry.size, strategy.start_arrays(), 1)
+        self._batch = strategy.scenario.train.batch_size
+        self._conditions = Conditions(strategy.scenario.network.compression)
+
+    def measure(self) -> Measurement:
+        before, _ = self._session.weigh()
+        for config in self._entry.configs * 2:  # The second time, the client has a state.
+            self._train(config, _BATCHES)
+        _, peak = self._session.weigh()
+        starts, steps = zip(*map(self._time, self._entry.configs), strict=True)
+        return Measurement(fmean(starts), fmean(steps), round(peak - before) if peak and before else None)
+
+    def _time(self, config: dict[str, Any]) -> tuple[float, float]:
+        """What is paid once a round, and for each step: from one batch and from many."""
+        enough, batches = TRAINING_S / math.sqrt(len(self._entry.configs)), _BATCHES
+        one = median(self._train(config, 1) for _ in range(3))
+        while (many := self._train(config, batches)) < enough / 2 and batches < _MAX_BATCHES:
+            batches = min(_MAX_BATCHES, math.ceil(batches * min(8, enough / many)))
+        step_s = min(max((many - one) / (batches - 1), many / batches / 10), many / batches)
+        return many - batches * step_s, step_s
+
+    def _train(self, config: dict[str, Any], batches: int) -> float:
+        samples, variant = batches * self._batch, self._entry.variant
+        self._session.lend_shard(0, self._shard(samples))
+        # A rate of zero costs the same, and cannot diverge.
+        task = Task(0, 0, 1, 0, 0, config | {"epochs": 1, "lr": 0.0}, lambda: self._arrays, samples)
+        state = self._state if self._state.exists() else None
+        outcome = Outcome(replace(task, state_bytes=variant.state_bytes, state=state, next_state=self._state))
+        self._session.perform(outcome, self._conditions)
+        if outcome.status != "ok":
+            if _OUT_OF_MEMORY.search(outcome.error or ""):
+                raise _DoesNotFit
+            raise DeviceError(f"Training {variant.label} failed: {outcome.error}", "`fltui doctor` may say why.")
+        return outcome.train_s or 1e-3
+
+    def _shard(self, samples: int) -> Arrays:
+        own = self._entry.strategy.data.shard(0)
+        own = own.take(np.arange(samples) % len(own))
+        return {"x": own.x, "y": own.y}

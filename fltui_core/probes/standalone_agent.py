@@ -1,0 +1,31 @@
+"""An agent outside any run, for the commands that measure a device or ask it something."""
+
+import secrets
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.deploy.deployment import start_agent
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.access import Access
+from fltui_core.remote.board import Progress
+from fltui_core.remote.connection import Connection
+from fltui_core.remote.session import Session, holder_name
+from fltui_core.remote.spool import Spool
+
+_TOKEN = secrets.token_hex(3)  # One for all devices, since several may share a board.
+
+
+@contextmanager
+def visit(device: Device, access: Access, progress: Progress, claim_for: str | None = None) -> Iterator[Session]:
+    """A command that times the board names itself in `claim_for`, and then has the board to itself."""
+    link = start_agent(device, access, progress)
+    with closing(Connection(link, time.monotonic)) as connection, tempfile.TemporaryDirectory() as scratch:
+        session, claim = Session(connection, time.monotonic, Spool(Path(scratch))), f"{claim_for}-{_TOKEN}"
+        session.greet()
+        if claim_for and not device.emulated and (holder := session.claim(claim, holder_name(claim), device.name)):
+            raise DeviceError(f"It is in use by {holder}.", "Measure it when that has ended.")
+        yield session

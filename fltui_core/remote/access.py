@@ -1,0 +1,218 @@
+"""Logs in to devices while there is still a terminal to ask on."""
+
+import shlex
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, suppress
+from pathlib import Path
+from typing import Protocol
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.parallel import in_parallel
+from fltui_core.remote.shell import LOGIN_SCRIPT_S, open_shell, open_with_openssh
+from fltui_core.remote.ssh import hostkeys
+from fltui_core.remote.ssh.connection import connect
+from fltui_core.remote.ssh.keys import Keyring, LockedKeyError, load_key
+from fltui_core.remote.ssh.openssh import NeedsTerminalError, open_shared_connection
+from fltui_core.remote.ssh.secrets import Access
+from fltui_core.remote.ssh.target import Target, resolve
+from fltui_core.remote.ssh.userauth import LoginRefusedError
+
+__all__ = ["Access", "Login", "Prompter", "authenticate"]
+
+_TRIES = 3
+
+
+class Prompter(Protocol):
+    """Called from any thread, one question at a time."""
+
+    @property
+    def interactive(self) -> bool:
+        """Whether anyone can answer. If not, only `warn` is called."""
+
+    def confirm(self, question: str) -> bool: ...
+
+    def secret(self, prompt: str) -> str:
+        """Empty to decline."""
+
+    def warn(self, message: str) -> None: ...
+
+    def lend_terminal(self, reason: str) -> AbstractContextManager[bool]:
+        """Stand back while ssh asks its own questions. False if there is no terminal to lend."""
+
+
+class Login:
+    """Logs in to devices from many threads, filling `access` with the answers. No connection waits on a question."""
+
+    def __init__(
+        self, prompter: Prompter | None = None, accept_new: bool = False, access: Access | None = None
+    ) -> None:
+        self.access = access or Access()
+        self._warn: Callable[[str], None] = prompter.warn if prompter else lambda _: None
+        self._user = prompter if prompter and prompter.interactive else None
+        self._accept_new = accept_new
+        self._asking = threading.Lock()
+        self._declined: set[str] = set()  # routes, accounts and key files
+        self._answers: dict[str, bool] = {}  # to the questions that are asked once for all devices
+        self._tries = Counter[str]()
+        self._last_password: str | None = None
+
+    def log_in(self, device: Device, detaching: bool = False) -> bool:
+        """Raises DeviceError. When `detaching`, returns whether logging in again depends on the user's session."""
+        if device.emulated:
+            return False
+        target = resolve(device)
+        if device.transport == "openssh":
+            return self._with_openssh(target, detaching)
+        while True:
+            try:
+                connection = connect(target, self.access)
+                break
+            except hostkeys.UnknownHostKeyError as unknown:
+                with self._asking:
+                    if not self._trust(unknown):
+                        raise
+            except LoginRefusedError as refusal:
+                with self._asking:
+                    if not (self._unlock_any(refusal.locked_keys) or self._get_password(refusal)):
+                        raise
+        connection.close()
+        if connection.method == "password":
+            self._offer_key(device, target)
+        return connection.needs_agent
+
+    def _trust(self, unknown: hostkeys.UnknownHostKeyError) -> bool:
+        target, key = unknown.target, unknown.key
+        if target.route in self.access.host_keys:
+            return True
+        if target.route in self._declined:
+            return False
+        shown = f"{key.get_name()} {key.fingerprint}"
+        policy = target.option("stricthostkeychecking", "ask")
+        if self._accept_new or policy in ("accept-new", "false"):
+            self._warn(f"Trusting the new host key of {target.address}: {shown}")
+        elif not (policy == "ask" and self._user and self._user.confirm(f"{unknown.message} Trust it?")):
+            self._declined.add(target.route)
+            return False
+        self.access.host_keys[target.route] = key.get_base64()
+        try:
+            hostkeys.record(target, key)
+        except OSError as error:
+            self._warn(f"The key is trusted for this command only, as it cannot be saved: {error}")
+        return True
+
+    def _unlock_any(self, files: list[Path]) -> bool:
+        return any(str(file) in self.access.passphrases for file in files) or any(map(self._unlock, files))
+
+    def _unlock(self, file: Path) -> bool:
+        if not self._user or str(file) in self._declined:
+            return False
+        self._declined.add(str(file))
+        for attempt in range(_TRIES):
+            if not (passphrase := self._user.secret("Wrong passphrase. " * (attempt > 0) + f"Passphrase for {file}")):
+                break
+            with suppress(LockedKeyError, ValueError):
+                load_key(file, passphrase)
+                self.access.passphrases[str(file)] = passphrase
+                return True
+        return False
+
+    def _get_password(self, refusal: LoginRefusedError) -> bool:
+        target, account = refusal.target, refusal.target.account
+        if not self._user or not refusal.takes_password or account in self._declined:
+            return False
+        if self.access.passwords.get(account) != refusal.password:  # another device has asked meanwhile
+            return True
+        question = "Try the password that you just typed on the other hosts that ask for one?"
+        if refusal.password is None and self._last_password and self._confirm_once("reuse", question):
+            self.access.passwords[account] = self._last_password
+            return True
+        self._tries[account] += 1
+        prompt = "Wrong password. " * (refusal.password is not None) + f"Password for {target.user}@{target.address}"
+        if (
+            self._last_password not in (None, refusal.password)
+            and self._answers.get("reuse")
+            and self._tries[account] == 1
+        ):
+            password = self._last_password  # corrected since this host tried it
+        elif self._tries[account] > _TRIES or not (password := self._user.secret(prompt)):
+            self._declined.add(account)
+            self.access.passwords.pop(account, None)  # or a run would keep trying it, and get itself locked out
+            return False
+        assert password
+        self.access.passwords[account] = self._last_password = password
+        return True
+
+    def _confirm_once(self, topic: str, question: str) -> bool:
+        if topic not in self._answers:
+            self._answers[topic] = bool(self._user and self._user.confirm(question))
+        return self._answers[topic]
+
+    def _offer_key(self, device: Device, target: Target) -> None:
+        with closing(Keyring(target, self.access.passphrases)) as keyring, self._asking:
+            plain = [(name, key) for name, key in keyring.keys.items() if not key.public_blob]
+            if not plain:
+                if self._answers.setdefault("explain keys", True):
+                    self._answers["explain keys"] = False
+                    self._warn(
+                        "To stop typing passwords, make a key with `ssh-keygen`; fltui will offer to install it."
+                    )
+                return
+            name, key = plain[0]
+            question = f"Install the public key of {name} on {device.name} and any other device that took a password?"
+            if not self._confirm_once(name, question):
+                return
+        line = shlex.quote(f"{key.get_name()} {key.get_base64()}")
+        file = '"$HOME/.ssh/authorized_keys"'
+        script = (
+            f'umask 077; mkdir -p "$HOME/.ssh" && touch {file} && {{ grep -qF {line} {file} || '
+            f'{{ [ -z "$(tail -c 1 {file})" ] || echo; echo {line}; }} >> {file}; }} && echo installed'
+        )
+        with open_shell(device, self.access, script) as shell:
+            try:
+                shell.read_until(b"installed", LOGIN_SCRIPT_S)
+            except (EOFError, TimeoutError):
+                self._warn(f"The key could not be installed on {device.name}. {shell.obituary()}")
+
+    def _with_openssh(self, target: Target, detaching: bool) -> bool:
+        try:
+            open_with_openssh(target, "true", accept_new=self._accept_new).close()
+        except NeedsTerminalError:
+            if not self._user:
+                raise
+            with self._asking, self._user.lend_terminal(f"Logging in to {target.alias}") as lent:
+                if not (lent and open_shared_connection(target, self._accept_new)):
+                    raise
+        if detaching:
+            try:
+                open_with_openssh(target, "true", "IdentityAgent=none", "ControlPath=none").close()
+            except DeviceError:
+                return True
+        return False
+
+
+def authenticate(
+    devices: Sequence[Device], prompter: Prompter | None, accept_new: bool = False, detaching: bool = False
+) -> tuple[Access, dict[str, DeviceError]]:
+    """Log in to all `devices` at once. The second item holds those that cannot be logged in to, by name."""
+    login = Login(prompter, accept_new)
+    failures: dict[str, DeviceError] = {}
+
+    def depends_on_session(device: Device) -> bool:
+        try:
+            return login.log_in(device, detaching)
+        except DeviceError as error:
+            failures[device.name] = error
+            return False
+
+    depending = in_parallel(depends_on_session, devices)
+    fragile = [device.name for device, depends in zip(devices, depending, strict=True) if depends]
+    if fragile and detaching and prompter:
+        prompter.warn(
+            f"Logging in to {', '.join(fragile[:3])}{' and others' * (len(fragile) > 3)} depends on your SSH agent or "
+            "on an open ssh connection. Those may end when you log out (a forwarded agent always does), and the run "
+            "could then not reconnect. Name a key file on this machine as identity_file to avoid that."
+        )
+    return login.access, {device.name: failures[device.name] for device in devices if device.name in failures}

@@ -1,0 +1,178 @@
+"""A conversation with the Python on a device, before the agent runs. See device/bootstrap.py for the other side."""
+
+import errno
+import functools
+import hashlib
+import io
+import json
+import shlex
+import sys
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from fltui_core.common import paths
+from fltui_core.common.errors import DeviceError
+from fltui_core.common.units import format_size
+from fltui_core.device import bootstrap
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.process import OUT_OF_MEMORY
+from fltui_core.remote.shell import open_shell
+from fltui_core.remote.ssh.secrets import Access
+
+DEFAULT_WORKDIR = "~/.fltui"
+SILENCE_S = 120.0
+FREE_DISK = "Free some space, or set workdir to a folder on a larger disk."
+
+Progress = Callable[[str], None]
+
+# Runs on any Python, so that one that is too old can be named. It drops the current folder from the import path.
+_FIRST_WORDS = (
+    "import sys;sys.path[:]=filter(None,sys.path);import json;"
+    f'print("{bootstrap.MARKER}"+json.dumps(dict(result=dict(python=sys.version_info[:2]))));sys.stdout.flush();'
+    'exec(json.loads(sys.stdin.buffer.readline() or "[]")or"",dict(__name__="bootstrap"))'
+)
+_OLDEST_PYTHON = (3, 8)
+_FIND_PYTHON = (
+    f"for python in python3 {' '.join(f'python3.{minor}' for minor in range(14, 7, -1))} python python3; do "
+    f'"$python" -S -c "import sys;sys.exit(sys.version_info<{_OLDEST_PYTHON})" </dev/null 2>/dev/null && break; '
+    'done; "$python"'
+)
+
+
+def naming_memory_kills(command: str) -> str:
+    """A script that runs `command` and says so if the kernel's count of kills for memory rose as it was killed."""
+    count = '"$(grep oom_kill /proc/vmstat 2>/dev/null)"'
+    return (
+        f"kills={count}; {command}; status=$?; "
+        f'if [ $status = 137 ]; then [ "$kills" = {count} ] || echo {OUT_OF_MEMORY} >&2; fi; exit $status'
+    )
+
+
+def zip_files(files: Iterable[tuple[str, Path]]) -> bytes:
+    """The same bytes for the same names and contents."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, path in sorted(files):
+            archive.writestr(zipfile.ZipInfo(name), path.read_bytes(), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+@functools.cache
+def _package() -> bytes:
+    folder = Path(bootstrap.__file__).parent
+    return zip_files((f"{bootstrap.PACKAGE}/{path.relative_to(folder)}", path) for path in folder.rglob("*.py"))
+
+
+def package_digest() -> str:
+    return hashlib.sha256(_package()).hexdigest()
+
+
+class Board:
+    """Has the package in place once constructed: in the workdir if `keep`, else in a temporary folder."""
+
+    def __init__(self, device: Device, access: Access, progress: Progress, keep: bool = True) -> None:
+        self.device = device
+        self.progress = progress
+        self.bytes_sent = 0
+        python = device.python or (shlex.quote(sys.executable) if device.emulated else _FIND_PYTHON)
+        self.shell = open_shell(device, access, naming_memory_kills(f"{python.strip()} -c {shlex.quote(_FIRST_WORDS)}"))
+        try:
+            self._await_python()
+            workdir = device.workdir or (str(paths.home() / "emulated") if device.emulated else DEFAULT_WORKDIR)
+            code = _package()
+            call = f"start({workdir!r}, {len(code)}, {package_digest()!r}, {keep})"
+            self._ask(f"{Path(bootstrap.__file__).read_text()}\n{call}", ("fltui's code", io.BytesIO(code)))
+        except BaseException:
+            self.shell.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shell.close()
+
+    def call(self, operation: str, **arguments: Any) -> dict[str, Any]:
+        """Run a method of device.setup.service.Service."""
+        return self._ask({"operation": operation, **arguments})
+
+    def send(self, name: str, file: io.BufferedIOBase) -> str:
+        """Put a wheel on the device, unless it is there already, and return its path there."""
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        request = {"operation": "receive_wheel", "name": name, "size": file.seek(0, io.SEEK_END), "sha256": sha256}
+        return str(self._ask(request, (name, file))["path"])
+
+    def _await_python(self) -> None:
+        try:
+            version = tuple(self._answer()["python"])
+        except DeviceError as error:
+            fix = "Install it there (sudo apt install python3), or set python in the inventory."
+            if self.device.python:
+                fix = "Correct python in the inventory: a command that starts Python and passes stdin on."
+            raise DeviceError(f"Python does not start. {error.message}", fix) from None
+        if version < _OLDEST_PYTHON:
+            raise DeviceError(
+                f"Python is {'.'.join(map(str, version))}, and fltui needs 3.8 or later.",
+                "Install a later one, or set python in the inventory. JetPack 4 needs a Python 3.8 image or container.",
+            )
+
+    def _ask(self, request: object, offered: tuple[str, io.BufferedIOBase] | None = None) -> dict[str, Any]:
+        self._write(json.dumps(request).encode() + b"\n")
+        return self._answer(offered)
+
+    def _answer(self, offered: tuple[str, io.BufferedIOBase] | None = None) -> dict[str, Any]:
+        while True:
+            match self._next_message():
+                case {"result": dict(result)}:
+                    return result
+                case {"error": str(text), **rest}:
+                    raise _os_error(text, rest.get("errno"))
+                case {"progress": str(text)}:
+                    self.progress(text[:200])
+                case {"send": True} if offered:
+                    self._upload(*offered)
+                    offered = None
+
+    def _next_message(self) -> object:
+        try:
+            self.shell.read_until(bootstrap.MARKER.encode(), SILENCE_S)
+            return json.loads(self.shell.read_until(b"\n", SILENCE_S))
+        except TimeoutError:
+            raise DeviceError(f"It has been silent for {SILENCE_S:.0f} s.", "Check its power and network.") from None
+        except EOFError:
+            raise DeviceError(self.shell.obituary(), "Try again: nothing is left half installed.") from None
+        except (ValueError, RecursionError):
+            raise DeviceError("Its answer is garbled.", "Look for a login script that keeps printing.") from None
+
+    def _upload(self, name: str, file: io.BufferedIOBase) -> None:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        shown = -1
+        while chunk := file.read(2**18):
+            if (quarter := 4 * (file.tell() - len(chunk)) // size) > shown and (shown < 0 or size > 2**24):
+                shown = quarter
+                self.progress(f"sending {name} ({format_size(size)})" + f" {25 * quarter}%" * (quarter > 0))
+            if not self._write(chunk):
+                return
+            self.bytes_sent += len(chunk)
+
+    def _write(self, data: bytes) -> bool:
+        """A failure is left for the next read to explain."""
+        try:
+            with self.shell.closing_after(SILENCE_S):
+                self.shell.write(data)
+        except OSError:
+            return False
+        return True
+
+
+def _os_error(text: str, number: object) -> DeviceError:
+    if number in (errno.ENOSPC, errno.EDQUOT):
+        return DeviceError(f"Its disk is full: {text}", FREE_DISK)
+    if number in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENOENT):
+        return DeviceError(
+            f"The workdir cannot be used: {text}", "Set workdir to a folder that this user may write to."
+        )
+    return DeviceError(text, "Try again. If it fails the same way, run `fltui clean` first.")

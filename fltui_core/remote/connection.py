@@ -1,0 +1,181 @@
+"""The server's end of a link to an agent: frames each way, pings, and noticing when the agent is gone."""
+
+import contextlib
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.device import wire
+from fltui_core.remote import untrusted
+from fltui_core.remote.link import Link
+from fltui_core.remote.shaping import Route
+
+SILENCE_S = 8  # Agents beat every second, whatever else they do.
+STARTING_SILENCE_S = 600  # Loading torch, or CUDA on a Jetson, can hold the agent's interpreter for minutes.
+_CLOCK_DRIFT = 2e-4
+
+
+class Lost(DeviceError):
+    """The agent is gone, or broke the protocol and was let go."""
+
+    status = "lost"
+
+
+class Misbehaved(Lost):
+    status = "rejected"
+
+
+@dataclass
+class Upload:
+    """Leave for the agent to send arrays, once. Any others are refused before memory is set aside for them."""
+
+    kind: str
+    max_bytes: float
+    layout: wire.Layout | None = None
+    route: Route = field(default_factory=Route)
+    hurry: threading.Event = field(default_factory=threading.Event)
+    on_progress: Callable[[int], None] = lambda _: None  # bytes so far; 0 as it begins
+
+
+@dataclass
+class Frame:
+    header: wire.Header
+    arrays: wire.Arrays
+    ended: float
+
+
+class Connection:
+    def __init__(
+        self, link: Link, clock: Callable[[], float], on_sample: Callable[[float, Any], None] = lambda *_: None
+    ) -> None:
+        self.silence_s: float = STARTING_SILENCE_S
+        self.upload: Upload | None = None
+        self.on_progress: Callable[[float], None] = lambda _: None
+        self.on_tunnel: Callable[[wire.Header], None] | None = None
+        self.on_lost: Callable[[], None] = lambda: None
+        self.lost: Lost | None = None
+        self._link, self._clock, self._on_sample = link, clock, on_sample
+        self._frames: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
+        self._writing = threading.Lock()
+        self._greeted = threading.Event()
+        self._closed = threading.Event()
+        self._silent_s: float | None = 0  # None while we are not listening, as when pacing an upload.
+        self._clock_offset = (math.inf, 0.0)
+        for job in (self._read_frames, self._ping, self._keep_watch):
+            threading.Thread(target=job, daemon=True).start()
+
+    def send(
+        self,
+        header: wire.Header,
+        arrays: wire.Arrays | None = None,
+        chunk_bytes: int = wire.CHUNK_BYTES,
+        before_chunk: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        """A failure shows in the next `receive`, which knows the cause."""
+        with self._writing, contextlib.suppress(OSError):
+            self._link.write(wire.encode_header(header, arrays or {}))
+            for chunk in wire.encode_arrays(arrays or {}, chunk_bytes):
+                before_chunk(len(chunk))
+                self._link.write(chunk)
+
+    def receive(self, *kinds: str, timeout: float | None = None) -> Frame | None:
+        """The next frame, which must be one of `kinds`; None after `timeout`."""
+        try:
+            frame = self._frames.get(timeout=timeout)
+        except queue.Empty:
+            return None
+        if frame and frame.header["kind"] in kinds:
+            return frame
+        if frame:
+            self.lost = Misbehaved(f"it sent '{untrusted.text(frame.header['kind'], 30)}' out of turn")
+            self.close()
+        self._frames.put(None)
+        raise self.lost or Lost("the link closed")
+
+    def close(self, reason: Lost | None = None) -> None:
+        self.lost = self.lost or reason or Lost("the run closed the link")
+        self._closed.set()
+        if upload := self.upload:
+            upload.hurry.set()
+        self._frames.put(None)
+        self.on_lost()
+        self._link.close()
+
+    def _read(self, limit: int) -> bytes:
+        self._silent_s = 0
+        chunk = self._link.read(limit)
+        self._silent_s = None
+        return chunk
+
+    def _read_frames(self) -> None:
+        try:
+            while True:
+                self._read_frame()
+        except (EOFError, OSError):
+            self.close(self.lost or Lost(untrusted.text(self._link.obituary(), 2000)))
+        except wire.FrameError as error:
+            self.close(Misbehaved(str(error)))
+
+    def _read_frame(self) -> None:
+        header, layout = wire.read_header(self._read, skip_noise=not self._greeted.is_set())
+        self._greeted.set()
+        now, kind = self._clock(), header["kind"]
+        if self.upload and kind == self.upload.kind:
+            self._frames.put(Frame(header, self._read_upload(self.upload, layout), self._clock()))
+        elif layout or self._frames.qsize() > 16:
+            raise wire.FrameError("it sent what nobody asked for")
+        elif kind == "sample":
+            if (age := self._age(header)) is not None:
+                self._on_sample(now - age, header.get("reading"))
+        elif kind == "tunnel" and self.on_tunnel:
+            self.on_tunnel(header)
+        elif kind == "progress":
+            self.on_progress(untrusted.number(header.get("share"), 0, 1) or 0.0)
+        elif kind != "beat":
+            self._frames.put(Frame(header, {}, now))
+
+    def _read_upload(self, upload: Upload, layout: wire.Layout) -> wire.Arrays:
+        if upload.layout is not None and layout != upload.layout:
+            raise wire.FrameError("its arrays do not have the names, shapes and types of those it was sent")
+        done = 0
+
+        def read_paced(limit: int) -> bytes:
+            nonlocal done
+            chunk = self._read(min(limit, upload.route.chunk_bytes))
+            upload.route.carry(len(chunk), upload.hurry)
+            done += len(chunk)
+            upload.on_progress(done)
+            return chunk
+
+        upload.on_progress(0)
+        upload.route.begin(upload.hurry)
+        arrays = wire.read_arrays(read_paced, layout, upload.max_bytes)
+        self.upload = None
+        return arrays
+
+    def _age(self, sample: wire.Header) -> float | None:
+        """How long ago a sample was taken. The quickest frame so far shows how the two clocks differ."""
+        taken, sent, now = untrusted.number(sample.get("at")), untrusted.number(sample.get("sent")), time.monotonic()
+        if taken is None or sent is None:
+            return None
+        offset, measured_at = self._clock_offset
+        self._clock_offset = (min(offset + _CLOCK_DRIFT * (now - measured_at), now - sent), now)
+        return untrusted.number(now - self._clock_offset[0] - taken, 0, 1e6)
+
+    def _ping(self) -> None:
+        while not self._closed.wait(2):
+            if self._greeted.is_set():
+                self.send({"kind": "ping"})
+
+    def _keep_watch(self) -> None:
+        # Counting ticks, not time, means that a stall of the server's is not taken for the device's silence.
+        while not self._closed.wait(0.5):
+            if (silent_s := self._silent_s) is not None:
+                self._silent_s = silent_s + 0.5
+                if silent_s >= self.silence_s:
+                    self.close(Lost(f"it was silent for {self.silence_s:g} s: frozen, switched off or cut off"))

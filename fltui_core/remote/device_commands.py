@@ -1,0 +1,65 @@
+"""The result of a command on one device, and the frame that every such command shares."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.inventory.devices import Device
+from fltui_core.remote.access import Access, Login
+from fltui_core.remote.board import Progress
+from fltui_core.remote.parallel import in_parallel
+
+
+@dataclass(frozen=True)
+class Problem:
+    message: str
+    fix: str
+    severity: Literal["error", "warning"] = "error"  # a device with only warnings can train
+
+
+@dataclass
+class Outcome:
+    device: str
+    problems: list[Problem] = field(default_factory=list)
+    summary: str = ""
+    details: dict[str, Any] = field(default_factory=dict)  # the command's own JSON fields
+
+    @property
+    def ok(self) -> bool:
+        return all(problem.severity == "warning" for problem in self.problems)
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Called from each device's own thread."""
+
+    progress: Callable[[str, str], None] = lambda device, text: None
+    finished: Callable[[Outcome], None] = lambda outcome: None
+
+
+Work = Callable[[Device, Access, Progress, Outcome], None]
+
+
+def on_each(
+    devices: Sequence[Device], login: Login | None, watcher: Watcher | None, work: Work, **details: Any
+) -> list[Outcome]:
+    """Log in and do `work`, which fills in the outcome, starting from `details`. No device waits for another."""
+    login, watcher = login or Login(), watcher or Watcher()
+
+    def attend(device: Device) -> Outcome:
+        def progress(text: str) -> None:
+            watcher.progress(device.name, text)
+
+        outcome = Outcome(device.name, details=dict(details))
+        try:
+            login.log_in(device)
+            work(device, login.access, progress, outcome)
+        except DeviceError as error:
+            outcome.problems.append(Problem(error.message, error.fix))
+        except OSError as error:
+            outcome.problems.append(Problem(f"On this machine: {error}", "Correct that, and try again."))
+        watcher.finished(outcome)
+        return outcome
+
+    return in_parallel(attend, devices)

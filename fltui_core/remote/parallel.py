@@ -1,0 +1,29 @@
+"""Does one thing on many devices at once."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import TypeVar
+
+from fltui_core.inventory.devices import Device
+
+_AT_ONCE = 256
+
+T = TypeVar("T")
+
+
+def in_parallel(work: Callable[[Device], T], devices: Sequence[Device]) -> list[T]:
+    """Results in the order of `devices`. The threads are daemons, so that Ctrl-C need not wait for a slow device."""
+    results: list[Future[T]] = [Future() for _ in devices]
+    waiting = iter(list(zip(devices, results, strict=True)))
+
+    def serve() -> None:
+        for device, result in waiting:
+            try:
+                result.set_result(work(device))
+            except BaseException as error:
+                result.set_exception(error)
+
+    for _ in devices[:_AT_ONCE]:
+        threading.Thread(target=serve, daemon=True).start()
+    return [result.result() for result in results]

@@ -1,0 +1,227 @@
+"""The conversation with one agent: set it up, give it data, and have it perform tasks. Both engines use it."""
+
+import contextlib
+import getpass
+import socket
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.data.on_device import Summary
+from fltui_core.device import wire
+from fltui_core.device.compression import compress, expand
+from fltui_core.device.shards import digest
+from fltui_core.remote import untrusted
+from fltui_core.remote.connection import Connection, Frame, Lost, Upload
+from fltui_core.remote.shaping import Route
+from fltui_core.remote.spool import Spool
+from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.store.states import read_state, write_state
+
+MAX_MESSAGE_BYTES = 2**31  # of a Flower app, as in Flower
+RESIDENT_BYTES = 2**30  # of data on a GPU, for each worker
+_UNTIMED_BYTES = 2**20  # Leeway over the state that the plan expects of a client.
+
+
+@dataclass
+class Conditions:
+    """What a task runs under. The defaults hold nothing back and report nothing."""
+
+    compression: str = "none"
+    down: Route = field(default_factory=Route)
+    up: Route = field(default_factory=Route)
+    pace_s: float = 0.0  # An emulated device trains for at least this long.
+    slowdown: float = 1.0
+    limit_s: float | None = None  # Training ends early after this long.
+    report: Callable[[str, float], None] = lambda _state, _share: None
+    untimed: Callable[[], AbstractContextManager[Any]] = contextlib.nullcontext  # around moves of client state
+
+
+def holder_name(run_id: str) -> str:
+    """How a run is named to others that want its boards."""
+    return f"run {run_id} of {getpass.getuser()} on {socket.gethostname()}"
+
+
+class Session:
+    TRAINS = True  # in the agent itself
+
+    def __init__(self, connection: Connection, clock: Callable[[], float], spool: Spool) -> None:
+        self.connection = connection
+        self._clock, self._spool = clock, spool
+        self._shards: dict[int, str] = {}
+        self._settled: dict[str, int] = {}
+        self._kept_state: Path | None = None
+
+    def greet(self) -> None:
+        self._expect("hello")
+
+    def claim(self, run: str, holder: str, device: str) -> str | None:
+        """Who holds the board, if another run does."""
+        self.connection.send({"kind": "claim", "run": run, "holder": holder, "device": device})
+        other = self._expect("claimed").header.get("holder")
+        return None if other is None else untrusted.text(other)
+
+    def set_up(
+        self, threads: int | None, device: str, worker: int = 0, sensors: Any = None, code: dict[str, str] | None = None
+    ) -> dict[str, Any]:
+        """The device's `hardware`, and the `processor` that it will train on. `code` is the user's files."""
+        setup = {"kind": "setup", "threads": threads, "device": device, "worker": worker, "sensors": sensors}
+        self.connection.send(setup | {"code": code or {}, "trains": self.TRAINS})
+        ready = self._expect("ready").header
+        hardware = untrusted.description(ready.get("hardware"))
+        return {"hardware": hardware, "processor": untrusted.text(ready.get("processor"), 30) if self.TRAINS else None}
+
+    def give_shards(self, clients: Iterable[int], shard_of: Callable[[int], wire.Arrays]) -> None:
+        """Send the data that the device's cache lacks."""
+        self._shards = {client: digest(shard_of(client)) for client in clients}
+        held = list(self._shards.items())
+        for start in range(0, len(held), 1000):
+            offered = held[start : start + 1000]
+            self.connection.send({"kind": "offer", "shards": [name for _, name in offered]})
+            missing = self._expect("missing").header.get("shards")
+            for client, name in offered:
+                if not isinstance(missing, list) or name in missing:
+                    self.connection.send({"kind": "shard", "name": name, "keep": True}, shard_of(client))
+
+    def open_data(self, path: str, kind: str | None) -> Summary:
+        """Have the device use data of its own."""
+        self.connection.send({"kind": "open_data", "path": path, "data_kind": kind})
+        try:
+            return Summary.model_validate(self._expect("opened").header.get("summary"))
+        except ValueError:
+            raise DeviceError("Its summary of its data is malformed.") from None
+
+    def lend_shard(self, client: int, shard: wire.Arrays) -> None:
+        """Replace the data that the agent holds: a simulation's worker serves any client."""
+        self._shards = {client: "lent"}
+        self.connection.send({"kind": "shard", "name": "lent", "keep": False}, shard)
+
+    def settle_shard(self, client: int, shard_of: Callable[[int], wire.Arrays]) -> None:
+        """Leave a client's data on the agent's processor for good, or lend it once there is no more room."""
+        if (name := f"client-{client}") not in self._settled:
+            shard = shard_of(client)
+            if sum(self._settled.values()) + shard["x"].nbytes > RESIDENT_BYTES:
+                self.lend_shard(client, shard)
+                return
+            self._settled[name] = shard["x"].nbytes
+            self.connection.send({"kind": "settle", "name": name}, shard)
+        self._shards = {client: name}
+
+    def weigh(self) -> tuple[float | None, float | None]:
+        """The agent's memory now, and at its peak."""
+        self.connection.send({"kind": "weigh"})
+        header = self._expect("weighed").header
+        return untrusted.number(header.get("now")), untrusted.number(header.get("peak"))
+
+    def perform(self, outcome: Outcome, conditions: Conditions) -> None:
+        """Fill in `outcome` as its task proceeds. If the agent is lost, so says `connection.lost` afterwards."""
+        try:
+            self._exchange(outcome, conditions)
+        except Lost as lost:
+            outcome.fail(lost.status, lost.message)
+        except DeviceError as error:
+            outcome.fail("failed", error.message, error.fix)
+        except untrusted.Rejected as rejection:
+            outcome.fail("rejected", str(rejection)).diverged = isinstance(rejection, untrusted.Diverged)
+        finally:
+            self.connection.upload = None
+
+    def _exchange(self, outcome: Outcome, conditions: Conditions) -> None:
+        task, sent = outcome.task, outcome.task.arrays()
+        state = self._send_state(task, conditions)
+        packed = compress(sent, conditions.compression)
+        self.connection.on_progress = lambda share: conditions.report("train", share)
+        self._download(outcome, packed, state, conditions)
+        trained = self._await(task, threading.Event(), "trained", "interrupted")
+        if task.cancelled.is_set() or trained.header["kind"] == "interrupted":
+            dropped = task.drop_at is not None and not task.cancelled.is_set()
+            outcome.fail(*(("dropped", "the scenario had it drop out") if dropped else ("late", "it was cancelled")))
+            return
+        # The device's own timer is the exact one; ours, which spans it, bounds what it may claim.
+        span = trained.ended - (outcome.started_at or 0.0)
+        outcome.train_s = untrusted.number(trained.header.get("train_s"), 0, 1.01 * span + 1)
+        outcome.work = untrusted.number(trained.header.get("work"), 0, 1)
+        outcome.usage = untrusted.reading(trained.header.get("usage"))
+        outcome.metrics = untrusted.metrics(trained.header, task.samples)
+        reply = self._upload(outcome, {"train": wire.layout_of(packed), "score": []}.get(task.kind), conditions)
+        arrays = untrusted.finite(expand(reply, conditions.compression, base=sent))
+        if task.next_state and trained.header.get("has_state") and not task.cancelled.is_set():
+            with conditions.untimed():
+                self._fetch_state(task.next_state, 2 * task.state_bytes + _UNTIMED_BYTES)
+            outcome.has_state = True
+        outcome.reply = self._spool.put(arrays)
+
+    def _download(self, outcome: Outcome, packed: wire.Arrays, state: str, conditions: Conditions) -> None:
+        task, size = outcome.task, wire.size_of(wire.layout_of(packed))
+
+        def before_chunk(count: int) -> None:
+            conditions.down.carry(count, task.cancelled)
+            outcome.bytes_down += count
+            conditions.report("download", outcome.bytes_down / size)
+
+        header = {key: getattr(task, key) for key in ("id", "config", "seed", "samples", "work", "drop_at")}
+        header |= {
+            "kind": "task",
+            "shard": self._shards.get(task.client, "test" if task.kind == "score" else "train"),
+            "state": state,
+        }
+        header |= {key: getattr(conditions, key) for key in ("compression", "pace_s", "slowdown", "limit_s")}
+        conditions.report("download", 0.0)
+        outcome.started_at = began = self._clock()
+        conditions.down.begin(task.cancelled)
+        self.connection.send(header, packed, conditions.down.chunk_bytes, before_chunk)
+        outcome.download_s = self._expect("received").ended - began
+        conditions.report("train", 0.0)
+
+    def _upload(self, outcome: Outcome, layout: wire.Layout | None, conditions: Conditions) -> wire.Arrays:
+        """Timed from our request: a reply's first bytes arrive only with the rest of their 32 kB SSH packet."""
+        size, hurry = MAX_MESSAGE_BYTES if layout is None else wire.size_of(layout), threading.Event()
+
+        def on_progress(done: int) -> None:
+            outcome.bytes_up = done
+            conditions.report("upload", min(1.0, done / max(outcome.bytes_down, 1)))
+
+        self.connection.upload = Upload("reply", size, layout, conditions.up, hurry, on_progress)
+        outcome.upload_at = began = self._clock()
+        self.connection.send({"kind": "fetch_reply"})
+        reply = self._await(outcome.task, hurry, "reply")
+        outcome.upload_s = reply.ended - began
+        return reply.arrays
+
+    def _await(self, task: Task, hurry: threading.Event, *kinds: str) -> Frame:
+        while not (frame := self.connection.receive(*kinds, "error", timeout=0.1)):
+            if task.cancelled.is_set() and not hurry.is_set():
+                hurry.set()
+                self.connection.send({"kind": "cancel", "id": task.id})
+        return _unless_error(frame)
+
+    def _send_state(self, task: Task, conditions: Conditions) -> str:
+        kept, self._kept_state = self._kept_state, None
+        if task.state is None or task.state == kept:
+            return "kept" if task.state else "none"
+        with conditions.untimed():
+            self.connection.send({"kind": "state"}, read_state(task.state))
+            self._expect("received")
+        return "sent"
+
+    def _fetch_state(self, path: Path, max_bytes: int) -> None:
+        self.connection.upload = Upload("state", max_bytes)
+        self.connection.send({"kind": "fetch_state"})
+        write_state(path, untrusted.finite(self._expect("state").arrays))
+        self._kept_state = path
+
+    def _expect(self, kind: str) -> Frame:
+        frame = self.connection.receive(kind, "error")
+        assert frame  # There is no timeout.
+        return _unless_error(frame)
+
+
+def _unless_error(frame: Frame) -> Frame:
+    if frame.header["kind"] == "error":
+        message, detail = frame.header.get("message"), frame.header.get("detail", "")
+        raise DeviceError(untrusted.text(message), untrusted.text(detail, 20_000))
+    return frame

@@ -1,0 +1,102 @@
+"""transport = "openssh": the ssh program does the connecting."""
+
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from fltui_core.common.errors import DeviceError
+from fltui_core.remote.process import ProcessLink, describe_ending
+from fltui_core.remote.ssh.connection import CHECK_THE_DEVICE
+from fltui_core.remote.ssh.gate import DroppedError, UnreachableError
+from fltui_core.remote.ssh.target import Target, quoted
+
+_FAILED = 255
+_SHARED_IDLE = "10m"
+
+
+class NeedsTerminalError(DeviceError):
+    """ssh could go on if it were allowed to ask."""
+
+
+class OpenSshLink(ProcessLink):
+    def __init__(self, target: Target, command: str, *options: str, accept_new: bool = False) -> None:
+        self._target = target
+        if (shared := _control_path(target)).is_socket() and _is_private(shared.parent):
+            options += (f"ControlPath={quoted(str(shared))}",)
+        super().__init__([*_ssh(target, accept_new, "BatchMode=yes", *options), "--", target.alias, command])
+
+    def obituary(self) -> str:
+        status = self.exit_status()
+        return describe_ending(None if status == _FAILED else status, self.stderr.text())
+
+    def failure(self) -> DeviceError | None:
+        """Why ssh itself gave up, if it did."""
+        if self.exit_status() != _FAILED:
+            return None
+        said, address = self.stderr.text(), self._target.address
+        last = " / ".join(said.splitlines()[-3:])
+        if "REVOKED" in said or "revoked by" in said:
+            return DeviceError(f"A host key on the way to {address} has been revoked.", "Give that host new keys.")
+        if "HAS CHANGED" in said:
+            forget = re.search(r"ssh-keygen -f .*", said)
+            return DeviceError(
+                f"A host key on the way to {address} has changed. Someone may be impersonating it.",
+                f"If you reinstalled it, forget the old key: {forget[0].strip() if forget else 'ssh-keygen -R HOST'}",
+            )
+        if "Host key verification failed" in said:
+            fix = "Run the command in a terminal to confirm it, or pass --accept-new."
+            return NeedsTerminalError(f"A host key on the way to {address} is not known.", fix)
+        if "Permission denied (" in said or "Too many authentication failures" in said:
+            fix = f"Run the command in a terminal, or install your key with `ssh-copy-id {self._target.destination}`."
+            return NeedsTerminalError(f"Authentication failed: {last}", fix)
+        if re.search("connect to host|Could not resolve|timed out|open failed", said):
+            return UnreachableError(f"{address} is unreachable: {last}", CHECK_THE_DEVICE)
+        kind = DroppedError if re.search("exchange_identification|Connection (closed|reset) by", said) else DeviceError
+        return kind(f"ssh failed: {last}", f"See what `ssh -v {self._target.destination}` says.")
+
+
+def open_shared_connection(target: Target, accept_new: bool) -> bool:
+    """Let ssh ask what it needs on the terminal, and keep that connection for the commands that follow."""
+    path = _control_path(target)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    if not _is_private(path.parent):
+        raise DeviceError(f"Other users can reach {path.parent}.", "Remove it, or set TMPDIR to a folder of your own.")
+    sharing = (f"ControlPath={quoted(str(path))}", "ControlMaster=auto", f"ControlPersist={_SHARED_IDLE}")
+    command = [*_ssh(target, accept_new, "BatchMode=no", *sharing), "--", target.alias, "true"]
+    return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL).returncode != _FAILED
+
+
+def _control_path(target: Target) -> Path:
+    """Short, as a socket's path must be."""
+    return Path(tempfile.gettempdir(), f"fltui-{os.getuid()}", hashlib.sha256(target.account.encode()).hexdigest()[:16])
+
+
+def _is_private(folder: Path) -> bool:
+    status = folder.lstat()
+    return status.st_uid == os.getuid() and not status.st_mode & 0o077
+
+
+def _ssh(target: Target, accept_new: bool, batch_mode: str, *options: str) -> list[str]:
+    # "no" would let a changed key pass, so it becomes "accept-new".
+    checking = target.option("stricthostkeychecking")
+    settings = [
+        batch_mode,
+        *options,
+        f"StrictHostKeyChecking={'accept-new' if accept_new or checking == 'false' else checking}",
+        f"ConnectTimeout={target.timeout}",
+        "ServerAliveInterval=15",
+        "ClearAllForwardings=yes",
+        "RemoteCommand=none",
+        "LogLevel=INFO",
+    ]
+    if target.known_hosts:
+        settings.append(f"UserKnownHostsFile={' '.join(quoted(str(file)) for file in target.known_hosts)}")
+    if target.jump:  # spelled out, as ProxyJump would not pass these settings on
+        inherited = [option for option in options if not option.startswith("Control")]
+        tunnel = [*_ssh(target.jump, accept_new, batch_mode, *inherited), "-W", f"[{target.host}]:{target.port}"]
+        settings.append(f"ProxyCommand={shlex.join([*tunnel, '--', target.jump.alias]).replace('%', '%%')}")
+    return ["ssh", "-T", *(word for setting in settings for word in ("-o", setting)), *target.arguments]

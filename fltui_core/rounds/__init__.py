@@ -1,0 +1,1 @@
+"""fltui's own round loop, and what it records."""

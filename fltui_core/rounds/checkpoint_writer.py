@@ -1,0 +1,49 @@
+"""Puts each finished round on disk while the next one runs, so that no device waits for the server's disk."""
+
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from fltui_core.device.shards import digest
+from fltui_core.device.wire import Arrays
+from fltui_core.rounds.recorder import Record, Recorder
+from fltui_core.store.checkpoints import Checkpoint, Checkpoints
+from fltui_core.store.models import Models
+
+
+class Archivist:
+    """At most one round behind. A failure stops the run, and is raised by the next `catch_up`."""
+
+    def __init__(self, checkpoints: Checkpoints, models: Models, recorder: Recorder, stop: threading.Event) -> None:
+        self.checkpoints = checkpoints
+        self._models, self._recorder, self._stop = models, recorder, stop
+        self._thread = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
+
+    def catch_up(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+    def wants_model(self, accuracy: float | None, is_last: bool) -> bool:
+        self.catch_up()
+        return self._models.wants(accuracy, is_last)
+
+    def file(
+        self, checkpoint: Checkpoint, record: Record, model: Arrays | None, in_flight: Iterable[Path | None]
+    ) -> None:
+        """Nothing that is given may change afterwards. `in_flight` names the client states that tasks still use."""
+        self.catch_up()
+        spare = self.checkpoints.files().difference(in_flight)  # Now, before the next round adds its own.
+        self._writing = self._thread.submit(self._write, checkpoint, record, model, spare)
+
+    def _write(self, checkpoint: Checkpoint, record: Record, model: Arrays | None, spare: set[Path]) -> None:
+        try:
+            if model:
+                self._models.keep(checkpoint.round, record.round["accuracy"], model)
+            self.checkpoints.write(checkpoint)
+            self._recorder.commit(record, digest(checkpoint.arrays))
+            self.checkpoints.prune(spare)
+        except BaseException:
+            self._stop.set()
+            raise

@@ -1,0 +1,178 @@
+"""The Flower ServerApp: the round loop, which calls the strategy's hooks and files each round."""
+
+import math
+import random
+import threading
+import time
+from collections.abc import Callable
+from copy import deepcopy
+from statistics import fmean
+
+import numpy as np
+import torch
+from flwr.app import ArrayRecord, ConfigRecord, Context
+from flwr.serverapp import Grid, ServerApp
+
+from fltui_core.algorithms.base import Algorithm
+from fltui_core.algorithms.evaluation import ClientScore, Score
+from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.engines.base import Stopped
+from fltui_core.engines.grid import EngineGrid
+from fltui_core.planning.plan import Plan
+from fltui_core.remote import untrusted
+from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.rounds.checkpoint_writer import Archivist
+from fltui_core.rounds.recorder import Recorder
+from fltui_core.rounds.schedules import Buffered, Diverged, Schedule, Synchronous
+from fltui_core.store.checkpoints import Checkpoint
+from fltui_core.store.states import ClientStates
+
+
+class Federation:
+    def __init__(
+        self,
+        plan: Plan,
+        strategy: Algorithm,
+        states: ClientStates,
+        archivist: Archivist,
+        recorder: Recorder,
+        stop: threading.Event,
+    ) -> None:
+        self._plan, self._strategy, self._states = plan, strategy, states
+        self._archivist, self._recorder, self._stop = archivist, recorder, stop
+
+    def server_app(self, checkpoint: Checkpoint | None, clock: float, last_round: int) -> ServerApp:
+        """An app that carries on from `checkpoint`, taken when the run's clock read `clock`, to `last_round`."""
+        app = ServerApp()
+
+        @app.main()
+        def main(grid: Grid, context: Context) -> None:
+            assert isinstance(grid, EngineGrid)
+            arrays, schedule = self._start(grid, checkpoint, clock)
+            now = clock
+            try:
+                for round_ in range(checkpoint.round + 1 if checkpoint else 1, last_round + 1):
+                    if self._stop.is_set():
+                        raise Stopped
+                    arrays, now = self._run_round(round_, round_ == last_round, arrays, now, grid, schedule)
+            finally:
+                self._archivist.catch_up()
+
+        return app
+
+    def _start(self, grid: EngineGrid, checkpoint: Checkpoint | None, clock: float) -> tuple[ArrayRecord, Schedule]:
+        began = time.monotonic()
+        arrays = to_record(checkpoint.arrays) if checkpoint else self._strategy.initial_arrays()
+        if checkpoint:
+            self._strategy.load_state(checkpoint.strategy)
+            self._states.files.update(checkpoint.states)
+        warm_up = self._warm_ups(grid, checkpoint.round + 1 if checkpoint else 1, arrays)
+        grid.engine.start(warm_up, clock, checkpoint and checkpoint.engine)
+        kind = Buffered if self._plan.buffer else Synchronous
+        schedule = kind(self._plan, self._strategy, grid, self._recorder, self._stop)
+        if checkpoint:
+            read, initial = self._archivist.checkpoints.read, self._strategy.initial_arrays
+            schedule.load(checkpoint.schedule, lambda round_: to_record(read(round_).arrays) if round_ else initial())
+        self._recorder.started(time.monotonic() - began)
+        return arrays, schedule
+
+    def _warm_ups(self, grid: EngineGrid, round_: int, arrays: ArrayRecord) -> Callable[[int], Task]:
+        """One batch of each model, so that no round pays for first-time costs. Devices that rejoin use them too."""
+        examples = {client.model: client.client for client in self._plan.clients}
+        grid.show(round_, examples.values())
+        messages = self._strategy.configure_train(round_, arrays, ConfigRecord(), grid)
+        by_model = dict(zip(examples, messages, strict=True))
+
+        def warm_up(client: int) -> Task:
+            task = grid.task_for(by_model[self._plan.clients[client].model], -1)
+            task.client = client
+            task.samples = min(self._plan.clients[client].samples, self._plan.scenario.train.batch_size)
+            task.config["epochs"] = 1
+            return task
+
+        return warm_up
+
+    def _run_round(
+        self, round_: int, is_last: bool, arrays: ArrayRecord, started_at: float, grid: EngineGrid, schedule: Schedule
+    ) -> tuple[ArrayRecord, float]:
+        engine, evaluate = grid.engine, self._plan.scenario.evaluate
+        self._recorder.round = round_
+        self._reseed(round_)
+        outcomes = sorted(schedule.gather(round_, arrays), key=lambda own: (own.task.client, own.task.id))
+        gathered_at = engine.now()
+        arrays = self._merge(round_, [outcome for outcome in outcomes if outcome.status == "ok"], schedule) or arrays
+        engine.spend(self._plan.merge_s([outcome.task.client for outcome in outcomes if outcome.status == "ok"]))
+        merged_at = engine.now()
+
+        due = is_last or round_ % evaluate.every == 0
+        scoring: list[Outcome] = []
+        if self._plan.summaries:
+            scoring = self._score_on_devices(round_, arrays, grid) if due else []
+            score, scores = _pooled(scoring)
+        else:
+            score = self._strategy.evaluate(arrays, self._states) if due else None
+            scores_due = is_last or (evaluate.devices_every and round_ % evaluate.devices_every == 0)
+            scores = list(self._strategy.evaluate_clients(arrays, self._states)) if scores_due else []
+        if score and score.loss is not None and not math.isfinite(score.loss):
+            raise Diverged(round_, "its test loss is NaN or infinite")
+        engine.spend(self._plan.evaluate_s if score else 0.0)
+        evaluated_at = engine.now()
+
+        accuracy = score.accuracy if score else None
+        model = self._strategy.exported(arrays) if self._archivist.wants_model(accuracy, is_last) else None
+        schedule.selection.learn(round_, outcomes)
+        model, state = deepcopy((model, self._strategy.save_state()))  # The strategy goes on while they are written.
+        files = dict(self._states.files)
+        checkpoint = Checkpoint(round_, from_record(arrays), state, files, schedule.save(), engine.save())
+        row = {
+            "accuracy": accuracy,
+            "loss": score and score.loss,
+            "aggregate_s": merged_at - gathered_at,
+            "evaluate_s": evaluated_at - merged_at if score or scores else None,
+            "started_at": started_at,
+            "ended_at": (ended_at := engine.now()),
+        }
+        in_flight = grid.in_flight.values()
+        needed_from = min((task.sent_at for task in in_flight), default=ended_at)
+        record = self._recorder.close_round(row, outcomes, scores, needed_from, scoring)
+        in_use = [path for task in in_flight for path in (task.state, task.next_state)]
+        self._archivist.file(checkpoint, record, model, in_use)
+        return arrays, ended_at
+
+    def _merge(self, round_: int, merged: list[Outcome], schedule: Schedule) -> ArrayRecord | None:
+        arrays, _ = self._strategy.aggregate_train(round_, (schedule.reply(round_, outcome) for outcome in merged))
+        for outcome in merged:
+            outcome.reply = None
+            if outcome.has_state and outcome.task.next_state:
+                self._states.files[outcome.task.client] = outcome.task.next_state.name
+        try:
+            untrusted.finite(from_record(arrays or ArrayRecord()))
+        except untrusted.Diverged as sign:
+            raise Diverged(round_, str(sign)) from None
+        return arrays
+
+    def _score_on_devices(self, round_: int, arrays: ArrayRecord, grid: EngineGrid) -> list[Outcome]:
+        grid.show(round_, range(len(self._plan.clients)))
+        sent = grid.push_messages(self._strategy.configure_evaluate(round_, arrays, ConfigRecord(), grid))
+        outcomes = sorted(filter(None, (grid.next_outcome() for _ in sent)), key=lambda own: own.task.client)
+        for outcome in (own for own in outcomes if own.status != "ok"):
+            device = self._plan.clients[outcome.task.client].device
+            self._recorder.event("warning", f"The accuracy leaves out {device}: {outcome.error}", device)
+        return outcomes
+
+    def _reseed(self, round_: int) -> None:
+        """Strategies may use the global generators, and must draw the same after a resume."""
+        seed = int(np.random.SeedSequence([self._plan.scenario.seed, 0, round_]).generate_state(1)[0])
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.manual_seed(seed)
+
+
+def _pooled(scoring: list[Outcome]) -> tuple[Score | None, list[ClientScore]]:
+    """The devices' own scores, and their mean over all their test samples."""
+    fine = [own for own in scoring if own.status == "ok" and 0 <= own.metrics.get("accuracy", -1) <= 1]
+    if not fine:
+        return None, []
+    weights = [own.task.samples for own in fine]
+    accuracy, loss = (fmean([own.metrics.get(key, 0.0) for own in fine], weights) for key in ("accuracy", "loss"))
+    return Score(accuracy, loss), [ClientScore(own.task.client, None, own.metrics["accuracy"]) for own in fine]

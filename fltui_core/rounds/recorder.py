@@ -1,0 +1,129 @@
+"""Turns what happens in a run into rows of its store and lines of its log."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import psutil
+
+from fltui_core.algorithms.evaluation import ClientScore
+from fltui_core.planning.plan import Plan
+from fltui_core.remote.tasks import Outcome
+from fltui_core.rounds.sensor_readings import Readings
+from fltui_core.store.folder import log
+from fltui_core.store.reader import Row
+from fltui_core.store.writer import Store
+
+_FLAG_SENTENCES = {
+    "behind-pace": "cannot keep its type's pace on this machine, so its times are too long",
+    "under-voltage": "reports under-voltage: check its power supply",
+    "frequency-capped": "has its clock capped",
+    "throttled": "is throttled",
+    "temperature-limit": "is at its temperature limit",
+}
+
+
+class Record(NamedTuple):
+    """One round's rows, ready to be committed."""
+
+    round: Row
+    details: dict[str, list[Row]]  # by table
+
+
+class Recorder:
+    def __init__(self, store: Store, plan: Plan, segment: int) -> None:
+        self.round = 0
+        self._store, self._plan, self._segment = store, plan, segment
+        self._readings = Readings(plan.scenario.sensors.interval)
+        self._flagged: set[tuple[str, str]] = set()
+        self._cpu_s = time.process_time()
+
+    def device(self, name: str, **columns: Any) -> None:
+        self._store.update_device(name, **columns)
+
+    def sample(self, name: str, time: float, reading: dict[str, Any]) -> None:
+        self._readings.add(name, time, reading)
+        self._store.add_sample({"device": name, "time": time} | reading)
+
+    def event(self, level: str, message: str, device: str | None = None, detail: str | None = None) -> None:
+        self._store.add_event(self.round, level, message, device, detail)
+        log(f"{level}: {message}" + (f"\n{detail}" if detail else ""))
+
+    def started(self, startup_s: float) -> None:
+        self._store.set_meta(startup_s=startup_s)
+        self._cpu_s = time.process_time()
+
+    def data_sizes(self, by_client: Mapping[int, int]) -> None:
+        self._store.set_data_sizes(by_client)
+
+    def close_round(
+        self,
+        row: Row,
+        outcomes: Sequence[Outcome],
+        scores: Iterable[ClientScore],
+        still_needed_from: float,
+        others: Sequence[Outcome] = (),
+    ) -> Record:
+        """`row` has the round's times and results. Samples before `still_needed_from` are let go.
+
+        `others` are the tasks that were not training, of which only the bytes count.
+        """
+        span = (row["started_at"], row["ended_at"])
+        summaries = {name: self._readings.summary(name, *span) for name in self._plan.devices}
+        device_rounds: list[Row] = [
+            {"device": name, "round": self.round} | own for name, own in summaries.items() if own
+        ]
+        energies = [own["energy_j"] for own in device_rounds if own["energy_j"] is not None]
+        tasks = [self._task_row(outcome) for outcome in outcomes]
+        merged = [outcome for outcome in outcomes if outcome.status == "ok"]
+        reported = [outcome for outcome in merged if "train_loss" in outcome.metrics]
+        losses = [outcome.metrics["train_loss"] for outcome in reported]
+        cpu_s, self._cpu_s = self._cpu_s, time.process_time()
+        row = row | {
+            "round": self.round,
+            "segment": self._segment,
+            "train_loss": fmean(losses, [own.metrics["num-examples"] or 1 for own in reported]) if losses else None,
+            "clients_ok": len(merged),
+            "clients_failed": len(outcomes) - len(merged),
+            "bytes_down": sum(outcome.bytes_down for outcome in (*outcomes, *others)),
+            "bytes_up": sum(outcome.bytes_up for outcome in (*outcomes, *others)),
+            "energy_j": sum(energies) if len(energies) == len(summaries) else None,
+            "server_cpu_s": self._cpu_s - cpu_s,
+            "server_memory_bytes": psutil.Process().memory_info().rss,
+        }
+        score_rows = [
+            {"round": self.round, "client": own.client, "accuracy": own.accuracy, "own_accuracy": own.own_accuracy}
+            for own in scores
+        ]
+        flags = [(self._plan.clients[task["client"]].device, task["flags"]) for task in tasks]
+        self._announce(flags + [(own["device"], own["flags"]) for own in device_rounds])
+        self._readings.forget_before(still_needed_from)
+        return Record(row, {"tasks": tasks, "device_rounds": device_rounds, "scores": score_rows})
+
+    def commit(self, record: Record, weights_sha256: str) -> None:
+        """From any thread."""
+        row = record.round | {"weights_sha256": weights_sha256}
+        self._store.insert({"rounds": [row], **record.details})
+        accuracy = "" if row["accuracy"] is None else f", accuracy {row['accuracy']:.4f}"
+        log(f"round {row['round']}: {row['clients_ok']} of {len(record.details['tasks'])} clients merged{accuracy}")
+
+    def _task_row(self, outcome: Outcome) -> Row:
+        task, energy_j = outcome.task, None
+        if outcome.started_at is not None and outcome.upload_at is not None and outcome.upload_s is not None:
+            device = self._plan.clients[task.client].device
+            energy_j = self._readings.energy_j(device, outcome.started_at, outcome.upload_at + outcome.upload_s)
+        own = ("status", "error", "started_at", "queue_s", "download_s", "train_s", "upload_at", "upload_s", "work")
+        return (
+            {"round": self.round, "client": task.client, "attempt": task.attempt, "round_sent": task.round}
+            | {"kind": "train", "energy_j": energy_j, "train_loss": outcome.metrics.get("train_loss")}
+            | {column: getattr(outcome, column) for column in (*own, "bytes_down", "bytes_up")}
+            | {sensor: outcome.usage.get(sensor) for sensor in ("cpu_pct", "gpu_pct", "mem_pct", "flags")}
+        )
+
+    def _announce(self, flags_by_device: list[tuple[str, str | None]]) -> None:
+        """Say each flag the first time that a device raises it."""
+        raised = {(device, flag) for device, flags in flags_by_device for flag in (flags or "").split(",") if flag}
+        for device, flag in sorted(raised - self._flagged):
+            self.event("warning", f"{device} {_FLAG_SENTENCES[flag]}.", device)
+        self._flagged |= raised

@@ -1,0 +1,202 @@
+"""How a round gathers its replies: by waiting for the clients it picked, or from a buffer that all keep filling."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from flwr.app import ArrayRecord, ConfigRecord, Message
+
+from fltui_core.algorithms.base import Algorithm
+from fltui_core.common.errors import FltuiError
+from fltui_core.common.units import format_duration
+from fltui_core.common.words import some_of
+from fltui_core.engines.base import Stopped
+from fltui_core.engines.grid import EngineGrid
+from fltui_core.planning import faults
+from fltui_core.planning.plan import Plan
+from fltui_core.planning.selection import selection_for
+from fltui_core.remote.tasks import Observer, Outcome, Task
+
+MAX_FAILURES = 3  # of one client's training within one round
+MAX_SCRIPTED_FAILURES = 1000
+REJOIN_GRACE_S = 2  # Devices that were lost together come back together.
+
+
+class TooFewDevices(Stopped):
+    """The run stops by itself, and can be resumed."""
+
+
+class Diverged(FltuiError):
+    def __init__(self, round_: int, sign: str) -> None:
+        super().__init__(f"The model diverged in round {round_}: {sign}.", "Lower train.lr, or set train.clip_norm.")
+
+
+class Schedule(ABC):
+    def __init__(
+        self, plan: Plan, strategy: Algorithm, grid: EngineGrid, observer: Observer, stop: threading.Event
+    ) -> None:
+        self.selection = selection_for(plan)
+        self._plan, self._strategy, self._grid, self._observer, self._stop = plan, strategy, grid, observer, stop
+        self._settings = plan.scenario.round
+
+    @abstractmethod
+    def gather(self, round_: int, arrays: ArrayRecord) -> list[Outcome]:
+        """Every task that ended in this round. Those to merge have the status ok."""
+
+    def reply(self, round_: int, outcome: Outcome) -> Message:
+        return self._grid.reply(outcome)
+
+    def save(self) -> dict[str, Any]:
+        """`bases` names the earlier rounds whose weights are still needed."""
+        tasks = self._grid.in_flight.values()
+        return {
+            "selection": self.selection.save(),
+            "next_id": self._grid.next_id,
+            "in_flight": [[task.id, task.client, task.round, task.attempt] for task in tasks],
+            "bases": sorted({task.round - 1 for task in tasks}),
+        }
+
+    def load(self, saved: dict[str, Any], arrays_after: Callable[[int], ArrayRecord]) -> None:
+        self.selection.load(saved["selection"])
+        self._grid.next_id = saved["next_id"]
+        bases = {round_: arrays_after(round_) for round_ in saved["bases"]}
+        for task_id, client, round_, attempt in saved["in_flight"]:
+            [message] = self._messages(round_, bases[round_ - 1], [client], attempt, repeat=attempt)
+            self._grid.push(message, task_id)
+
+    def _messages(
+        self, round_: int, arrays: ArrayRecord, clients: list[int], attempt: int, repeat: int = 0
+    ) -> Iterable[Message]:
+        self._grid.show(round_, clients, attempt, repeat)
+        return self._strategy.configure_train(round_, arrays, ConfigRecord(), self._grid)
+
+    def _note(self, outcome: Outcome) -> Outcome:
+        outcome.announce_failure(self._plan.clients[outcome.task.client].device, self._observer)
+        return outcome
+
+    def _usable(self, round_: int, outcomes: Sequence[Outcome]) -> list[int]:
+        """The clients that are worth sending to now."""
+        failures = Counter(own.task.client for own in outcomes if own.status not in ("ok", "dropped"))
+        return [
+            client
+            for client in range(len(self._plan.clients))
+            if failures[client] < MAX_FAILURES
+            and self._grid.engine.is_available(client)
+            and not faults.in_outage(self._plan, round_, client)
+        ]
+
+    def _check_hope(self, round_: int, outcomes: Sequence[Outcome]) -> None:
+        """End the run when trying again cannot help."""
+        real = [outcome for outcome in outcomes if outcome.status != "dropped"]
+        if len(outcomes) - len(real) > MAX_SCRIPTED_FAILURES * len(self._plan.clients):
+            raise FltuiError(f"The scenario's faults leave round {round_} without clients.", "Lower faults.dropout.")
+        if any(own.diverged for own in real) and all(own.diverged or own.status == "lost" for own in real):
+            raise Diverged(round_, "every reply holds NaN or infinite values")
+        if round_ == 1 and real and len(real) == len(outcomes) and not any(own.status == "ok" for own in real):
+            tried = {own.task.client for own in real}
+            if (
+                tried.issuperset(self._usable(round_, outcomes))
+                or len(real) >= MAX_FAILURES * self._plan.sent_per_round
+            ):
+                raise FltuiError(f"No client trained. {self._reasons(real)}")
+
+    def _await_devices(self, round_: int, outcomes: Sequence[Outcome], needed: int, busy: set[int]) -> list[int]:
+        """At least `needed` usable clients that are not `busy`, waiting for devices to come back if need be."""
+        began, patience = time.monotonic(), self._settings.patience
+        waited = False
+        while len(usable := [own for own in self._usable(round_, outcomes) if own not in busy]) < needed:
+            if all(map(self._grid.engine.is_available, range(len(self._plan.clients)))):
+                raise FltuiError(f"Round {round_} cannot get enough replies. {self._reasons(outcomes)}")
+            if time.monotonic() - began >= patience:
+                raise TooFewDevices(f"Too few devices for round {round_} after waiting {format_duration(patience)}.")
+            if not waited:
+                wait = f"Waiting up to {format_duration(patience)} for more"
+                self._observer.event("warning", f"Too few devices for round {round_}. {wait}.")
+            waited = True
+            if self._stop.wait(0.1):
+                raise Stopped
+        if waited:
+            self._stop.wait(REJOIN_GRACE_S)
+            usable = [own for own in self._usable(round_, outcomes) if own not in busy] or usable
+        return usable
+
+    def _reasons(self, outcomes: Sequence[Outcome]) -> str:
+        reasons = {self._plan.clients[own.task.client].device: own.error for own in outcomes if own.error}
+        return " ".join(f"{device}: {reason.rstrip('.')}." for device, reason in list(reasons.items())[:5])
+
+
+class Synchronous(Schedule):
+    def gather(self, round_: int, arrays: ArrayRecord) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        replied: set[int] = set()
+        among, attempt = None, 0
+        while True:
+            clients = self.selection.pick(round_, self._plan.sent_per_round - len(replied), among, attempt)
+            self._grid.push_messages(self._messages(round_, arrays, clients, attempt))
+            outcomes += self._collect(len(replied))
+            replied = {outcome.task.client for outcome in outcomes if outcome.status == "ok"}
+            if len(replied) >= self._settings.min_clients:
+                return outcomes
+            self._check_hope(round_, outcomes)
+            among = self._await_devices(round_, outcomes, self._settings.min_clients - len(replied), busy=replied)
+            attempt += 1
+
+    def _collect(self, replies: int) -> list[Outcome]:
+        """The deadline counts only once there are `min_clients` replies."""
+        deadline = self._settings.deadline and self._grid.engine.now() + self._settings.deadline
+        outcomes: list[Outcome] = []
+        while self._grid.in_flight:
+            if replies >= self._plan.merged_per_round:
+                return outcomes + self._grid.cancel_all("late", "enough others had replied")
+            outcome = self._grid.next_outcome(deadline if replies >= self._settings.min_clients else None)
+            if outcome is None:
+                late = self._grid.cancel_all("late", "it missed the deadline")
+                self._observer.event("warning", f"The round closed at its deadline without {self._names(late)}.")
+                return outcomes + late
+            outcomes.append(self._note(outcome))
+            replies += outcome.status == "ok"
+        return outcomes
+
+    def _names(self, outcomes: Sequence[Outcome]) -> str:
+        return some_of(sorted({self._plan.clients[outcome.task.client].device for outcome in outcomes}), 5)
+
+
+class Buffered(Schedule):
+    """Clients train all the time, each on the weights it last received. A round is one buffer of replies."""
+
+    def gather(self, round_: int, arrays: ArrayRecord) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        sent = Counter[int]()
+        buffered = 0
+        while buffered < self._plan.merged_per_round:
+            for task in self._top_up(round_, arrays, outcomes, sent):
+                sent[task.client] += 1
+            outcome = self._grid.next_outcome()
+            assert outcome  # Something is in flight, and there is no deadline.
+            outcomes.append(self._note(outcome))
+            buffered += outcome.status == "ok"
+            if not self._grid.in_flight or len(outcomes) - buffered >= self._plan.sent_per_round:
+                self._check_hope(round_, outcomes)
+        return outcomes
+
+    def reply(self, round_: int, outcome: Outcome) -> Message:
+        """Also carries the weights that the client started from, and how many rounds old they are."""
+        message = self._grid.reply(outcome)
+        message.content["sent"] = self._grid.messages[outcome.task].content["arrays"]
+        message.content.metric_records["metrics"]["staleness"] = round_ - outcome.task.round
+        return message
+
+    def _top_up(self, round_: int, arrays: ArrayRecord, outcomes: list[Outcome], sent: Counter[int]) -> list[Task]:
+        busy = {task.client for task in self._grid.in_flight.values()}
+        if not busy and round_ == 1 and not outcomes and not self._usable(round_, outcomes):
+            idle = list(range(len(self._plan.clients)))  # To learn why each is lost.
+        else:
+            idle = self._await_devices(round_, outcomes, 0 if busy else 1, busy)
+        tasks = []
+        for client in self.selection.pick(round_, self._plan.sent_per_round - len(busy), idle, len(outcomes)):
+            [message] = self._messages(round_, arrays, [client], sent[client], repeat=sent[client])
+            tasks.append(self._grid.push(message))
+        return tasks

@@ -1,1 +1,0 @@
-"""A run: its process, store and checkpoints, and the sweep queue."""

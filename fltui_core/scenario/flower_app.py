@@ -1,0 +1,90 @@
+"""A Flower app's folder, as its pyproject.toml describes it. Imports neither Flower nor torch."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from fltui_core.common.documents import read_toml
+from fltui_core.common.dotted import flatten
+from fltui_core.common.errors import InputError, suggest
+from fltui_core.scenario.references import read_source
+
+# Messages cross between the two ends in Flower's own format, so both need its same release.
+FLOWER = "flwr>=1.42,<1.43"
+_SUFFIXES = (".py", ".toml", ".yaml", ".yml", ".json")
+_ROUND_KEYS = ("num-server-rounds", "num-rounds", "num_server_rounds", "num_rounds")
+
+
+@dataclass(frozen=True)
+class App:
+    folder: Path
+    name: str
+    server: str
+    client: str
+    config: dict[str, Any]  # by dotted key
+    requirements: list[str]
+    nodes: int | None
+
+    def run_config(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        config = dict(self.config)
+        for key, value in flatten(changes).items():
+            if key not in config:
+                raise InputError(f"{self.name} has no '{key}' in [tool.flwr.app.config].", suggest(key, config))
+            kind = type(config[key])
+            config[key] = value = kind(value) if kind is str or (kind, type(value)) == (float, int) else value
+            if type(value) is not kind:
+                raise InputError(
+                    f"{self.name}: {key} should be like its default, {self.config[key]!r}, not {value!r:.80}"
+                )
+        return config
+
+    def files(self) -> dict[str, str]:
+        """Its code and settings, without hidden folders and virtual environments."""
+        found: dict[str, str] = {}
+        for root, folders, names in os.walk(self.folder):
+            folders[:] = [own for own in folders if own[0] != "." and not Path(root, own, "pyvenv.cfg").exists()]
+            for path in (Path(root, name) for name in names if name[0] != "." and name.endswith(_SUFFIXES)):
+                if path.name != "inventory.toml":  # How to reach the boards is stored with no run.
+                    found[path.relative_to(self.folder).as_posix()] = read_source(path, found)
+        return found
+
+
+def app_folder(source: str | Path) -> Path | None:
+    path = Path(source).expanduser()
+    folder = path.parent if path.name == "pyproject.toml" else path
+    return Path(os.path.abspath(folder)) if (folder / "pyproject.toml").is_file() else None
+
+
+def rounds_in(config: Mapping[str, Any]) -> int:
+    """A guess, for progress. The app itself decides."""
+    return max(1, next((config[key] for key in _ROUND_KEYS if type(config.get(key)) is int), 1))
+
+
+def read_app(folder: Path) -> App:
+    path = folder / "pyproject.toml"
+    settings = flatten(read_toml(path))
+
+    def component(kind: str) -> str:
+        reference = settings.get(f"tool.flwr.app.components.{kind}")
+        if not isinstance(reference, str) or ":" not in reference:
+            raise InputError(f'{path}: not a Flower app: [tool.flwr.app.components] needs {kind} = "module:app"')
+        return reference
+
+    prefix = "tool.flwr.app.config."
+    config = {key.removeprefix(prefix): own for key, own in settings.items() if key.startswith(prefix)}
+    for key in (key for key, own in config.items() if not isinstance(own, int | float | str)):
+        raise InputError(f"{path}: {prefix}{key}: Flower takes only numbers, text, true and false")
+    try:
+        wanted = [Requirement(own) for own in settings.get("project.dependencies", [])]
+    except (InvalidRequirement, TypeError) as error:
+        raise InputError(f"{path}: project.dependencies: {error}") from None
+    nodes = settings.get(
+        f"tool.flwr.federations.{settings.get('tool.flwr.federations.default')}.options.num-supernodes"
+    )
+    requirements = [FLOWER, *(str(own) for own in wanted if own.name.lower() != "flwr")]
+    name = str(settings.get("project.name", folder.name))
+    return App(folder, name, component("serverapp"), component("clientapp"), config, requirements, nodes)

@@ -1,0 +1,80 @@
+"""A checkpoint is one file per finished round: weights, the strategy's state, and the names of the clients' states."""
+
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fltui_core.device.wire import Arrays
+from fltui_core.store.states import read_state, write_state
+
+_DAMAGE = (OSError, ValueError, KeyError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    round: int
+    arrays: Arrays
+    strategy: Arrays
+    states: dict[int, str]
+    schedule: dict[str, Any]
+    engine: Any
+
+
+class Checkpoints:
+    """Keeps the last two, and whatever they name."""
+
+    def __init__(self, run_folder: Path) -> None:
+        self.states_folder = run_folder / "states"
+        self._folder = run_folder / "checkpoints"
+        self._needed: list[set[Path]] = []
+
+    def write(self, checkpoint: Checkpoint) -> None:
+        notes = {"states": checkpoint.states, "schedule": checkpoint.schedule, "engine": checkpoint.engine}
+        arrays = {f"weights/{name}": array for name, array in checkpoint.arrays.items()}
+        arrays |= {f"strategy/{name}": array for name, array in checkpoint.strategy.items()}
+        write_state(self._path(checkpoint.round), arrays | {"notes": np.frombuffer(json.dumps(notes).encode(), "u1")})
+        self._needed = [*self._needed[-1:], self._files_of(checkpoint)]
+
+    def read(self, round_: int) -> Checkpoint:
+        stored = read_state(self._path(round_))
+        notes = json.loads(stored["notes"].tobytes())
+        weights, strategy = (
+            {name.removeprefix(part): array for name, array in stored.items() if name.startswith(part)}
+            for part in ("weights/", "strategy/")
+        )
+        states = {int(client): file for client, file in notes["states"].items()}
+        return Checkpoint(round_, weights, strategy, states, notes["schedule"], notes["engine"])
+
+    def latest_whole(self, last_round: int) -> Checkpoint | None:
+        """The newer of the last two that is undamaged, with every file that it names."""
+        whole = [checkpoint for round_ in (last_round - 1, last_round) if (checkpoint := self._if_whole(round_))]
+        self._needed = [self._files_of(checkpoint) for checkpoint in whole]
+        return whole[-1] if whole else None
+
+    def files(self) -> set[Path]:
+        return {*self._folder.glob("*.npz"), *self.states_folder.glob("*.npz")}
+
+    def prune(self, spare: set[Path]) -> None:
+        """Call only once the round is committed: until then a resume needs the earlier ones."""
+        for path in spare.difference(*self._needed):
+            path.unlink(missing_ok=True)
+
+    def _if_whole(self, round_: int) -> Checkpoint | None:
+        try:
+            checkpoint = self.read(round_)
+            for path in self._files_of(checkpoint) - {self._path(round_)}:
+                read_state(path)
+        except _DAMAGE:
+            return None
+        return checkpoint
+
+    def _files_of(self, checkpoint: Checkpoint) -> set[Path]:
+        rounds = {checkpoint.round, *checkpoint.schedule["bases"]} - {0}
+        return {*map(self._path, rounds), *(self.states_folder / file for file in checkpoint.states.values())}
+
+    def _path(self, round_: int) -> Path:
+        return self._folder / f"round-{round_:06}.npz"

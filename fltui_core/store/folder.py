@@ -1,0 +1,74 @@
+"""What runs and sweeps have in common: a folder, a lock that says whether its process lives, and a stop request."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import time
+from datetime import datetime
+from pathlib import Path
+
+from fltui_core.common.errors import FltuiError, InputError
+
+
+def log(line: str) -> None:
+    """From the folder's own process, whose stdout is its log."""
+    with contextlib.suppress(OSError):  # A full disk is reported by the store.
+        print(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}", flush=True)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.id = path.name
+        self.log_path = path / "log.txt"
+        self._lock_path = path / "lock"
+        self._stop_path = path / "stop"
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.id!r})"
+
+    def is_alive(self) -> bool:
+        try:
+            with self._lock_path.open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False
+
+    def lock(self) -> int:
+        """Become the only writer, for as long as this or any process holds the returned descriptor."""
+        descriptor = os.open(self._lock_path, os.O_RDWR | os.O_CREAT, 0o666)
+        for _ in range(20):  # Readers hold the lock for an instant to see whether it is free.
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.02)
+            else:
+                self._stop_path.unlink(missing_ok=True)
+                return descriptor
+        os.close(descriptor)
+        raise InputError(f"{self.id} is running.", f"Stop it first: fltui stop {self.id}")
+
+    def request_stop(self) -> None:
+        self._stop_path.touch()
+
+    def stop_requested(self) -> bool:
+        return self._stop_path.exists()
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Return once the process has ended."""
+        began = time.monotonic()
+        while self.is_alive():
+            if timeout is not None and time.monotonic() - began > timeout:
+                raise FltuiError(f"{self.id} is still running after {timeout:g} s.", f"See: fltui logs {self.id}")
+            time.sleep(0.05)
+
+    def remove(self) -> None:
+        descriptor = self.lock()
+        try:
+            shutil.rmtree(self.path)
+        finally:
+            os.close(descriptor)

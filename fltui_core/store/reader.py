@@ -1,0 +1,158 @@
+"""Reads a run, live or finished. Needs only the standard library, so that looking at a run is quick."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from fltui_core.common import paths
+from fltui_core.common.errors import InputError, suggest
+from fltui_core.store.folder import Folder
+
+FORMAT_VERSION = 1
+DATABASE = "run.sqlite"
+TABLE_ORDER = {
+    "rounds": "round",
+    "clients": "round, client, attempt",
+    "samples": "device, time",
+    "scores": "round, client",
+}
+
+Row = dict[str, Any]
+
+
+class Run(Folder):
+    """A run's folder. Each call reads the store afresh, and may come from any thread."""
+
+    def summary(self) -> Row:
+        """Status and headline figures, as `fltui show --json` prints them."""
+        alive = self.is_alive()  # First, or a run that ends between the two reads would look interrupted.
+        meta = self.meta()
+        [last] = self.query(
+            """SELECT count(*) AS rounds, total(clients_failed) AS failed, max(ended_at) AS time_s,
+                (SELECT weights_sha256 FROM rounds ORDER BY round DESC LIMIT 1) AS weights,
+                (SELECT accuracy FROM rounds WHERE accuracy IS NOT NULL ORDER BY round DESC LIMIT 1) AS accuracy
+            FROM rounds"""
+        )
+        status = meta["status"]
+        if status == "running" and not (alive or self.is_alive()):
+            status = "interrupted"
+        return {
+            "run_id": self.id,
+            "name": meta["scenario"]["name"],
+            "status": status,
+            "pid": meta.get("pid") if status == "running" else None,
+            "engine": meta["scenario"]["engine"],
+            "timing": meta["timing"],
+            "rounds": meta["rounds"],
+            "rounds_completed": last["rounds"],
+            "accuracy": last["accuracy"],
+            "weights_sha256": last["weights"] or None,
+            "time_s": last["time_s"],
+            "clients_failed": int(last["failed"]),
+            "resumes": meta["resumes"],
+            "created_at": meta["created_at"],
+            "sweep_id": meta["sweep_id"],
+            "error": meta.get("error"),
+        }
+
+    def table(self, name: str) -> list[Row]:
+        """The rows of `rounds`, `clients`, `samples` or `scores`."""
+        return list(self.stream_table(name))
+
+    def stream_table(self, name: str) -> Iterator[Row]:
+        return self._stream(f"SELECT * FROM {_view(name)} ORDER BY {TABLE_ORDER[name]}")
+
+    def columns(self, name: str) -> list[str]:
+        return [column["name"] for column in self.query(f"PRAGMA table_info({_view(name)})")]
+
+    def meta(self) -> Row:
+        """What docs/runs.md lists under `meta`: the resolved scenario, versions, timing and so on."""
+        return {row["key"]: json.loads(row["value"]) for row in self.query("SELECT * FROM meta")}
+
+    def devices(self) -> list[Row]:
+        return _decoded(self.query("SELECT * FROM devices ORDER BY rowid"), "profile", "hardware")
+
+    def assignments(self) -> list[Row]:
+        return _decoded(self.query("SELECT * FROM assignments ORDER BY client"), "labels")
+
+    def events(self, after: int = 0) -> list[Row]:
+        return self.query("SELECT * FROM events WHERE id > ? ORDER BY id", [after])
+
+    def caveats(self) -> list[str]:
+        """What a reader must know before trusting this run's times."""
+        meta, notes = self.meta(), []
+        if meta["takes_turns"]:
+            notes.append("Clients take turns on the devices, so exchange times are not comparable.")
+        for row in self.query("SELECT status, count(*) AS n FROM tasks WHERE status != 'ok' GROUP BY status"):
+            notes.append(f"Client rounds not merged, status {row['status']}: {row['n']}.")
+        flagged: dict[str, set[str]] = {}
+        for row in self.query(
+            """SELECT device, flags FROM tasks JOIN assignments USING (client) WHERE flags != ''
+            UNION SELECT device, flags FROM device_rounds WHERE flags != ''"""
+        ):
+            for flag in row["flags"].split(","):
+                flagged.setdefault(flag, set()).add(row["device"])
+        notes += [f"Flagged {flag}: {', '.join(sorted(devices))}." for flag, devices in sorted(flagged.items())]
+        if meta["resumes"]:
+            notes.append(f"Resumes: {meta['resumes']}. Times leave the downtime out.")
+        return notes
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        return list(self._stream(sql, parameters))
+
+    def _stream(self, sql: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
+        uri = f"{(self.path / DATABASE).absolute().as_uri()}?mode=ro"
+        try:
+            with closing(sqlite3.connect(uri, uri=True, timeout=10)) as connection:
+                [version] = connection.execute("PRAGMA user_version").fetchone()
+                if version > FORMAT_VERSION:
+                    raise InputError(
+                        f"{self.id} is stored in format {version}, newer than this fltui's {FORMAT_VERSION}.",
+                        "Upgrade fltui to open it.",
+                    )
+                cursor = connection.execute(sql, parameters)
+                names = [column[0] for column in cursor.description]
+                for values in cursor:
+                    yield dict(zip(names, values, strict=True))
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"Cannot read {self.path / DATABASE}: {error}.") from None
+
+
+def runs_folder() -> Path:
+    return paths.home() / "runs"
+
+
+def list_runs() -> list[Run]:
+    """Every run under FLTUI_HOME, oldest first: ids begin with the time."""
+    return [Run(database.parent) for database in sorted(runs_folder().glob(f"[!.]*/{DATABASE}"))]
+
+
+def open_run(reference: str | Path = "latest") -> Run:
+    """The run with this id, unique prefix or folder, or the `latest` one."""
+    runs, text = list_runs(), str(reference)
+    matching = [run for run in runs if run.id == text]
+    if not matching and text and (Path(text) / DATABASE).is_file():
+        return Run(Path(text).resolve())
+    if not runs:
+        raise InputError(f"There are no runs in {runs_folder()}.", "Start one with `fltui demo` or `fltui run`.")
+    if text == "latest":
+        return max(runs, key=lambda run: (run.id[:1].isdigit(), run.id))
+    matching = matching or [run for run in runs if text and run.id.startswith(text)]
+    if not matching:
+        raise InputError(f"There is no run '{text}'.", suggest(text, ["latest", *(run.id for run in runs[::-1])]))
+    if len(matching) > 1:
+        raise InputError(f"'{text}' matches {len(matching)} runs.", suggest("", [run.id for run in matching]))
+    return matching[0]
+
+
+def _view(table: str) -> str:
+    if table not in TABLE_ORDER:
+        raise InputError(f"There is no table '{table}'.", suggest(table, TABLE_ORDER))
+    return f"{table}_table"
+
+
+def _decoded(rows: list[Row], *columns: str) -> list[Row]:
+    return [row | {column: row[column] and json.loads(row[column]) for column in columns} for row in rows]

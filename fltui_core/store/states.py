@@ -1,0 +1,59 @@
+"""Arrays on disk that a run must be able to trust: client state and checkpoints."""
+
+import os
+import secrets
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from fltui_core.common.files import replacing
+from fltui_core.device.wire import Arrays
+
+
+def write_state(path: Path, arrays: Arrays) -> None:
+    """An .npz file, which appears whole or not at all, and whose checksums show later damage."""
+    path.parent.mkdir(exist_ok=True)
+    # np.savez takes some names for its own arguments.
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def read_state(path: Path) -> Arrays:
+    with np.load(path, allow_pickle=False) as file:
+        return dict(file)
+
+
+class ClientStates(Mapping[int, Arrays]):
+    """Each client's merged state, as immutable files that are read when needed."""
+
+    def __init__(self, folder: Path, files: dict[int, str]) -> None:
+        self.folder = folder
+        self.files = files
+
+    def path(self, client: int) -> Path | None:
+        return self.folder / self.files[client] if client in self.files else None
+
+    def new_path(self, client: int) -> Path:
+        """A name that no file has had, so that a late writer can never replace a merged state."""
+        return self.folder / f"{client}-{secrets.token_hex(6)}.npz"
+
+    def __getitem__(self, client: int) -> Arrays:
+        return read_state(self.folder / self.files[client])
+
+    def __contains__(self, client: object) -> bool:
+        return client in self.files
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(sorted(self.files))
+
+    def __len__(self) -> int:
+        return len(self.files)

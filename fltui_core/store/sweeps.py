@@ -1,0 +1,90 @@
+"""Reads a sweep: its list of scenarios, and the run that each has become."""
+
+import json
+from pathlib import Path
+
+from fltui_core.common import paths
+from fltui_core.common.errors import InputError
+from fltui_core.common.files import write_json
+from fltui_core.store.folder import Folder
+from fltui_core.store.reader import DATABASE, FORMAT_VERSION, Row, Run, open_run, runs_folder
+
+MANIFEST = "sweep.json"
+
+
+class Sweep(Folder):
+    def manifest(self) -> Row:
+        try:
+            manifest: Row = json.loads((self.path / MANIFEST).read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {self.path / MANIFEST}: {error}.") from None
+        if manifest["format"] > FORMAT_VERSION:
+            raise InputError(f"{self.id} is stored in a newer format.", "Upgrade fltui to open it.")
+        return manifest
+
+    def write(self, manifest: Row) -> None:
+        """For whoever holds the lock."""
+        write_json(self.path / MANIFEST, manifest)
+
+    def entries(self) -> list[Row]:
+        """For each point: its swept `values`, its `run_id` once started, and the `error` if it could not start."""
+        return [
+            entry | {"run_id": entry["run_id"] if _exists(entry["run_id"]) else None}
+            for entry in self.manifest()["entries"]
+        ]
+
+    def runs(self) -> list[Run]:
+        return [Run(runs_folder() / entry["run_id"]) for entry in self.entries() if entry["run_id"]]
+
+    def summary(self) -> Row:
+        alive, manifest = self.is_alive(), self.manifest()
+        statuses = [run.summary()["status"] for run in self.runs()]
+        total, completed = len(manifest["entries"]), statuses.count("completed")
+        failed = statuses.count("failed") + sum(bool(entry["error"]) for entry in manifest["entries"])
+        counts = {"runs": total, "runs_completed": completed, "runs_failed": failed}
+        status = self.status(alive, total, completed, failed)
+        return {"sweep_id": self.id, "name": manifest["name"], "status": status} | counts
+
+    def status(self, alive: bool, runs: int, completed: int, failed: int) -> str:
+        """Whether it was `alive` is to be asked before the runs are counted."""
+        if alive:
+            return "running"
+        if completed + failed >= runs:
+            return "failed" if failed else "completed"
+        return "stopped" if self.stop_requested() else "interrupted"
+
+
+def sweeps_folder() -> Path:
+    return paths.home() / "sweeps"
+
+
+def list_sweeps() -> list[Sweep]:
+    return [Sweep(manifest.parent) for manifest in sorted(sweeps_folder().glob(f"*/{MANIFEST}"))]
+
+
+def open_run_or_sweep(reference: str) -> Run | Sweep:
+    """Sweep ids begin with `sweep-` and run ids with a date, so a prefix cannot mean both."""
+    matching = [sweep for sweep in list_sweeps() if reference and sweep.id.startswith(reference)]
+    if len(matching) > 1:
+        raise InputError(f"'{reference}' matches several sweeps: {', '.join(sweep.id for sweep in matching)}.")
+    return matching[0] if matching else open_run(reference)
+
+
+def _exists(run_id: str | None) -> bool:
+    return run_id is not None and (runs_folder() / run_id / DATABASE).exists()
+
+
+def remove(target: Run | Sweep) -> None:
+    """Delete a run, or a sweep with those of its runs that no other sweep shares."""
+    if isinstance(target, Sweep):
+        shared = {run.id for other in list_sweeps() if other.id != target.id for run in other.runs()}
+        runs = [run for run in target.runs() if run.id not in shared]
+    elif target.path.parent.resolve() == runs_folder().resolve():
+        runs = []
+    else:
+        raise InputError(f"{target.path} is not in {runs_folder()}, so fltui leaves deleting it to you.")
+    for own in (target, *runs):
+        if own.is_alive():
+            raise InputError(f"{own.id} is running.", f"Stop it first: fltui stop {target.id}")
+    for own in (*runs, target):
+        own.remove()

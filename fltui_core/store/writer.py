@@ -1,0 +1,111 @@
+"""Writes a run's database. Only the holder of the run's lock may."""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from fltui_core.store.reader import DATABASE, FORMAT_VERSION, Row
+
+
+class Store:
+    """Thread-safe. Samples and device states arrive often, so they wait in memory for `flush`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._connection = sqlite3.connect(folder / DATABASE, timeout=30, check_same_thread=False)
+        self._lock = threading.RLock()
+        self._pending_lock = threading.Lock()  # Apart, so that a slow disk never delays a timed transfer.
+        self._pending_rows: list[tuple[str, Row]] = []
+        self._pending_devices: dict[str, Row] = {}
+        self._connection.execute("PRAGMA journal_mode = WAL")
+        if self._connection.execute("PRAGMA user_version").fetchone() == (0,):
+            schema = Path(__file__).with_name("schema.sql").read_text()
+            self._connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+
+    def set_meta(self, **values: Any) -> None:
+        with self._transaction(durable=True):
+            self._insert("meta", [{"key": key, "value": json.dumps(value)} for key, value in values.items()])
+
+    def insert(self, tables: Mapping[str, Iterable[Row]]) -> None:
+        """Commit rows to several tables at once, durably. Lists and dictionaries are stored as JSON."""
+        with self._transaction(durable=True):
+            self._write_pending()
+            for table, rows in tables.items():
+                self._insert(table, rows)
+
+    def set_data_sizes(self, by_client: Mapping[int, int]) -> None:
+        with self._transaction(durable=False):
+            pairs = [(samples, client) for client, samples in by_client.items()]
+            self._connection.executemany("UPDATE assignments SET samples = ? WHERE client = ?", pairs)
+
+    def add_sample(self, sample: Row) -> None:
+        with self._pending_lock:
+            self._pending_rows.append(("samples", sample))
+
+    def add_event(self, round_: int, level: str, message: str, device: str | None, detail: str | None) -> None:
+        at = datetime.now(UTC).isoformat(timespec="seconds")
+        event = {"at": at, "round": round_, "level": level, "device": device, "message": message, "detail": detail}
+        with self._pending_lock:
+            self._pending_rows.append(("events", event))
+
+    def update_device(self, device: str, **columns: Any) -> None:
+        with self._pending_lock:
+            self._pending_devices.setdefault(device, {}).update(columns)
+
+    def flush(self) -> None:
+        with self._transaction(durable=False):
+            self._write_pending()
+
+    def discard_after(self, round_: int, ended_at: float) -> None:
+        """Forget what followed the round that a resume continues from. Events stay: they did happen."""
+        with self._transaction(durable=True):
+            for table in ("rounds", "tasks", "device_rounds", "scores"):
+                self._connection.execute(f"DELETE FROM {table} WHERE round > ?", [round_])
+            self._connection.execute(
+                "DELETE FROM samples WHERE device IN (SELECT device FROM devices) AND time > ?", [ended_at]
+            )
+
+    def close(self, at_rest: bool = True) -> None:
+        """A run `at_rest` is one plain file, which opens on read-only and network filesystems too."""
+        with self._lock:
+            self.flush()
+            for _ in range(200 if at_rest else 0):
+                with suppress(sqlite3.OperationalError):  # A reader has it open for an instant.
+                    self._connection.execute("PRAGMA busy_timeout = 10")
+                    self._connection.execute("PRAGMA journal_mode = DELETE")
+                    break
+                time.sleep(0.01)
+            self._connection.close()
+
+    @contextmanager
+    def _transaction(self, durable: bool) -> Iterator[None]:
+        with self._lock:
+            self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            with self._connection:
+                yield
+
+    def _write_pending(self) -> None:
+        with self._pending_lock:
+            rows, self._pending_rows = self._pending_rows, []
+            devices, self._pending_devices = self._pending_devices, {}
+        for table, row in rows:
+            self._insert(table, [row])
+        for device, columns in devices.items():
+            assignments = ", ".join(f"{column} = ?" for column in columns)
+            self._connection.execute(f"UPDATE devices SET {assignments} WHERE device = ?", [*_values(columns), device])
+
+    def _insert(self, table: str, rows: Iterable[Row]) -> None:
+        for row in rows:
+            marks = ", ".join("?" * len(row))
+            self._connection.execute(
+                f"INSERT OR REPLACE INTO {table} ({', '.join(row)}) VALUES ({marks})", _values(row)
+            )
+
+
+def _values(row: Row) -> list[Any]:
+    return [json.dumps(value) if isinstance(value, dict | list) else value for value in row.values()]

@@ -1,0 +1,84 @@
+"""All that happened in a run: its own events, and what its records show in hindsight."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from fltui_core.common.words import has_every_word
+from fltui_core.watch.frame import Notice
+from fltui_core.watch.rounds import Round
+from fltui_core.watch.timeline import split_flags
+from fltui_core.watch.watcher import Watcher
+
+SHORTEST_STREAK = 3
+MILESTONES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+MOST_EVENTS = 20_000
+
+_FLAG_PHRASES = {
+    "under-voltage": "was short of power (under-voltage)",
+    "frequency-capped": "had its clock capped",
+    "temperature-limit": "was at its temperature limit",
+}
+
+
+class Journal:
+    """Reads only what is new since the last call."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self.watcher = watcher
+        self._events: list[Notice] = []
+        self._last_event = 0
+        self._rounds: Sequence[Round] = ()
+        self._hindsight: list[Notice] = []
+        self._entries: list[Notice] = []
+
+    def entries(self) -> list[Notice]:
+        """Newest first, as of the watcher's last frame."""
+        events = self.watcher.run.query(
+            "SELECT * FROM events WHERE id > ? ORDER BY id DESC LIMIT ?", [self._last_event, MOST_EVENTS]
+        )
+        if events:
+            self._last_event = events[0]["id"]
+            new = list(map(Notice.of_event, events))
+            self._events = (new + self._events)[:MOST_EVENTS]
+        if new_rounds := self._rounds is not self.watcher.rounds:
+            self._rounds = self.watcher.rounds
+            self._hindsight = [*self._holdups(), *self._flagged(), *self._milestones()]
+        if events or new_rounds:
+            self._entries = sorted(self._events + self._hindsight, key=lambda notice: -notice.round)
+        return self._entries
+
+    def _holdups(self) -> Iterator[Notice]:
+        if self.watcher.asynchronous:
+            return
+        for device, first, last in self.watcher.stragglers.streaks(len(self._rounds)):
+            if last - first + 1 >= SHORTEST_STREAK:
+                yield Notice(last, "info", f"{device} held up {_stretch(first, last)}.", device)
+
+    def _flagged(self) -> Iterator[Notice]:
+        rounds: dict[tuple[str, str], list[int]] = {}
+        for row in self.watcher.run.query("SELECT device, round, flags FROM device_rounds WHERE flags != ''"):
+            for flag in split_flags(row["flags"]):
+                rounds.setdefault((row["device"], flag), []).append(row["round"])
+        for (device, flag), numbers in rounds.items():
+            for _, consecutive in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+                stretch = [number for _, number in consecutive]
+                message = f"{device} {_FLAG_PHRASES.get(flag, f'was {flag}')} in {_stretch(stretch[0], stretch[-1])}."
+                yield Notice(stretch[-1], "warning", message, device)
+
+    def _milestones(self) -> Iterator[Notice]:
+        record = 0.0
+        for round_ in self._rounds:
+            accuracy = round_.accuracy or 0.0
+            if passed := [milestone for milestone in MILESTONES if record < milestone <= accuracy]:
+                yield Notice(round_.round, "info", f"Accuracy reached {passed[-1]:.0%}.")
+            record = max(record, accuracy)
+
+
+def search(entries: Sequence[Notice], query: str, until_round: float | None = None) -> list[Notice]:
+    """The entries, up to a round, whose level, device, sentence or detail hold every word."""
+    shown = (entry for entry in entries if until_round is None or entry.round <= until_round)
+    return [entry for entry in shown if has_every_word(query, entry.level, entry.device, entry.message, entry.detail)]
+
+
+def _stretch(first: int, last: int) -> str:
+    return f"round {first}" if first == last else f"rounds {first} to {last}"

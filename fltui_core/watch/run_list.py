@@ -1,0 +1,104 @@
+"""The runs and sweeps under FLTUI_HOME, as a list to browse."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fltui_core.common.errors import FltuiError
+from fltui_core.common.words import has_every_word
+from fltui_core.store.reader import DATABASE, Row, Run, list_runs
+from fltui_core.store.sweeps import Sweep, list_sweeps
+
+RESUMABLE = ("stopped", "interrupted", "failed")
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    name: str
+    status: str  # a run's, or queued or unreadable
+    done: int = 0  # rounds of a run, or runs of a sweep
+    planned: int = 0
+    accuracy: float | None = None
+    time_s: float | None = None
+    timing: str = ""
+    created_at: str = ""
+    about: str = ""  # the algorithm and data, the swept values or the error
+    sweep_id: str | None = None
+    target: Run | Sweep | None = None  # None until a sweep's point has started
+
+    def matches(self, query: str) -> bool:
+        return has_every_word(query, self.id, self.name, self.status, self.timing, self.about, self.sweep_id)
+
+
+class Catalogue:
+    """Reads a run that has ended again only if its file changes."""
+
+    def __init__(self) -> None:
+        self._ended: dict[str, tuple[int, Entry]] = {}
+
+    def entries(self) -> list[Entry]:
+        """Newest first, each sweep followed by its points."""
+        runs = {run.id: self._describe(run) for run in list_runs()}
+        families = [self._sweep_family(sweep, runs) for sweep in list_sweeps()]
+        in_sweeps = {entry.id for family in families for entry in family}
+        families += [[entry] for entry in runs.values() if entry.id not in in_sweeps]
+        families.sort(key=_newest_run, reverse=True)
+        return [entry for family in families for entry in family]
+
+    def _describe(self, run: Run) -> Entry:
+        try:
+            changed = (run.path / DATABASE).stat().st_mtime_ns
+            if run.id in self._ended and self._ended[run.id][0] == changed and not run.is_alive():
+                return self._ended[run.id][1]
+            summary, scenario = run.summary(), run.meta()["scenario"]
+        except (FltuiError, OSError, KeyError) as error:
+            return Entry(run.id, "", "unreadable", about=str(error), target=run)
+        entry = Entry(
+            run.id,
+            summary["name"],
+            summary["status"],
+            summary["rounds_completed"],
+            summary["rounds"],
+            summary["accuracy"],
+            summary["time_s"],
+            summary["timing"],
+            summary["created_at"],
+            about=summary["error"] or describe(scenario),
+            target=run,
+        )
+        self._ended.pop(run.id, None)
+        if entry.status not in ("running", "interrupted"):  # Those keep their news in the write-ahead log.
+            self._ended[run.id] = changed, entry
+        return entry
+
+    def _sweep_family(self, sweep: Sweep, runs: dict[str, Entry]) -> list[Entry]:
+        try:
+            alive, manifest = sweep.is_alive(), sweep.manifest()
+        except FltuiError as error:
+            return [Entry(sweep.id, "", "unreadable", about=str(error), target=sweep)]
+        points = []
+        for number, point in enumerate(manifest["entries"], 1):
+            unstarted = Entry(f"{sweep.id}/{number}", "", "failed" if point["error"] else "queued")
+            entry = runs.get(point["run_id"], unstarted)
+            about = point["error"] or (entry.about if entry.status in ("failed", "unreadable") else "")
+            points.append(replace(entry, name=swept(point["values"]), about=about, sweep_id=sweep.id))
+        statuses = [point.status for point in points]
+        done, about = statuses.count("completed"), f"sweep of {len(points)} runs"
+        status = sweep.status(alive, len(points), done, statuses.count("failed"))
+        return [Entry(sweep.id, manifest["name"], status, done, len(points), about=about, target=sweep), *points]
+
+
+def _newest_run(family: list[Entry]) -> str:
+    """Run ids begin with the time. A sweep that has no run yet is the newest of all."""
+    return max((entry.id for entry in family if isinstance(entry.target, Run)), default="~")
+
+
+def describe(scenario: Row) -> str:
+    return f"{scenario['algorithm']['name']} · {scenario['data']['dataset']} · {scenario['data']['partition']}"
+
+
+def swept(values: Row | None) -> str:
+    """Brief, for a narrow column: `fjord lr=0.1`, with what is named first."""
+    pairs = [(key.rpartition(".")[2], value) for key, value in (values or {}).items()]
+    names = [Path(str(value)).name for key, value in pairs if key == "name"]
+    return " ".join([*names, *(f"{key}={value}" for key, value in pairs if key != "name")])
