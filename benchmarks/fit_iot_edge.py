@@ -9,7 +9,7 @@ from statistics import fmean
 from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profile, Profiles, ServerProfile
 from fltui_core.planning.plan import ClientPlan, DevicePlan, Limits, Plan
-from fltui_core.planning.virtual_clock import Timeline
+from fltui_core.planning.virtual_clock import VirtualClock
 from fltui_core.scenario.load import load_scenario
 
 PARAMETERS = 878_538
@@ -49,7 +49,7 @@ def exchange_s(fleet: dict[str, int], profiles: dict[str, Profile], server: Serv
     plan = Plan(
         load_scenario("iot-edge/baseline"), {own.name: own for own in devices}, clients, server, 0, 0, [], "", []
     )
-    timeline = Timeline(plan)
+    timeline = VirtualClock(plan)
     for client in clients:
         timeline.add(client.client, client.client, client.train_s)
     trips = list(iter(timeline.next_finished, None))

@@ -9,7 +9,7 @@ from pathlib import Path
 from fltui_core.inventory.devices import Inventory
 from fltui_core.inventory.profiles import Profiles
 from fltui_core.inventory.selector import select_for_simulation
-from fltui_core.planning.study import prepare
+from fltui_core.planning.study import load_study
 from fltui_core.probes.pool_listing import HERE, Pool
 
 # The dataset, model, batch size and algorithm, each at level 0.5.
@@ -30,7 +30,9 @@ def main() -> None:
         settings = [f"data.dataset={dataset}", f"model.name={model}", f"train.batch_size={batch}", "train.epochs=1"]
         settings += ["clients.count=100", f"algorithm.name={name}", *["algorithm.levels=[0.5]"] * (name != "fedavg")]
         with tempfile.NamedTemporaryFile(suffix=".toml") as blank:
-            pool = Pool(prepare(Path(blank.name), settings + ["algorithm.truncate=true"] * (name == "fedepth")), [name])
+            pool = Pool(
+                load_study(Path(blank.name), settings + ["algorithm.truncate=true"] * (name == "fedepth")), [name]
+            )
         [outcome] = pool.measure_on([HERE], fresh=False)
         assert outcome.ok, outcome.problems
         [row], *others = (list(pool.rows(device, profiles.of(device))) for device in (HERE, *jetsons))

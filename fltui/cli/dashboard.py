@@ -27,9 +27,9 @@ def dashboard(
 
         open_dashboard(opened, inventory, read_only, light, ascii_only)
     elif opened:
-        from fltui.dashboard.plain_text import still
+        from fltui.dashboard.plain_text import plain_text
 
-        print(still(opened, ascii_only))
+        print(plain_text(opened, ascii_only))
     else:
         raise InputError("There is no run to print, and no terminal to open the dashboard in.")
 

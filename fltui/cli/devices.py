@@ -21,7 +21,7 @@ from fltui_core.common.words import some_of
 
 if TYPE_CHECKING:
     from fltui_core.inventory.devices import Device
-    from fltui_core.remote.device_commands import Outcome, Problem
+    from fltui_core.remote.device_commands import DeviceResult, Problem
 
 _NAMES_SHOWN = 12
 
@@ -40,7 +40,7 @@ def devices(
 
     chosen = _choose(selector, inventory)
 
-    def show(outcomes: Sequence["Outcome"]) -> None:
+    def show(outcomes: Sequence["DeviceResult"]) -> None:
         rows = [
             (device.name, device.type, device.host, ",".join(device.tags) or None, outcome.summary or _status(outcome))
             for device, outcome in zip(chosen, outcomes, strict=True)
@@ -149,9 +149,9 @@ def survey(
     accept_new: AcceptNewOption = False,
 ) -> None:
     """Check the data that each board holds, and count it for `plan`. No sample leaves a board."""
-    from fltui_core.probes.data_summary import survey_all
+    from fltui_core.probes.data_summary import summarise_all
 
-    _act(partial(survey_all, kind=kind), _choose(selector, inventory), accept_new, json, _show_summaries)
+    _act(partial(summarise_all, kind=kind), _choose(selector, inventory), accept_new, json, _show_summaries)
 
 
 def _needs(app: Path | None, flower: bool) -> list[str]:
@@ -170,25 +170,27 @@ def _choose(selector: str | None, inventory: Path | None) -> list["Device"]:
     return select(loaded, "all" if selector is None else selector)
 
 
-def attend(action: Callable[..., list["Outcome"]], chosen: Sequence["Device"], accept_new: bool) -> list["Outcome"]:
+def attend(
+    action: Callable[..., list["DeviceResult"]], chosen: Sequence["Device"], accept_new: bool
+) -> list["DeviceResult"]:
     """Do `action` with each device's progress shown, and with prompts for logging in."""
     from fltui.cli.device_progress import DeviceProgress
     from fltui.cli.prompts import TerminalPrompter
     from fltui_core.remote.access import Login
-    from fltui_core.remote.device_commands import Watcher
+    from fltui_core.remote.device_commands import ProgressListener
 
     progress = DeviceProgress([device.name for device in chosen])
-    watcher = Watcher(progress.update, lambda outcome: progress.finish(outcome.device, outcome.ok))
+    watcher = ProgressListener(progress.update, lambda outcome: progress.finish(outcome.device, outcome.ok))
     with progress:
         return action(chosen, login=Login(TerminalPrompter(progress.paused), accept_new), watcher=watcher)
 
 
 def _act(
-    action: Callable[..., list["Outcome"]],
+    action: Callable[..., list["DeviceResult"]],
     chosen: Sequence["Device"],
     accept_new: bool,
     json: bool,
-    show: Callable[[Sequence["Outcome"]], None],
+    show: Callable[[Sequence["DeviceResult"]], None],
 ) -> None:
     outcomes = attend(action, chosen, accept_new)
     if json:
@@ -202,17 +204,17 @@ def _act(
         raise typer.Exit(1)
 
 
-def _status(outcome: "Outcome") -> Text:
+def _status(outcome: "DeviceResult") -> Text:
     if not outcome.ok:
         return Text("failed", "red")
     return Text("warning", "yellow") if outcome.problems else Text("ok", "green")
 
 
-def _show_summaries(outcomes: Sequence["Outcome"]) -> None:
+def _show_summaries(outcomes: Sequence["DeviceResult"]) -> None:
     print_table(("Device", "Status", "Details"), [(o.device, _status(o), o.summary or None) for o in outcomes])
 
 
-def _show_output(outcomes: Sequence["Outcome"]) -> None:
+def _show_output(outcomes: Sequence["DeviceResult"]) -> None:
     groups = defaultdict(list)
     for outcome in outcomes:
         if outcome.details["exit_status"] is not None or outcome.details["output"]:
@@ -223,7 +225,7 @@ def _show_output(outcomes: Sequence["Outcome"]) -> None:
             print(printable(output).removesuffix("\n"))
 
 
-def show_problems(outcomes: Sequence["Outcome"], to_stderr: bool = False) -> None:
+def show_problems(outcomes: Sequence["DeviceResult"], to_stderr: bool = False) -> None:
     """Errors first, and each once however many devices have it."""
     groups: defaultdict[Problem, list[str]] = defaultdict(list)
     for outcome in outcomes:

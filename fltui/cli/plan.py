@@ -27,26 +27,26 @@ def plan(
     as_json: options.JsonOption = False,
 ) -> None:
     """Show who gets which data and model, and what a run will cost. Touches no device."""
-    from fltui_core.planning.study import prepare
+    from fltui_core.planning.study import load_study
 
-    experiment = prepare(scenario, overrides or (), engine, devices, inventory)
+    study = load_study(scenario, overrides or (), engine, devices, inventory)
     from fltui.cli.plan_tables import effort, print_app, print_plan
     from fltui_core.planning import forecast
     from fltui_core.planning.planner import make_plan
 
-    axes = list(dict.fromkeys(axis for point in experiment.points for axis in point.values))
+    axes = list(dict.fromkeys(axis for point in study.points for axis in point.values))
     if len(axes) > _MAX_AXES:
         axes = list(dict.fromkeys(axis.partition(".")[0] for axis in axes))
-    constrained = any(point.scenario.limits for point in experiment.points)
+    constrained = any(point.scenario.limits for point in study.points)
     rows, total_s, flops, refused = [], 0.0, 0.0, False
     warned: set[str] = set()
-    for point, chosen in zip(experiment.points, experiment.devices, strict=True):
+    for point, chosen in zip(study.points, study.devices, strict=True):
         try:
             with fetch_progress() as progress:
-                made = make_plan(point.scenario, chosen, experiment.inventory, progress)
+                made = make_plan(point.scenario, chosen, study.inventory, progress)
             forecast.require_room(costs := forecast.forecast(made))
         except InputError as error:
-            if not experiment.is_sweep:
+            if not study.is_sweep:
                 raise
             say(f"Error: {point.values}: {error}", "red")
             refused = True
@@ -54,7 +54,7 @@ def plan(
         warnings = forecast.warnings(made)
         if as_json:
             print_json(_as_json(made, costs) | {"sweep_values": point.values, "warnings": warnings})
-        elif experiment.is_sweep:
+        elif study.is_sweep:
             figures = format_size(costs.bytes_per_round), *map(format_duration, (costs.round_s, costs.total_s))
             sizes = [_sizes(made)] if constrained else []
             rows.append([*(_swept(point.values, axis) for axis in axes), len(made.clients), *sizes, *figures])

@@ -38,19 +38,19 @@ def pool(
     """List what each model size costs under each algorithm, measured here or on devices."""
     from fltui_core.inventory.profiles import Profiles
     from fltui_core.inventory.selector import select_for_simulation
-    from fltui_core.planning.study import prepare
+    from fltui_core.planning.study import load_study
 
-    experiment = prepare(scenario, overrides or (), "sim", None, inventory)
-    chosen: list[Device] = [] if devices is None else select_for_simulation(experiment.inventory, devices)
+    study = load_study(scenario, overrides or (), "sim", None, inventory)
+    chosen: list[Device] = [] if devices is None else select_for_simulation(study.inventory, devices)
     from fltui_core.probes.pool_listing import HERE, Pool
 
     with fetch_progress() as progress:
-        variants = Pool(experiment, algorithms or (), progress)
+        variants = Pool(study, algorithms or (), progress)
     for reason in dict.fromkeys(variants.left_out):
         say(f"Left out: {reason}", "yellow")
     at_hand = [] if estimate else [device for device in chosen if device.host] if chosen else [HERE]
     outcomes = attend(partial(variants.measure_on, fresh=fresh), at_hand, accept_new) if at_hand else []
-    profiles = Profiles(experiment.points[0].scenario.clients.profiles, experiment.inventory)
+    profiles = Profiles(study.points[0].scenario.clients.profiles, study.inventory)
     for device in chosen or [HERE]:
         rows = list(variants.rows(device, profiles.of(device)))
         if as_json:

@@ -17,7 +17,7 @@ from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 
 if TYPE_CHECKING:
     from fltui_core.inventory.devices import Device
-    from fltui_core.planning.study import Experiment
+    from fltui_core.planning.study import Study
     from fltui_core.remote.access import Access
 
 DetachOption = Annotated[bool, typer.Option("--detach", help="Start it in the background and return.")]
@@ -28,14 +28,14 @@ INTERRUPTED_STATUS = 130
 
 def demo(as_json: options.JsonOption = False) -> None:
     """Train on the embedded digits with a small emulated fleet, and watch it."""
-    from fltui_core.planning.study import prepare
+    from fltui_core.planning.study import load_study
     from fltui_core.scenario.shipped import SHIPPED_INVENTORY, shipped_scenarios
 
     say("Starting the demo.")
-    started = _start(prepare(shipped_scenarios()["demo"], engine="fleet", inventory=SHIPPED_INVENTORY))
+    started = _start(load_study(shipped_scenarios()["demo"], engine="fleet", inventory=SHIPPED_INVENTORY))
     assert isinstance(started, Run)
     if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-        _see_through(started, as_json)
+        _follow_to_end(started, as_json)
         return
     from fltui.dashboard.app import open_dashboard
 
@@ -60,12 +60,12 @@ def run(
 ) -> None:
     """Run a scenario or a sweep. Ctrl-C stops it at a resumable point; a hang-up leaves it running."""
     from fltui_core.launch.slurm import slurm_cluster
-    from fltui_core.planning.study import prepare
+    from fltui_core.planning.study import load_study
 
-    experiment = prepare(scenario, overrides or (), engine, devices, inventory)
-    cluster = slurm_cluster(experiment, sbatch or ()) if slurm or sbatch else None
-    started = _start(experiment, accept_new, wait, cluster)
-    (_detach if detach else _see_through)(started, as_json)
+    study = load_study(scenario, overrides or (), engine, devices, inventory)
+    cluster = slurm_cluster(study, sbatch or ()) if slurm or sbatch else None
+    started = _start(study, accept_new, wait, cluster)
+    (_detach if detach else _follow_to_end)(started, as_json)
 
 
 def resume(
@@ -90,22 +90,20 @@ def resume(
         runs.check_resumable(target, rounds)
         devices, seen = runs.devices_to_resume(target, inventory), last_event(target)
         runs.resume_run(target, devices, _log_in(devices, accept_new), wait, rounds)
-    (_detach if detach else _see_through)(target, as_json, seen)
+    (_detach if detach else _follow_to_end)(target, as_json, seen)
 
 
-def _start(
-    experiment: "Experiment", accept_new: bool = False, wait: bool = False, cluster: Row | None = None
-) -> Run | Sweep:
+def _start(study: "Study", accept_new: bool = False, wait: bool = False, cluster: Row | None = None) -> Run | Sweep:
     from fltui_core.launch.starting import start
 
     with ExitStack() as downloading:
 
         def log_in() -> "Access":
             downloading.close()  # A prompt needs the terminal.
-            return _log_in(experiment.devices_to_reach, accept_new)
+            return _log_in(study.devices_to_reach, accept_new)
 
         progress = downloading.enter_context(fetch_progress())
-        return start(experiment, log_in, lambda warning: say(f"Warning: {warning}", "yellow"), wait, progress, cluster)
+        return start(study, log_in, lambda warning: say(f"Warning: {warning}", "yellow"), wait, progress, cluster)
 
 
 def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":
@@ -124,7 +122,7 @@ def _detach(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
     _conclude(target, as_json, fine=("running", "completed"))
 
 
-def _see_through(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
+def _follow_to_end(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
     from fltui.cli.progress import follow_run, follow_sweep
 
     say(f"{type(target).__name__} {target.id}", "bold")

@@ -35,7 +35,7 @@ from fltui.dashboard.view import View
 from fltui_core.common.errors import FltuiError
 from fltui_core.store.reader import Run
 from fltui_core.watch.frame import Frame
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 
 TABS = (FleetPage, TimelinePage, CurvesPage, EventsPage, RunsPage, InventoryPage)
 SMALL_FLEET = 16
@@ -70,7 +70,7 @@ class Dashboard(App[None]):
         super().__init__()
         self.view = View(inventory, read_only)
         self.view.attach(run)
-        self._own_keys = keys.read_own_keys([Dashboard, Listing, DevicePage, *TABS])
+        self._own_keys = keys.read_custom_keys([Dashboard, Listing, DevicePage, *TABS])
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = "light" if light else "dark"
@@ -153,7 +153,7 @@ class Dashboard(App[None]):
             page.redraw()
 
 
-def _read(page: Page, watcher: Watcher | None, position: float | None) -> tuple[Frame | None, Any, str]:
+def _read(page: Page, watcher: RunWatcher | None, position: float | None) -> tuple[Frame | None, Any, str]:
     """A run that cannot be read, deleted perhaps, leaves the pages that do not need it working."""
     frame, data, trouble = None, None, ""
     try:

@@ -12,7 +12,7 @@ from fltui.dashboard import palette
 from fltui.dashboard.drawing.lines import Line, plain
 
 
-class Sheet(ScrollView, can_focus=False):
+class Canvas(ScrollView, can_focus=False):
     """Shows what a drawing function returns, and sends the terminal only the lines that changed."""
 
     ALLOW_SELECT = False
@@ -86,5 +86,5 @@ def _blends(segment: Segment, style: Any) -> bool:
     return bool(own.bgcolor is style.bgcolor and not own.reverse and not style.reverse)
 
 
-class Scroller(Sheet, can_focus=True):
+class Scroller(Canvas, can_focus=True):
     """A sheet that may be taller than its place."""

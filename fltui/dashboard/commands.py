@@ -13,7 +13,7 @@ from pathlib import Path
 
 from fltui_core.common.errors import FltuiError
 from fltui_core.inventory.devices import Device
-from fltui_core.planning.study import prepare
+from fltui_core.planning.study import load_study
 from fltui_core.remote.access import Prompter, authenticate
 from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep, open_run_or_sweep
@@ -22,7 +22,7 @@ _FLTUI = (sys.executable, "-P", "-m", "fltui")
 
 
 @dataclass(frozen=True)
-class Order:
+class RunRequest:
     scenario: str
     engine: str | None
     devices: str | None
@@ -41,7 +41,7 @@ class Order:
         return [*(f"--{name}={value}" for name, value in options if value), "--", self.scenario]
 
 
-async def plan(order: Order, on_line: Callable[[str], None]) -> bool:
+async def plan(order: RunRequest, on_line: Callable[[str], None]) -> bool:
     """Whether the order can be run. Cancelling ends the command."""
     process = await asyncio.create_subprocess_exec(
         *(*_FLTUI, "plan", *order.arguments),
@@ -61,9 +61,9 @@ async def plan(order: Order, on_line: Callable[[str], None]) -> bool:
             await process.wait()
 
 
-def start(order: Order, prompter: Prompter) -> Run | Sweep:
-    experiment = prepare(order.scenario, order.overrides, order.engine, order.devices, order.inventory)
-    return _detach("run", order.arguments, experiment.devices_to_reach, prompter)
+def start(order: RunRequest, prompter: Prompter) -> Run | Sweep:
+    study = load_study(order.scenario, order.overrides, order.engine, order.devices, order.inventory)
+    return _detach("run", order.arguments, study.devices_to_reach, prompter)
 
 
 def resume(target: Run | Sweep, inventory: Path | None, prompter: Prompter) -> Run | Sweep:
@@ -79,7 +79,7 @@ def resume(target: Run | Sweep, inventory: Path | None, prompter: Prompter) -> R
     return _detach("resume", [*([f"--inventory={inventory}"] if inventory else []), reference], devices, prompter)
 
 
-class _Rehearsal:
+class _DecliningPrompter:
     """Declines every question, and remembers that there was one."""
 
     interactive = True
@@ -103,7 +103,7 @@ class _Rehearsal:
 
 def _detach(command: str, arguments: Sequence[str], devices: Sequence[Device], prompter: Prompter) -> Run | Sweep:
     """The command gets the terminal only if logging in raises a question."""
-    authenticate(devices, rehearsal := _Rehearsal())
+    authenticate(devices, rehearsal := _DecliningPrompter())
     with prompter.lend_terminal("Logging in to the devices.") if rehearsal.asked else nullcontext(False) as lent:
         done = subprocess.run(
             [*_FLTUI, command, "--detach", "--json", *arguments],

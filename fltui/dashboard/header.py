@@ -5,7 +5,7 @@ import math
 from textual import events
 from textual.message import Message
 
-from fltui.dashboard.canvas import Sheet
+from fltui.dashboard.canvas import Canvas
 from fltui.dashboard.drawing.header import BRAND, PAGES, progress, tab_line, tabs
 from fltui.dashboard.drawing.lines import Line, length, say
 from fltui.dashboard.view import View
@@ -13,7 +13,7 @@ from fltui_core.store.reader import Run
 from fltui_core.watch.frame import Frame
 
 
-class Masthead(Sheet):
+class PageHeader(Canvas):
     class Sought(Message):
         def __init__(self, round_: int) -> None:
             super().__init__()

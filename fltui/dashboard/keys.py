@@ -36,7 +36,7 @@ def commands(app: App[Any], screen: Screen[Any]) -> Iterator[SystemCommand]:
             yield SystemCommand(title, f"key {key}", partial(app.run_action, binding.action, node))
 
 
-def read_own_keys(owners: Iterable[type]) -> dict[str, str]:
+def read_custom_keys(owners: Iterable[type]) -> dict[str, str]:
     """The user's keys by binding id, from keys.toml. `owners` are the classes that have bindings."""
     if not (file := paths.home() / "keys.toml").exists():
         return {}

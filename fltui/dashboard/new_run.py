@@ -17,7 +17,7 @@ from fltui.text import printable
 from fltui_core.common.errors import FltuiError
 from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep
-from fltui_core.watch.scenarios import scenarios_on_offer
+from fltui_core.watch.scenarios import available_scenarios
 
 
 class NewRun(Dialog[Run | Sweep]):
@@ -34,7 +34,7 @@ class NewRun(Dialog[Run | Sweep]):
         self._output = Static(id="output", markup=False)
         self._start = Button("Start", "success", id="start", disabled=True, compact=True)
         self._lines: list[str] = []
-        self._planned: commands.Order | None = None
+        self._planned: commands.RunRequest | None = None
 
     def compose(self) -> ComposeResult:
         fields = {"Scenario": self._scenario, "Devices": self._devices, "Engine": self._engine, "Set": self._overrides}
@@ -46,13 +46,13 @@ class NewRun(Dialog[Run | Sweep]):
             yield Horizontal(Button("Plan", "primary", id="make-plan", compact=True), self._start, classes="buttons")
 
     @property
-    def order(self) -> commands.Order:
+    def order(self) -> commands.RunRequest:
         scenario, devices = self._scenario.value.strip(), self._devices.value.strip() or None
-        return commands.Order(scenario, self._engine.selection, devices, self._overrides.value, self._inventory)
+        return commands.RunRequest(scenario, self._engine.selection, devices, self._overrides.value, self._inventory)
 
     @work
     async def on_mount(self) -> None:
-        offers = await in_background(scenarios_on_offer)
+        offers = await in_background(available_scenarios)
         width = max(map(len, offers), default=0) + 2
         self._offers.add_options(
             Option(Content.assemble((plain(name).ljust(width), "bold"), plain(about)), name)
@@ -91,7 +91,7 @@ class NewRun(Dialog[Run | Sweep]):
             self.on_input_submitted()
 
     @work(exclusive=True, group="plan")
-    async def _plan(self, order: commands.Order) -> None:
+    async def _plan(self, order: commands.RunRequest) -> None:
         self._planned, self._start.disabled = None, True
         self._show("Planning…")
         self.add_class("planning")
@@ -100,7 +100,7 @@ class NewRun(Dialog[Run | Sweep]):
             self.on_input_changed()
 
     @work
-    async def _run(self, order: commands.Order) -> None:
+    async def _run(self, order: commands.RunRequest) -> None:
         self._planned, self._start.disabled = None, True
         self._show("Starting… It will appear under Runs even if you close this.")
         try:

@@ -5,13 +5,13 @@ from fltui.dashboard.drawing import density, overview
 from fltui.dashboard.drawing.header import progress
 from fltui.dashboard.drawing.lines import say
 from fltui_core.store.reader import Run
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 
 WIDTH = 120
 
 
-def still(run: Run, ascii_only: bool) -> str:
-    frame = Watcher(run).frame()
+def plain_text(run: Run, ascii_only: bool) -> str:
+    frame = RunWatcher(run).frame()
     rows = density.choose("rows", [len(frame.devices)], 0, WIDTH, 0, density.Look.of(frame)).shape
     figures = overview.figures(frame.rounds, frame.timeline, 0)
     notices = [line for notice in frame.notices for line in overview.notice_lines(notice, WIDTH - 1)]

@@ -8,14 +8,14 @@ from pathlib import Path
 from fltui_core.store.reader import Run
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.playhead import Playhead
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 
 
 @dataclass
 class View:
     inventory: Path | None
     read_only: bool
-    watcher: Watcher | None = None
+    watcher: RunWatcher | None = None
     frame: Frame | None = None
     trouble: str = ""  # why the last read failed
     playhead: Playhead = field(default_factory=Playhead)
@@ -28,7 +28,7 @@ class View:
         return self.watcher.run if self.watcher else None
 
     def attach(self, run: Run | None) -> None:
-        self.watcher = Watcher(run) if run else None
+        self.watcher = RunWatcher(run) if run else None
         self.frame, self.trouble, self.playhead = None, "", Playhead()
         self.stale.set()
 

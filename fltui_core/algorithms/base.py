@@ -27,7 +27,7 @@ from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.wire import Arrays
 from fltui_core.scenario.datasets import DATASETS
 from fltui_core.scenario.models import DEFAULT_MODELS, default_family
-from fltui_core.scenario.references import is_code, short
+from fltui_core.scenario.references import is_code, short_name
 from fltui_core.scenario.schema import Scenario
 
 Size = TypeVar("Size", float, str)  # a level, or an architecture's name
@@ -134,7 +134,7 @@ class Algorithm(Strategy, Generic[Size]):
         """The scenario's model, at the scenario's width and depth, with `changes`."""
         data, model = self.data.spec, self.scenario.model
         shape, vocabulary = tuple(data["shape"]), data["vocabulary"] or 0
-        name = short(name or model.name or DEFAULT_MODELS[data["kind"]])
+        name = short_name(name or model.name or DEFAULT_MODELS[data["kind"]])
         spec = ModelSpec(
             name,
             data["kind"],

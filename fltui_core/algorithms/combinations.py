@@ -7,11 +7,11 @@ from fltui_core.device.models.custom import is_plain
 from fltui_core.scenario.algorithms import FedEtSettings, TopologySettings
 from fltui_core.scenario.datasets import ON_DEVICE
 from fltui_core.scenario.models import MODELS_FOR_KIND, refuse_unsuitable
-from fltui_core.scenario.references import short
+from fltui_core.scenario.references import short_name
 
 
 def refuse_impossible(strategy: Algorithm) -> None:
-    scenario, name = strategy.scenario, short(strategy.scenario.algorithm.name)
+    scenario, name = strategy.scenario, short_name(strategy.scenario.algorithm.name)
     if scenario.model.weights and name in ("inclusivefl", "fedproto", "fed-et"):
         raise InputError(f"model.weights: {name} starts from several models, not from one.")
     if scenario.data.dataset == ON_DEVICE and name in ("fedbuff", "fedproto", "fed-et"):
@@ -30,7 +30,7 @@ def refuse_impossible(strategy: Algorithm) -> None:
 def _check_architectures(strategy: Algorithm) -> None:
     algorithm, dataset, kind = strategy.scenario.algorithm, strategy.data.spec["name"], strategy.data.spec["kind"]
     if not strategy.sizes:
-        lone = short(strategy.scenario.model.name or dataset)
+        lone = short_name(strategy.scenario.model.name or dataset)
         raise InputError(
             f"{algorithm.name} mixes architectures, and {lone} has no family of them.",
             f"List some in algorithm.architectures, from: {', '.join(MODELS_FOR_KIND[kind])}.",

@@ -5,21 +5,21 @@ from typing import Any
 from flwr.serverapp.strategy import Strategy
 
 from fltui_core.algorithms.base import Algorithm
-from fltui_core.algorithms.flower_strategy import Hosted
+from fltui_core.algorithms.flower_strategy import FlowerStrategy
 from fltui_core.common.errors import InputError, suggest
 from fltui_core.data.federated import FederatedData
 from fltui_core.device import user_code
-from fltui_core.scenario.references import short
+from fltui_core.scenario.references import short_name
 from fltui_core.scenario.schema import Scenario
 
 
-def own_strategy(scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str]) -> Algorithm:
-    name, given = short(scenario.algorithm.name), scenario.algorithm.model_extra or {}
+def custom_strategy(scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str]) -> Algorithm:
+    name, given = short_name(scenario.algorithm.name), scenario.algorithm.model_extra or {}
     chosen: Any = user_code.load(name, user_code.install(code))
     if not (isinstance(chosen, type) and issubclass(chosen, Strategy)):
         raise InputError(f"algorithm.name: {name} must derive from fltui_core.Algorithm or from a Flower Strategy.")
     if not issubclass(chosen, Algorithm):
-        hosted = Hosted(scenario, data, clients, code)
+        hosted = FlowerStrategy(scenario, data, clients, code)
         hosted.trainer = getattr(chosen, "trainer", hosted.trainer)
         hosted.host(chosen(**given))
         return hosted

@@ -5,7 +5,7 @@ from typing import Any
 
 from fltui_core.algorithms.base import Algorithm
 from fltui_core.algorithms.combinations import refuse_impossible
-from fltui_core.algorithms.custom import own_strategy
+from fltui_core.algorithms.custom import custom_strategy
 from fltui_core.algorithms.depthfl import DepthFl
 from fltui_core.algorithms.fedavg import FedAvg
 from fltui_core.algorithms.fedbuff import FedBuff
@@ -15,7 +15,7 @@ from fltui_core.algorithms.fedproto import FedProto
 from fltui_core.algorithms.fedprox import FedProx
 from fltui_core.algorithms.fedrolex import FedRolex
 from fltui_core.algorithms.fjord import Fjord
-from fltui_core.algorithms.flower_strategy import Stock
+from fltui_core.algorithms.flower_strategy import NamedFlowerStrategy
 from fltui_core.algorithms.inclusivefl import InclusiveFl
 from fltui_core.algorithms.sheterofl import SHeteroFl
 from fltui_core.data.federated import FederatedData
@@ -64,8 +64,8 @@ def _construct(scenario: Scenario, data: FederatedData, clients: int, code: dict
     if scenario.model.name:
         refuse_unsuitable("model.name", scenario.model.name, data.spec["name"], data.spec["kind"])
     if is_code(name):
-        strategy = own_strategy(scenario, data, clients, code)
+        strategy = custom_strategy(scenario, data, clients, code)
     else:
-        strategy = STRATEGIES.get(name, Stock)(scenario, data, clients, code)
+        strategy = STRATEGIES.get(name, NamedFlowerStrategy)(scenario, data, clients, code)
     refuse_impossible(strategy)
     return strategy

@@ -12,7 +12,7 @@ from fltui_core.algorithms.averaging import MaskedMean
 from fltui_core.algorithms.base import Algorithm, Reply
 from fltui_core.algorithms.ensemble import Teacher, distil
 from fltui_core.algorithms.evaluation import Predictor
-from fltui_core.algorithms.records import filed_under, taken_from
+from fltui_core.algorithms.records import with_prefix, without_prefix
 from fltui_core.common.errors import InputError
 from fltui_core.device.models import build
 from fltui_core.device.models.network import CLASSIFIER
@@ -49,10 +49,10 @@ class FedEt(Algorithm[str]):
         return _with_one_head(super().start_arrays(), small)
 
     def payload(self, size: str, arrays: Arrays, server_round: int) -> Arrays:
-        return taken_from(size, arrays)
+        return without_prefix(size, arrays)
 
     def global_model(self, arrays: Arrays) -> Predictor:
-        return super().global_model(taken_from(_SERVER, arrays))
+        return super().global_model(without_prefix(_SERVER, arrays))
 
     def aggregation_flops(self, clients: Iterable[int]) -> float:
         public = len(self.public)
@@ -61,8 +61,8 @@ class FedEt(Algorithm[str]):
         return teaching * min(trained, public) + self.variant_of(self._server_spec.name).flops_per_sample * trained
 
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
-        large = MaskedMean(taken_from(_SERVER, arrays))
-        small = {size: MaskedMean(taken_from(size, arrays)) for size in self.held}
+        large = MaskedMean(without_prefix(_SERVER, arrays))
+        small = {size: MaskedMean(without_prefix(size, arrays)) for size in self.held}
         # Every client's model is needed again as a teacher, so they wait on disk.
         with tempfile.TemporaryDirectory(prefix="fltui-") as folder:
             teachers = []
@@ -78,7 +78,7 @@ class FedEt(Algorithm[str]):
 
 
 def _with_one_head(large: Arrays, small: dict[str, Arrays]) -> Arrays:
-    arrays = filed_under(_SERVER, large)
+    arrays = with_prefix(_SERVER, large)
     for size, model in small.items():
-        arrays |= filed_under(size, model | {name: large[name] for name in CLASSIFIER})
+        arrays |= with_prefix(size, model | {name: large[name] for name in CLASSIFIER})
     return arrays

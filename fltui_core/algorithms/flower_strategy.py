@@ -35,7 +35,7 @@ def grid_of(nodes: Sequence[int]) -> Grid:
     return cast(Grid, SimpleNamespace(get_node_ids=lambda: list(nodes)))
 
 
-class Hosted(FedAvg):
+class FlowerStrategy(FedAvg):
     """The guest sees only parameters. BatchNorm's statistics are averaged, since a server step could spoil them."""
 
     guest: flower.Strategy
@@ -81,7 +81,7 @@ class Hosted(FedAvg):
         snapshots.restore(self, state)
 
 
-class Stock(Hosted):
+class NamedFlowerStrategy(FlowerStrategy):
     def prepare(self) -> None:
         settings = self.settings.model_dump(exclude={"name"})
         if "strategy" in settings:

@@ -12,7 +12,7 @@ from fltui_core.algorithms import costs
 from fltui_core.algorithms.averaging import MaskedMean
 from fltui_core.algorithms.base import Algorithm, Reply
 from fltui_core.algorithms.evaluation import Predictor
-from fltui_core.algorithms.records import filed_under, taken_from
+from fltui_core.algorithms.records import with_prefix, without_prefix
 from fltui_core.device.models import build
 from fltui_core.device.models.network import block_of
 from fltui_core.device.models.spec import ModelSpec
@@ -42,13 +42,13 @@ class InclusiveFl(Algorithm[float]):
         return _joined({tier: build(spec).initial_arrays(self.scenario.seed) for tier, spec in self.tiers.items()})
 
     def payload(self, size: float, arrays: Arrays, server_round: int) -> Arrays:
-        return taken_from(self.blocks_at(size), arrays)
+        return without_prefix(self.blocks_at(size), arrays)
 
     def global_model(self, arrays: Arrays) -> Predictor:
         return self.device_model(max(self.held), arrays)
 
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
-        models = {tier: taken_from(tier, arrays) for tier in self.tiers}
+        models = {tier: without_prefix(tier, arrays) for tier in self.tiers}
         means = {tier: MaskedMean(model) for tier, model in models.items()}
         tier_of = {size: self.blocks_at(size) for size in self.held}
         samples: Counter[int] = Counter()
@@ -69,7 +69,7 @@ class InclusiveFl(Algorithm[float]):
         share_lower_layers(models, samples)
         for shallow, deep in pairwise(self.tiers):
             if deep in updates:
-                self.memory.update(filed_under(f"momentum/{shallow}", momentum(models[shallow], updates[deep])))
+                self.memory.update(with_prefix(f"momentum/{shallow}", momentum(models[shallow], updates[deep])))
         return _joined(models)
 
     def _distil(self, tier: int, update: Arrays) -> None:
@@ -130,4 +130,4 @@ def _top_layer(model: Arrays) -> int:
 
 
 def _joined(models: Mapping[int, Arrays]) -> Arrays:
-    return {name: values for tier, model in models.items() for name, values in filed_under(tier, model).items()}
+    return {name: values for tier, model in models.items() for name, values in with_prefix(tier, model).items()}

@@ -19,12 +19,12 @@ def from_record(record: ArrayRecord) -> Arrays:
     return {name: _view(array) for name, array in record.items()}
 
 
-def filed_under(folder: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
+def with_prefix(folder: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
     """For a server that keeps several models in one record."""
     return {f"{folder}/{name}": values for name, values in arrays.items()}
 
 
-def taken_from(folder: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
+def without_prefix(folder: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
     prefix = f"{folder}/"
     return {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from fltui_core.analysis.experiments import Averages, Experiment, differing, gather, setting_text
 from fltui_core.analysis.metrics import measure
-from fltui_core.analysis.outliers import Oddity, unlike_twins
+from fltui_core.analysis.outliers import Outlier, find_outliers
 from fltui_core.analysis.published import Published, published_for
 from fltui_core.analysis.ranking import Ranking, Standing, rank
 from fltui_core.common.errors import InputError
@@ -30,8 +30,8 @@ class Comparison:
         return {experiment: found for experiment in self.experiments if (found := published_for(experiment))}
 
     @cached_property
-    def oddities(self) -> dict[Experiment, list[Oddity]]:
-        return {each: [odd for run in each.runs for odd in unlike_twins(run)] for each in self.experiments}
+    def outliers(self) -> dict[Experiment, list[Outlier]]:
+        return {each: [odd for run in each.runs for odd in find_outliers(run)] for each in self.experiments}
 
     @cached_property
     def rankings(self) -> list[Ranking]:
@@ -55,7 +55,7 @@ class Comparison:
                 "metrics": _json(experiment.overall),
                 "device_types": {name: _json(metrics) for name, metrics in experiment.device_types.items()},
                 "boards": {name: _json(metrics) for name, metrics in experiment.boards.items()},
-                "unlike_twins": [asdict(oddity) for oddity in self.oddities[experiment]],
+                "unlike_twins": [asdict(outlier) for outlier in self.outliers[experiment]],
                 "published": published
                 and {
                     "setup": published.setup,

@@ -22,7 +22,7 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Oddity:
+class Outlier:
     run_id: str
     device: str
     device_type: str
@@ -35,10 +35,10 @@ class Oddity:
         return f"{self.device} {words} for a typical {self.device_type}."
 
 
-def unlike_twins(run: RunMetrics) -> list[Oddity]:
+def find_outliers(run: RunMetrics) -> list[Outlier]:
     seasoned = [row for row in run.work if row["tasks"] >= MIN_CLIENT_ROUNDS]
     return [
-        Oddity(run.run.id, device, device_type, metric, value, typical)
+        Outlier(run.run.id, device, device_type, metric, value, typical)
         for (device_type, _), twins in grouped(seasoned, lambda row: (row["device_type"], row["model"])).items()
         for metric in MIN_GAP
         if metric != "transfer_s"

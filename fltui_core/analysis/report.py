@@ -92,7 +92,7 @@ def _tables(comparison: Comparison) -> dict[str, list[Table]]:
     return {
         "Ranking": list(ranking_tables(comparison.rankings)),
         "Results": [results.experiments(comparison), *results.overall(comparison), results.published(comparison)],
-        "Devices": [results.device_types(comparison), results.twins(comparison), results.boards(comparison)],
+        "Devices": [results.device_types(comparison), results.outliers(comparison), results.boards(comparison)],
         "Setup": [hardware.hardware(comparison), hardware.power_and_storage(comparison), results.runs(comparison)],
     }
 

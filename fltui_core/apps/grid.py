@@ -12,30 +12,30 @@ from flwr.proto.message_pb2 import Message as ProtoMessage
 
 from fltui_core.algorithms import flower_internals
 from fltui_core.apps.planner import HANDLER
-from fltui_core.apps.rounds import Rounds
+from fltui_core.apps.rounds import AppRounds
 from fltui_core.device.user_code import revision_of
 from fltui_core.engines.base import Engine
 from fltui_core.planning.plan import Plan
 from fltui_core.remote import untrusted
 from fltui_core.remote.session import MAX_MESSAGE_BYTES
-from fltui_core.remote.tasks import Observer, Outcome, Task
+from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 from fltui_core.store.states import ClientStates
 
 FIRST_NODE_ID = 1000  # Flower reserves the lowest.
 
 
 class AppGrid(flower_internals.BareGrid):
-    def __init__(self, engine: Engine, plan: Plan, states: ClientStates, rounds: Rounds, observer: Observer) -> None:
+    def __init__(self, engine: Engine, plan: Plan, states: ClientStates, rounds: AppRounds, observer: Observer) -> None:
         super().__init__()
         self.last_failure = ""
         self._engine, self._plan, self._states, self._rounds, self._observer = engine, plan, states, rounds, observer
         self._ids, self._revision = itertools.count(), revision_of(plan.code)
         self._sent = [0] * len(plan.clients)
-        self._in_flight: dict[int, tuple[Task, Message]] = {}
+        self._in_flight: dict[int, tuple[ClientTask, Message]] = {}
         self._replies: dict[int, Message] = {}
         self._books, self._pumping = threading.Lock(), threading.Lock()
 
-    def task(self, client: int, message: Message | None = None) -> Task:
+    def task(self, client: int, message: Message | None = None) -> ClientTask:
         """Without a message, it only loads the app."""
         plan, packed = self._plan, serde.message_to_proto(message).SerializeToString() if message else b""
         config: dict[str, Any] = {"trainer": f"{HANDLER}:Handler", "code": self._revision, "app": plan.app["client"]}
@@ -43,7 +43,7 @@ class AppGrid(flower_internals.BareGrid):
         config["node_config"] = {"partition-id": client, "num-partitions": len(plan.clients)}
         arrays = {"message": np.frombuffer(packed, np.uint8)} if message else {}
         seed = int(np.random.SeedSequence([plan.scenario.seed, client, self._sent[client]]).generate_state(1)[0])
-        task = Task(next(self._ids), client, self._rounds.number, 0, seed, config, lambda: arrays, 0, "message")
+        task = ClientTask(next(self._ids), client, self._rounds.number, 0, seed, config, lambda: arrays, 0, "message")
         task.state_bytes = MAX_MESSAGE_BYTES
         return task
 
@@ -98,7 +98,7 @@ class AppGrid(flower_internals.BareGrid):
         replies = [self._replies.pop(own) for own in task_ids if own in self._replies]
         return sorted(replies, key=lambda reply: reply.metadata.src_node_id)
 
-    def _take(self, outcome: Outcome) -> None:
+    def _take(self, outcome: TaskOutcome) -> None:
         task, message = self._in_flight[outcome.task.id]
         device, content = self._plan.clients[task.client].device, self._content(outcome)
         reply = Message(Error(0, outcome.error) if content is None else content, reply_to=message)
@@ -116,7 +116,7 @@ class AppGrid(flower_internals.BareGrid):
             del self._in_flight[task.id]
         outcome.reply, task.arrays = None, dict
 
-    def _content(self, outcome: Outcome) -> RecordDict | None:
+    def _content(self, outcome: TaskOutcome) -> RecordDict | None:
         if outcome.reply is None:
             return None
         try:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fltui_core.common.user_errors import blaming
+from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.device import user_code
 from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profiles
@@ -36,7 +36,7 @@ def plan_app(scenario: Scenario, devices: Sequence[Device], inventory: Inventory
         code=app.files() | {HANDLER: Path(__file__).with_name("handler.py").read_text()},
         app={"server": app.server, "client": app.client, "config": config},
     )
-    with blaming(app.name):
+    with reporting_user_errors(app.name):
         for part in ("server", "client") if plan.timing != "measured" else ("server",):
             load_component(plan, part)
     return plan

@@ -12,7 +12,7 @@ from flwr.app import Message, MessageType
 from fltui_core.algorithms.evaluation import ClientScore
 from fltui_core.device.shards import digest
 from fltui_core.remote import untrusted
-from fltui_core.remote.tasks import Outcome
+from fltui_core.remote.tasks import TaskOutcome
 from fltui_core.rounds.recorder import Recorder
 
 _NAMES = {"accuracy": r"(.*[_-])?acc(uracy)?", "loss": r"(.*[_-])?loss", "num-examples": r"num[_-]examples"}
@@ -39,13 +39,13 @@ def reported(reply: Message) -> dict[str, float]:
 class _Round:
     label: object
     started_at: float
-    trained: list[Outcome] = field(default_factory=list)
-    others: list[Outcome] = field(default_factory=list)
+    trained: list[TaskOutcome] = field(default_factory=list)
+    others: list[TaskOutcome] = field(default_factory=list)
     scores: dict[int, dict[str, float]] = field(default_factory=dict)
     weights: str = ""
 
 
-class Rounds:
+class AppRounds:
     """A round begins with a batch of training messages, and is recorded when the next begins or the app ends."""
 
     def __init__(self, recorder: Recorder, announce: Callable[[int], None]) -> None:
@@ -72,7 +72,7 @@ class Rounds:
             }
             self._open.weights = digest({name: np.frombuffer(own.data, np.uint8) for name, own in sent.items()})
 
-    def ended(self, message: Message, outcome: Outcome, reply: Message) -> None:
+    def ended(self, message: Message, outcome: TaskOutcome, reply: Message) -> None:
         figures = reported(reply) if reply.has_content() else {}
         if is_training(message):
             outcome.metrics = {"num-examples": min(figures.get("num-examples", 0.0), 2.0**53)}

@@ -11,7 +11,7 @@ import torch
 from fltui_core.algorithms import flower_internals
 from fltui_core.apps.grid import AppGrid
 from fltui_core.apps.planner import load_component
-from fltui_core.apps.rounds import Rounds
+from fltui_core.apps.rounds import AppRounds
 from fltui_core.common.errors import FltuiError
 from fltui_core.engines.base import Engine, Stopped
 from fltui_core.planning.plan import Plan
@@ -29,7 +29,7 @@ def serve(
 ) -> int:
     """Returns how many rounds it made. `on_round` hears of each before it is recorded."""
     logging.getLogger("flwr").setLevel(logging.INFO)  # What an app logs, it logs through Flower.
-    server_app, rounds = load_component(plan, "server"), Rounds(recorder, on_round)
+    server_app, rounds = load_component(plan, "server"), AppRounds(recorder, on_round)
     grid = AppGrid(engine, plan, states, rounds, recorder)
     engine.start(grid.task, 0.0)
     if not any(map(engine.is_available, range(len(plan.clients)))):

@@ -8,7 +8,7 @@ from typing import Any
 from fltui_core.engines.base import Stopped
 from fltui_core.engines.sim import SimEngine
 from fltui_core.inventory.profiles import CORE_GFLOPS
-from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
 
 
 class AppSimEngine(SimEngine):
@@ -16,15 +16,15 @@ class AppSimEngine(SimEngine):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._untimed: deque[tuple[Task, Future[Outcome]]] = deque()
+        self._untimed: deque[tuple[ClientTask, Future[TaskOutcome]]] = deque()
         self._idle_since: float | None = None
         self._server_s = 0.0
 
-    def submit(self, task: Task) -> None:
+    def submit(self, task: ClientTask) -> None:
         self._end_idling()
         self._untimed.append((task, self._workers.submit(task)))
 
-    def next_completion(self, until: float | None = None) -> Outcome | None:
+    def next_completion(self, until: float | None = None) -> TaskOutcome | None:
         self._end_idling()
         self.spend(self._server_s)
         self._server_s = 0.0
@@ -35,7 +35,7 @@ class AppSimEngine(SimEngine):
                     raise Stopped
             own, speed = future.result(), self._plan.device_of(task.client).profile.gflops
             train_s = (own.train_s or 0.0) * CORE_GFLOPS / speed
-            self._timeline.add(task.id, task.client, train_s, down=own.bytes_down, up=own.bytes_up)
+            self._clock.add(task.id, task.client, train_s, down=own.bytes_down, up=own.bytes_up)
             self._pending[task.id] = self._untimed.popleft()
         outcome = super().next_completion(until)
         self._idle_since = None if self._pending else time.monotonic()

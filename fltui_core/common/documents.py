@@ -27,7 +27,7 @@ SizeOrNothing = Annotated[
 Size = Annotated[SizeOrNothing, Field(gt=0)]
 
 
-class Table(BaseModel):
+class TomlTable(BaseModel):
     """A TOML table. Types are exact, and an unknown key is an error that suggests the nearest."""
 
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
@@ -48,7 +48,7 @@ class Table(BaseModel):
         return suggest(unknown_key, cls.model_fields)
 
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=TomlTable)
 
 
 def key_error(key: str, reason: str) -> PydanticCustomError:

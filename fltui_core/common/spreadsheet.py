@@ -15,7 +15,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?[\d.]+,\d+")
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Spreadsheet:
     path: Path
     header: list[str]
     rows: list[tuple[int, list[str]]]  # the line of each, and a cell for each heading
@@ -27,7 +27,7 @@ class Sheet:
         return re.sub(r"^([-+]?\d*),(?=\d)", r"\1.", cell) if self.decimal_comma else cell
 
 
-def read_sheet(path: Path, max_bytes: int) -> Sheet:
+def read_spreadsheet(path: Path, max_bytes: int) -> Spreadsheet:
     """Cells are stripped. Blank rows, and blank columns without a heading, are left out."""
     try:
         if path.stat().st_size > max_bytes:
@@ -52,7 +52,7 @@ def read_sheet(path: Path, max_bytes: int) -> Sheet:
         raise InputError(f"{path}: two columns have the same heading")
     if delimiter == ";":
         _refuse_ambiguous_points(path, rows)
-    return Sheet(path, named, list(_under_headings(path, header, rows)), delimiter == ";")
+    return Spreadsheet(path, named, list(_under_headings(path, header, rows)), delimiter == ";")
 
 
 def _refuse_ambiguous_points(path: Path, rows: list[tuple[int, list[str]]]) -> None:

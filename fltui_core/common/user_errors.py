@@ -8,7 +8,7 @@ from fltui_core.common.errors import FltuiError, InputError
 from fltui_core.device import user_code
 
 
-def own_traceback(error: BaseException) -> str:
+def user_traceback(error: BaseException) -> str:
     """The frames in the user's files, and the error. Empty if there are none."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if user_code.is_users(frame.filename)]
     lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
@@ -16,7 +16,7 @@ def own_traceback(error: BaseException) -> str:
 
 
 @contextmanager
-def blaming(*references: str | None) -> Iterator[None]:
+def reporting_user_errors(*references: str | None) -> Iterator[None]:
     """Any failure within is taken for that of these files or packages, if any is given."""
     try:
         yield
@@ -25,5 +25,5 @@ def blaming(*references: str | None) -> Iterator[None]:
     except Exception as error:
         if not any(references):
             raise
-        detail = own_traceback(error) or f"{type(error).__name__}: {error}"
+        detail = user_traceback(error) or f"{type(error).__name__}: {error}"
         raise InputError(f"{' with '.join(filter(None, references))} failed on this machine:\n{detail}") from None

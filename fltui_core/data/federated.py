@@ -8,7 +8,7 @@ from pydantic_core import PydanticCustomError
 from fltui_core.common.errors import InputError
 from fltui_core.data import partitions
 from fltui_core.data.corpus import Corpus, Samples
-from fltui_core.data.custom import read_own
+from fltui_core.data.custom import read_custom
 from fltui_core.data.fetch import Progress, fetch
 from fltui_core.data.readers import read_corpus
 from fltui_core.device.custom_data import channel_sums
@@ -76,7 +76,7 @@ def load_federated(settings: DataSettings, clients: int, seed: int, progress: Pr
         fetch(info := DATASETS[settings.dataset], progress)
         corpus = read_corpus(info, _partition_count(settings, clients), seed)
     else:
-        info, corpus = read_own(settings)
+        info, corpus = read_custom(settings)
         try:
             settings.check_against(info)
         except PydanticCustomError as error:

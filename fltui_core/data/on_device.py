@@ -19,7 +19,7 @@ from fltui_core.inventory.devices import Device
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class Summary(BaseModel, allow_inf_nan=False):
+class DataSummary(BaseModel, allow_inf_nan=False):
     kind: Literal["image", "signal", "table"]
     shape: list[Annotated[int, Field(ge=1, le=100_000)]] = Field(min_length=1, max_length=3)
     labels: list[_Count] = Field(min_length=1, max_length=100_000)
@@ -34,13 +34,13 @@ class Summary(BaseModel, allow_inf_nan=False):
         return self
 
 
-def remember(device: Device, summary: Summary) -> None:
+def save_summary(device: Device, summary: DataSummary) -> None:
     write_json(_path(device), summary.model_dump())
 
 
-def recall(device: Device) -> Summary:
+def load_summary(device: Device) -> DataSummary:
     try:
-        return Summary.model_validate_json(_path(device).read_bytes())
+        return DataSummary.model_validate_json(_path(device).read_bytes())
     except (OSError, ValueError):
         raise InputError(f"The data on {device.name} is not known yet.", "Run `fltui data survey`.") from None
 
@@ -55,7 +55,7 @@ def _path(device: Device) -> Path:
 class OnDeviceData(FederatedData):
     """Client i is device i."""
 
-    def __init__(self, summaries: Sequence[Summary]) -> None:
+    def __init__(self, summaries: Sequence[DataSummary]) -> None:
         if len({(own.kind, *own.shape) for own in summaries}) > 1:
             shapes = sorted({f"{own.kind} {'x'.join(map(str, own.shape))}" for own in summaries})
             raise InputError(f"The boards' samples differ: {', '.join(shapes)}.", "`fltui data survey` says whose.")

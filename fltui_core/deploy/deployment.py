@@ -15,7 +15,7 @@ from fltui_core.deploy.provision import provision
 from fltui_core.inventory.devices import Device
 from fltui_core.remote.access import Access, Login
 from fltui_core.remote.board import Board, Progress, naming_memory_kills
-from fltui_core.remote.device_commands import Outcome, Watcher, on_each
+from fltui_core.remote.device_commands import DeviceResult, ProgressListener, run_on_devices
 from fltui_core.remote.link import Link
 from fltui_core.remote.shell import open_shell
 
@@ -23,10 +23,10 @@ from fltui_core.remote.shell import open_shell
 def deploy_all(
     devices: Sequence[Device],
     login: Login | None = None,
-    watcher: Watcher | None = None,
+    watcher: ProgressListener | None = None,
     wheels: Path | None = None,
     needs: Sequence[str] = (),
-) -> list[Outcome]:
+) -> list[DeviceResult]:
     """Deploy in parallel and try a training step. With `wheels`, a torch that is needed comes from that folder.
 
     `needs` are the requirements of a Flower app.
@@ -34,7 +34,7 @@ def deploy_all(
     if wheels and not any(wheels.glob("*.whl")):
         raise InputError(f"There are no wheels (*.whl) in {wheels}.", "Pass --wheels the folder that holds them.")
 
-    def deploy(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
+    def deploy(device: Device, access: Access, progress: Progress, outcome: DeviceResult) -> None:
         if _runs_from_here(device):
             outcome.summary = "emulated: needs nothing"
             return
@@ -51,7 +51,7 @@ def deploy_all(
             sent = f"sent {format_size(board.bytes_sent)}" if board.bytes_sent else "nothing to send"
             outcome.summary = f"torch {trial.torch} trains on {trial.processor}; {sent}"
 
-    return on_each(devices, login, watcher, deploy, bytes_sent=0)
+    return run_on_devices(devices, login, watcher, deploy, bytes_sent=0)
 
 
 def start_agent(device: Device, access: Access, progress: Progress) -> Link:

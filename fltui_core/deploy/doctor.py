@@ -13,30 +13,35 @@ from fltui_core.deploy.diagnosis import board_problems, training_problems
 from fltui_core.inventory.devices import Device
 from fltui_core.remote.access import Access, Login
 from fltui_core.remote.board import Board, Progress
-from fltui_core.remote.device_commands import Outcome, Problem, Watcher, on_each
+from fltui_core.remote.device_commands import DeviceResult, Problem, ProgressListener, run_on_devices
 
 
 class _Storage(BaseModel):
     speed: float
 
 
-def reach_all(devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None) -> list[Outcome]:
+def reach_all(
+    devices: Sequence[Device], login: Login | None = None, watcher: ProgressListener | None = None
+) -> list[DeviceResult]:
     """Only log in."""
 
-    def note(device: Device, _access: Access, _progress: Progress, outcome: Outcome) -> None:
+    def note(device: Device, _access: Access, _progress: Progress, outcome: DeviceResult) -> None:
         outcome.summary = "emulated" if device.emulated else "reachable"
 
-    return on_each(devices, login, watcher, note)
+    return run_on_devices(devices, login, watcher, note)
 
 
 def examine_all(
-    devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None, needs: Sequence[str] = ()
-) -> list[Outcome]:
+    devices: Sequence[Device],
+    login: Login | None = None,
+    watcher: ProgressListener | None = None,
+    needs: Sequence[str] = (),
+) -> list[DeviceResult]:
     """Each outcome's details hold `facts`: what was found, or None if the device did not get that far."""
     emulating = threading.Lock()
-    emulated: dict[str, Outcome] = {}
+    emulated: dict[str, DeviceResult] = {}
 
-    def examine(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
+    def examine(device: Device, access: Access, progress: Progress, outcome: DeviceResult) -> None:
         if not device.emulated:
             _examine(device, access, progress, outcome, needs)
             return
@@ -48,10 +53,10 @@ def examine_all(
         first = emulated[setting]
         outcome.problems, outcome.summary, outcome.details = list(first.problems), first.summary, dict(first.details)
 
-    return on_each(devices, login, watcher, examine, facts=None)
+    return run_on_devices(devices, login, watcher, examine, facts=None)
 
 
-def _examine(device: Device, access: Access, progress: Progress, outcome: Outcome, needs: Sequence[str]) -> None:
+def _examine(device: Device, access: Access, progress: Progress, outcome: DeviceResult, needs: Sequence[str]) -> None:
     with Board(device, access, lambda _: None, keep=False) as board:
         board.progress = progress
         found = survey(board)

@@ -12,7 +12,7 @@ from fltui_core.deploy.board_facts import ask
 from fltui_core.inventory.devices import Device
 from fltui_core.remote.access import Access, Login
 from fltui_core.remote.board import Board, Progress
-from fltui_core.remote.device_commands import Outcome, Watcher, on_each
+from fltui_core.remote.device_commands import DeviceResult, ProgressListener, run_on_devices
 from fltui_core.remote.shell import KEPT_BYTES, LOGIN_SCRIPT_S, open_shell
 
 
@@ -25,16 +25,16 @@ def execute_all(
     devices: Sequence[Device],
     command: str,
     login: Login | None = None,
-    watcher: Watcher | None = None,
+    watcher: ProgressListener | None = None,
     timeout: float | None = None,
-) -> list[Outcome]:
+) -> list[DeviceResult]:
     """Run a line of shell with no input. Details hold `exit_status` and `output`: both streams' last megabyte."""
     # The end is marked, as something left in the background may hold the output open.
     end = f"@fltui-end-{secrets.token_hex(8)} "
     # Under sshd, a bash at the first level would read ~/.bashrc again, and print into the output.
     script = f'SHLVL=2 "${{SHELL:-/bin/sh}}" -c {shlex.quote(command)} </dev/null 2>&1; echo "{end}$?"'
 
-    def execute(device: Device, access: Access, _progress: Progress, outcome: Outcome) -> None:
+    def execute(device: Device, access: Access, _progress: Progress, outcome: DeviceResult) -> None:
         with open_shell(device, access, script) as shell:
             try:
                 outcome.details["output"] = _text(shell.read_until(end.encode(), timeout))
@@ -44,17 +44,19 @@ def execute_all(
                 if timeout and isinstance(error, TimeoutError):
                     message = f"The command did not end within {format_duration(timeout)}, and may still be running."
                     raise DeviceError(message, "Raise --timeout.") from None
-                raise DeviceError(shell.obituary(), "If the command did not restart it, check the device.") from None
+                raise DeviceError(shell.exit_reason(), "If the command did not restart it, check the device.") from None
         if status:
             raise DeviceError(f"The command exited with status {status}.", "See its output.")
 
-    return on_each(devices, login, watcher, execute, exit_status=None, output="")
+    return run_on_devices(devices, login, watcher, execute, exit_status=None, output="")
 
 
-def clean_all(devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None) -> list[Outcome]:
+def clean_all(
+    devices: Sequence[Device], login: Login | None = None, watcher: ProgressListener | None = None
+) -> list[DeviceResult]:
     """Remove fltui's code, environments and cached data, and nothing else. Details hold `bytes_freed`."""
 
-    def clean(device: Device, access: Access, _progress: Progress, outcome: Outcome) -> None:
+    def clean(device: Device, access: Access, _progress: Progress, outcome: DeviceResult) -> None:
         cleaned = _Cleaned()
         if device.host or device.python or device.workdir:
             with Board(device, access, lambda _: None, keep=False) as board:
@@ -64,7 +66,7 @@ def clean_all(devices: Sequence[Device], login: Login | None = None, watcher: Wa
         outcome.details["bytes_freed"] = cleaned.freed
         outcome.summary = f"freed {format_size(cleaned.freed)}" if cleaned.freed else "nothing to remove"
 
-    return on_each(devices, login, watcher, clean, bytes_freed=0)
+    return run_on_devices(devices, login, watcher, clean, bytes_freed=0)
 
 
 def _text(output: bytes) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
 
 
 class Stopped(Exception):
@@ -13,15 +13,15 @@ class Stopped(Exception):
 class Engine(Protocol):
     """Its waits raise Stopped once the run is asked to stop."""
 
-    def start(self, warm_up: Callable[[int], Task], time: float, saved: Any = None) -> None:
+    def start(self, warm_up: Callable[[int], ClientTask], time: float, saved: Any = None) -> None:
         """Get every device ready, and set the clock going at `time`. `saved` is what `save` returned."""
 
-    def submit(self, task: Task) -> None: ...
+    def submit(self, task: ClientTask) -> None: ...
 
-    def next_completion(self, until: float | None = None) -> Outcome | None:
+    def next_completion(self, until: float | None = None) -> TaskOutcome | None:
         """The next task to end, or None once the clock reads `until`."""
 
-    def cancel(self, task: Task) -> Outcome:
+    def cancel(self, task: ClientTask) -> TaskOutcome:
         """Give up on a task that has not been returned. Nothing more is heard of it."""
 
     def now(self) -> float: ...

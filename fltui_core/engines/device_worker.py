@@ -15,11 +15,11 @@ from fltui_core.inventory.devices import Device
 from fltui_core.planning.plan import Plan
 from fltui_core.remote import untrusted
 from fltui_core.remote.access import Access
-from fltui_core.remote.connection import SILENCE_S, Connection
+from fltui_core.remote.connection import SILENCE_S, AgentConnection
 from fltui_core.remote.session import Conditions, Session, holder_name
 from fltui_core.remote.shaping import Pipe, Route
 from fltui_core.remote.spool import Spool
-from fltui_core.remote.tasks import Observer, Outcome, Task
+from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 
 MAX_BACK_OFF_S = 30
 
@@ -29,8 +29,8 @@ class Busy(DeviceError):
 
 
 @dataclass(frozen=True)
-class Shared:
-    """What all of a run's stations have in common."""
+class FleetContext:
+    """What all of a run's workers have in common."""
 
     run_id: str
     plan: Plan
@@ -42,24 +42,26 @@ class Shared:
     server_down: Pipe | None
     server_up: Pipe | None
     on_sample: Callable[[str, float, dict[str, Any]], None]
-    on_outcome: Callable[[Outcome], None]
+    on_outcome: Callable[[TaskOutcome], None]
 
 
-class Station:
-    def __init__(self, device: Device, clients: list[int], warm_up: Callable[[int], Task], shared: Shared) -> None:
+class DeviceWorker:
+    def __init__(
+        self, device: Device, clients: list[int], warm_up: Callable[[int], ClientTask], shared: FleetContext
+    ) -> None:
         self.name = device.name
         self.ready = False
         self.problem: DeviceError | None = None
         self.settled = threading.Event()  # The first attempt to start has ended, one way or the other.
         self._device, self._clients, self._warm_up, self._shared = device, clients, warm_up, shared
         self._planned = shared.plan.devices[device.name]
-        self._queue: queue.SimpleQueue[tuple[Outcome, float] | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[TaskOutcome, float] | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._connection: Connection | None = None
+        self._connection: AgentConnection | None = None
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
-    def submit(self, outcome: Outcome) -> None:
+    def submit(self, outcome: TaskOutcome) -> None:
         with self._lock:
             if self.ready:
                 self._queue.put((outcome, self._shared.clock.now()))
@@ -89,7 +91,7 @@ class Station:
         shared, device, began = self._shared, self._device, time.monotonic()
         self._starting("connecting")
         link = start_agent(device, shared.access, self._starting)
-        self._connection = connection = Connection(link, shared.clock.now, self._on_sample)
+        self._connection = connection = AgentConnection(link, shared.clock.now, self._on_sample)
         connection.on_lost = lambda: self._queue.put(None)
         if self._closed.is_set():
             connection.close()
@@ -109,7 +111,7 @@ class Station:
         self._starting("sending data", 0.5)
         self._give_data(session)
         self._starting("warming up", 0.75)
-        self._get_warm(session)
+        self._warm_up_agent(session)
         connection.silence_s = SILENCE_S
         if self.problem:
             shared.observer.event("info", f"{self.name} is back.", self.name)
@@ -118,7 +120,7 @@ class Station:
         self.settled.set()
         return session
 
-    def _session_on(self, connection: Connection) -> Session:
+    def _session_on(self, connection: AgentConnection) -> Session:
         return Session(connection, self._shared.clock.now, self._shared.spool)
 
     def _give_data(self, session: Session) -> None:
@@ -130,9 +132,9 @@ class Station:
         if session.open_data(self._device.data or "", planned["kind"]).sha256 != planned["sha256"]:
             raise DeviceError(f"its {self._device.data} is not the data that this run began with")
 
-    def _get_warm(self, session: Session) -> None:
+    def _warm_up_agent(self, session: Session) -> None:
         for client in {self._shared.plan.clients[client].model: client for client in self._clients}.values():
-            outcome = Outcome(self._warm_up(client))
+            outcome = TaskOutcome(self._warm_up(client))
             session.perform(outcome, Conditions())
             if outcome.status != "ok" and not outcome.diverged:
                 raise DeviceError(f"its first training step failed: {outcome.error}", outcome.detail or "")
@@ -141,10 +143,10 @@ class Station:
         while not session.connection.lost:
             if job := self._queue.get():
                 self._perform(session, *job)
-            del job  # An idle station must not keep a reply alive.
+            del job  # An idle worker must not keep a reply alive.
         raise session.connection.lost
 
-    def _perform(self, session: Session, outcome: Outcome, submitted_at: float) -> None:
+    def _perform(self, session: Session, outcome: TaskOutcome, submitted_at: float) -> None:
         shared, limits, task = self._shared, self._planned.limits, outcome.task
         if task.cancelled.is_set():
             return

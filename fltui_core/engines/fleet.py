@@ -13,13 +13,13 @@ from fltui_core.common.errors import FltuiError
 from fltui_core.device.wire import Arrays
 from fltui_core.engines.base import Stopped
 from fltui_core.engines.clock import RunClock
-from fltui_core.engines.device_worker import Busy, Shared, Station
+from fltui_core.engines.device_worker import Busy, DeviceWorker, FleetContext
 from fltui_core.inventory.devices import Device
 from fltui_core.planning.plan import Plan
 from fltui_core.remote.access import Access
 from fltui_core.remote.shaping import Pipe
 from fltui_core.remote.spool import Spool
-from fltui_core.remote.tasks import Observer, Outcome, Task
+from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 
 
 class FleetEngine:
@@ -38,13 +38,13 @@ class FleetEngine:
         self._plan, self._devices, self._observer = plan, devices, observer
         self._stop, self._wait_for_boards = stop, wait_for_boards
         self._clock = RunClock()
-        self._stations: dict[str, Station] = {}
-        self._pending: dict[int, Outcome] = {}
-        self._ended: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+        self._workers: dict[str, DeviceWorker] = {}
+        self._pending: dict[int, TaskOutcome] = {}
+        self._ended: queue.SimpleQueue[TaskOutcome] = queue.SimpleQueue()
         self._samples_before_start: dict[str, tuple[float, dict[str, Any]]] | None = {}
         self._sampling = threading.Lock()
         rate = plan.scenario.network.server_bandwidth
-        self._shared = Shared(
+        self._shared = FleetContext(
             run_id=run_id,
             plan=plan,
             access=access,
@@ -58,10 +58,10 @@ class FleetEngine:
             on_outcome=self._ended.put,
         )
 
-    def start(self, warm_up: Callable[[int], Task], time: float, saved: Any = None) -> None:
+    def start(self, warm_up: Callable[[int], ClientTask], time: float, saved: Any = None) -> None:
         announced = False
-        while busy := self._start_stations(warm_up):
-            self._close_stations()  # All boards or none, so that two waiting runs cannot hold each other up.
+        while busy := self._start_workers(warm_up):
+            self._close_workers()  # All boards or none, so that two waiting runs cannot hold each other up.
             refusal = f"{busy.name} is busy: {busy.problem.message if busy.problem else ''}."
             if not self._wait_for_boards:
                 raise FltuiError(refusal, "Two runs would spoil each other's measurements. Add --wait to queue.")
@@ -75,11 +75,11 @@ class FleetEngine:
         for name, (at, reading) in early.items() if early and not time else ():
             self._observer.sample(name, at + jump, reading)  # Energy in round 1 needs a reading from before it.
 
-    def submit(self, task: Task) -> None:
-        outcome = self._pending[task.id] = Outcome(task)
-        self._stations[self._plan.clients[task.client].device].submit(outcome)
+    def submit(self, task: ClientTask) -> None:
+        outcome = self._pending[task.id] = TaskOutcome(task)
+        self._workers[self._plan.clients[task.client].device].submit(outcome)
 
-    def next_completion(self, until: float | None = None) -> Outcome | None:
+    def next_completion(self, until: float | None = None) -> TaskOutcome | None:
         while not self._stop.is_set():
             left = 0.1 if until is None else until - self.now()
             try:
@@ -94,9 +94,9 @@ class FleetEngine:
                 return outcome
         raise Stopped
 
-    def cancel(self, task: Task) -> Outcome:
+    def cancel(self, task: ClientTask) -> TaskOutcome:
         task.cancelled.set()
-        return replace(self._pending.pop(task.id))  # A copy, since its station may still be filling it in.
+        return replace(self._pending.pop(task.id))  # A copy, since its worker may still be filling it in.
 
     def now(self) -> float:
         return self._clock.now()
@@ -105,30 +105,30 @@ class FleetEngine:
         pass
 
     def is_available(self, client: int) -> bool:
-        return self._stations[self._plan.clients[client].device].ready
+        return self._workers[self._plan.clients[client].device].ready
 
     def save(self) -> Any:
         return None
 
     def close(self) -> None:
-        self._close_stations()
+        self._close_workers()
 
-    def _station(self, device: Device, clients: list[int], warm_up: Callable[[int], Task]) -> Station:
-        return Station(device, clients, warm_up, self._shared)
+    def _create_worker(self, device: Device, clients: list[int], warm_up: Callable[[int], ClientTask]) -> DeviceWorker:
+        return DeviceWorker(device, clients, warm_up, self._shared)
 
-    def _close_stations(self) -> None:
+    def _close_workers(self) -> None:
         with ThreadPoolExecutor(64) as pool:
-            list(pool.map(Station.close, self._stations.values()))
+            list(pool.map(DeviceWorker.close, self._workers.values()))
 
-    def _start_stations(self, warm_up: Callable[[int], Task]) -> Station | None:
+    def _start_workers(self, warm_up: Callable[[int], ClientTask]) -> DeviceWorker | None:
         """Wait until each device is ready or has failed. Returns at once any that another run holds."""
         clients = defaultdict(list)
         for client in self._plan.clients:
             clients[client.device].append(client.client)
-        self._stations = {own.name: self._station(own, clients[own.name], warm_up) for own in self._devices}
+        self._workers = {own.name: self._create_worker(own, clients[own.name], warm_up) for own in self._devices}
         while not self._stop.wait(0.02):
-            settled = all(station.settled.is_set() for station in self._stations.values())
-            busy = next((own for own in self._stations.values() if isinstance(own.problem, Busy)), None)
+            settled = all(worker.settled.is_set() for worker in self._workers.values())
+            busy = next((own for own in self._workers.values() if isinstance(own.problem, Busy)), None)
             if busy or settled:
                 return busy
         raise Stopped

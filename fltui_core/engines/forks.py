@@ -20,7 +20,7 @@ class ForkLink(SocketLink):
                 _serve(theirs.fileno())
         self._pid = pid
 
-    def obituary(self) -> str:
+    def exit_reason(self) -> str:
         return describe_ending(os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1]), "")
 
 

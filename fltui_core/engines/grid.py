@@ -14,7 +14,7 @@ from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.engines.base import Engine
 from fltui_core.planning import faults
 from fltui_core.planning.plan import Plan
-from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
 from fltui_core.store.states import ClientStates
 
 _TRAINING_STREAM = 1
@@ -26,13 +26,13 @@ class EngineGrid(flower_internals.BareGrid):
     def __init__(self, engine: Engine, plan: Plan, states: ClientStates) -> None:
         super().__init__()
         self.engine = engine
-        self.in_flight: dict[int, Task] = {}
-        self.messages: WeakKeyDictionary[Task, Message] = WeakKeyDictionary()
+        self.in_flight: dict[int, ClientTask] = {}
+        self.messages: WeakKeyDictionary[ClientTask, Message] = WeakKeyDictionary()
         self.next_id = 0
         self._plan, self._states = plan, states
         self._lock = threading.RLock()
-        self._never_sent: deque[Outcome] = deque()
-        self._unclaimed: dict[int, Outcome] = {}
+        self._never_sent: deque[TaskOutcome] = deque()
+        self._unclaimed: dict[int, TaskOutcome] = {}
         self._round, self._attempt, self._repeat = 1, 0, 0
         self._nodes: Iterable[int] = range(len(plan.clients))
 
@@ -42,11 +42,11 @@ class EngineGrid(flower_internals.BareGrid):
         """A retry is a new `attempt` at the same training; a `repeat` is further training, on other batches."""
         self._round, self._nodes, self._attempt, self._repeat = round_, nodes, attempt, repeat
 
-    def task_for(self, message: Message, task_id: int) -> Task:
+    def task_for(self, message: Message, task_id: int) -> ClientTask:
         client, content = message.metadata.dst_node_id, message.content
         entropy = [self._plan.scenario.seed, _TRAINING_STREAM, self._round, client, self._repeat]
         scores = message.metadata.message_type == MessageType.EVALUATE
-        return Task(
+        return ClientTask(
             kind="score" if scores else "train",
             id=task_id,
             client=client,
@@ -59,7 +59,7 @@ class EngineGrid(flower_internals.BareGrid):
             state_bytes=self._plan.clients[client].state_bytes,
         )
 
-    def push(self, message: Message, task_id: int | None = None) -> Task:
+    def push(self, message: Message, task_id: int | None = None) -> ClientTask:
         with self._lock:
             if task_id is None:
                 task_id, self.next_id = self.next_id, self.next_id + 1
@@ -71,19 +71,19 @@ class EngineGrid(flower_internals.BareGrid):
             if task.kind == "train":
                 faults.inject(self._plan, task)
             if faults.in_outage(self._plan, task.round, task.client):
-                self._never_sent.append(Outcome(task).fail("dropped", "the scenario has its device in an outage"))
+                self._never_sent.append(TaskOutcome(task).fail("dropped", "the scenario has its device in an outage"))
             else:
                 self.engine.submit(task)
             return task
 
-    def next_outcome(self, until: float | None = None) -> Outcome | None:
+    def next_outcome(self, until: float | None = None) -> TaskOutcome | None:
         with self._lock:
             outcome = self._never_sent.popleft() if self._never_sent else self.engine.next_completion(until)
             if outcome:
                 del self.in_flight[outcome.task.id]
             return outcome
 
-    def cancel_all(self, status: str, reason: str) -> list[Outcome]:
+    def cancel_all(self, status: str, reason: str) -> list[TaskOutcome]:
         """Last first, so that no device starts on a task that is about to be cancelled."""
         with self._lock:
             outcomes = [self.next_outcome() for _ in range(len(self._never_sent))]
@@ -91,7 +91,7 @@ class EngineGrid(flower_internals.BareGrid):
             self.in_flight.clear()
             return [outcome for outcome in outcomes if outcome]
 
-    def reply(self, outcome: Outcome) -> Message:
+    def reply(self, outcome: TaskOutcome) -> Message:
         """Build the reply, reading its arrays back from the spool."""
         if outcome.reply is None:
             return Message(Error(0, outcome.error), reply_to=self.messages[outcome.task])

@@ -7,67 +7,67 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 from fltui_core.engines.base import Stopped
-from fltui_core.engines.sim_workers import Workers
+from fltui_core.engines.sim_workers import SimWorkers
 from fltui_core.planning.plan import Plan
-from fltui_core.planning.virtual_clock import Timeline, Trip
-from fltui_core.remote.tasks import Observer, Outcome, Task
+from fltui_core.planning.virtual_clock import TimedTask, VirtualClock
+from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 
 
 class SimEngine:
-    def __init__(self, plan: Plan, workers: Workers, observer: Observer, stop: threading.Event) -> None:
+    def __init__(self, plan: Plan, workers: SimWorkers, observer: Observer, stop: threading.Event) -> None:
         self._plan, self._workers, self._observer, self._stop = plan, workers, observer, stop
-        self._timeline = Timeline(plan)
-        self._pending: dict[int, tuple[Task, Future[Outcome] | None]] = {}
+        self._clock = VirtualClock(plan)
+        self._pending: dict[int, tuple[ClientTask, Future[TaskOutcome] | None]] = {}
 
-    def start(self, warm_up: Callable[[int], Task], time: float, saved: Any = None) -> None:
-        self._timeline.now = time
+    def start(self, warm_up: Callable[[int], ClientTask], time: float, saved: Any = None) -> None:
+        self._clock.now = time
         if saved:
-            self._timeline.load(saved)
+            self._clock.load(saved)
         for name in self._plan.devices:
             self._observer.device(name, state="waiting", detail=None)
 
-    def submit(self, task: Task) -> None:
+    def submit(self, task: ClientTask) -> None:
         task.work = self._plan.work(task.client, task.slowdown)
         drops = task.drop_at is not None and task.drop_at <= task.work
-        if task.id not in self._timeline.trips:  # After a resume, it is already under way.
+        if task.id not in self._clock.trips:  # After a resume, it is already under way.
             share = task.drop_at if drops and task.drop_at is not None else task.work
             train_s = self._plan.clients[task.client].train_s * task.slowdown * share
-            self._timeline.add(task.id, task.client, train_s, uploads=not drops)
+            self._clock.add(task.id, task.client, train_s, uploads=not drops)
         self._pending[task.id] = (task, None if drops else self._workers.submit(task))
 
-    def next_completion(self, until: float | None = None) -> Outcome | None:
-        trip = self._timeline.next_finished(math.inf if until is None else until)
+    def next_completion(self, until: float | None = None) -> TaskOutcome | None:
+        trip = self._clock.next_finished(math.inf if until is None else until)
         if trip is None:
             return None
         task, future = self._pending.pop(trip.id)
         while not self._stop.is_set():
             if future is None:
-                return self._timed(Outcome(task).fail("dropped", "the scenario had it drop out"), trip)
+                return self._timed(TaskOutcome(task).fail("dropped", "the scenario had it drop out"), trip)
             if wait([future], timeout=0.1).done:
                 return self._timed(future.result(), trip)
         raise Stopped
 
-    def cancel(self, task: Task) -> Outcome:
+    def cancel(self, task: ClientTask) -> TaskOutcome:
         task.cancelled.set()
         del self._pending[task.id]
-        return self._timed(Outcome(task), self._timeline.remove(task.id))
+        return self._timed(TaskOutcome(task), self._clock.remove(task.id))
 
     def now(self) -> float:
-        return self._timeline.now
+        return self._clock.now
 
     def spend(self, modelled_s: float) -> None:
-        self._timeline.advance(modelled_s)
+        self._clock.advance(modelled_s)
 
     def is_available(self, client: int) -> bool:
         return True
 
     def save(self) -> Any:
-        return self._timeline.save()
+        return self._clock.save()
 
     def close(self) -> None:
         self._workers.close()
 
-    def _timed(self, outcome: Outcome, trip: Trip) -> Outcome:
+    def _timed(self, outcome: TaskOutcome, trip: TimedTask) -> TaskOutcome:
         """Replace this machine's times with the modelled ones, for as far as the trip got."""
         began = trip.began
 

@@ -20,11 +20,11 @@ from fltui_core.engines.forks import ForkLink
 from fltui_core.inventory.devices import Device
 from fltui_core.planning.plan import Plan
 from fltui_core.remote.access import Access
-from fltui_core.remote.connection import Connection
+from fltui_core.remote.connection import AgentConnection
 from fltui_core.remote.link import Link
 from fltui_core.remote.session import Conditions, Session
 from fltui_core.remote.spool import Spool
-from fltui_core.remote.tasks import Observer, Outcome, Task
+from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 
 WORKER_BYTES = 600e6  # Python and torch, before any model.
 WORKERS_PER_GPU = 4
@@ -58,22 +58,24 @@ def worker_count(plan: Plan) -> int:
     return max(1, int(min(limits)))
 
 
-class Workers:
+class SimWorkers:
     def __init__(self, plan: Plan, links: list[Link], spool: Spool, observer: Observer) -> None:
         self._plan, self._observer = plan, observer
-        self._queue: queue.PriorityQueue[tuple[float, int, tuple[Task, Future[Outcome]] | None]] = queue.PriorityQueue()
+        self._queue: queue.PriorityQueue[tuple[float, int, tuple[ClientTask, Future[TaskOutcome]] | None]] = (
+            queue.PriorityQueue()
+        )
         self._arrivals = itertools.count()
         # Then no worker is left with a long task at the end. Otherwise the long ones may never be needed.
         self._longest_first = plan.merged_per_round == plan.sent_per_round and not plan.scenario.round.deadline
-        self._sessions = [Session(Connection(own, time.monotonic), time.monotonic, spool) for own in links]
+        self._sessions = [Session(AgentConnection(own, time.monotonic), time.monotonic, spool) for own in links]
 
     def serve(self, shard_of: Callable[[int], Arrays]) -> None:
         self._shard_of = shard_of
         for number, session in enumerate(self._sessions):
             threading.Thread(target=self._work, args=[number, session], daemon=True).start()
 
-    def submit(self, task: Task) -> Future[Outcome]:
-        future: Future[Outcome] = Future()
+    def submit(self, task: ClientTask) -> Future[TaskOutcome]:
+        future: Future[TaskOutcome] = Future()
         rank = -self._plan.clients[task.client].flops if self._longest_first else 0.0
         self._queue.put((rank, next(self._arrivals), (task, future)))
         return future
@@ -97,17 +99,17 @@ class Workers:
                 future.set_exception(error)
             del job, task, future  # An idle worker must not keep a reply alive.
 
-    def _perform(self, session: Session, task: Task, processor: str) -> Outcome:
-        client, outcome = self._plan.clients[task.client], Outcome(task)
+    def _perform(self, session: Session, task: ClientTask, processor: str) -> TaskOutcome:
+        client, outcome = self._plan.clients[task.client], TaskOutcome(task)
 
         def report(state: str, share: float) -> None:
             if state == "train":
                 self._observer.device(client.device, state=state, client=task.client, progress=share)
 
         if processor == "cpu":
-            session.lend_shard(task.client, self._shard_of(task.client))
+            session.replace_shard(task.client, self._shard_of(task.client))
         else:
-            session.settle_shard(task.client, self._shard_of)
+            session.cache_shard_on_gpu(task.client, self._shard_of)
         session.perform(outcome, Conditions(self._plan.scenario.network.compression, report=report))
         self._observer.device(client.device, state="waiting", progress=None, processor=processor)
         if lost := session.connection.lost:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from fltui_core.common.documents import Document, Duration, Rate, Size, Table, read_toml, validate
+from fltui_core.common.documents import Document, Duration, Rate, Size, TomlTable, read_toml, validate
 from fltui_core.common.errors import InputError, suggest
 
 MAX_DEVICES = 4096
@@ -18,7 +18,7 @@ _RANGE = re.compile(r"\[(\d{1,9}):(\d{1,9})\]")
 _LOCAL_PATH_KEYS = ("identity_file", "known_hosts", "ssh_config")
 
 
-class DeviceDefaults(Table):
+class DeviceDefaults(TomlTable):
     host: str | None = Field(None, min_length=1)
     type: str = "linux"
     tags: list[str] = Field(default_factory=list)
@@ -68,7 +68,7 @@ class Device(DeviceDefaults):
         return self.host is None
 
 
-class TypeSettings(Table):
+class TypeSettings(TomlTable):
     """A device type of the user's own, or changes to a shipped one."""
 
     memory: Size | None = None
@@ -85,7 +85,7 @@ class Member(Device):
     speeds: TypeSettings
 
 
-class _InventoryFile(Table):
+class _InventoryFile(TomlTable):
     defaults: DeviceDefaults = DeviceDefaults()
     devices: list[dict[str, Any]] = Field(default_factory=list)
     types: dict[str, TypeSettings] = Field(default_factory=dict)

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from fltui_core.common.documents import Document, validate
 from fltui_core.common.errors import InputError, suggest
-from fltui_core.common.spreadsheet import Sheet, read_sheet
+from fltui_core.common.spreadsheet import Spreadsheet, read_spreadsheet
 from fltui_core.inventory.devices import MAX_DEVICES, Device, Member, TypeSettings
 from fltui_core.scenario.constraints import PopulationSettings
 
@@ -75,7 +75,7 @@ class _Row(TypeSettings):
 
 
 def read_population(path: Path) -> list[Member]:
-    sheet = read_sheet(path, MAX_TABLE_BYTES)
+    sheet = read_spreadsheet(path, MAX_TABLE_BYTES)
     columns = [_column(path, heading) for heading in sheet.header]
     if len({key for key, _ in columns}) < len(columns):
         raise InputError(f"{path}: two columns give the same thing")
@@ -104,7 +104,7 @@ def _column(path: Path, heading: str) -> tuple[str, str]:
     return key.lower(), unit
 
 
-def _read_row(sheet: Sheet, columns: list[tuple[str, str]], line: int, cells: list[str]) -> _Row:
+def _read_row(sheet: Spreadsheet, columns: list[tuple[str, str]], line: int, cells: list[str]) -> _Row:
     document: Document = {}
     for (key, unit), cell in zip(columns, cells, strict=True):
         if not cell:

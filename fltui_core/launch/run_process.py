@@ -21,9 +21,9 @@ from fltui_core.algorithms.factory import create_strategy
 from fltui_core.apps.serving import serve
 from fltui_core.apps.sim import AppSimEngine
 from fltui_core.common.errors import FltuiError
-from fltui_core.common.user_errors import own_traceback
+from fltui_core.common.user_errors import user_traceback
 from fltui_core.data.federated import FederatedData, load_federated
-from fltui_core.data.on_device import OnDeviceData, Summary
+from fltui_core.data.on_device import DataSummary, OnDeviceData
 from fltui_core.device import user_code
 from fltui_core.device.allocator import reuse_freed_memory
 from fltui_core.device.wire import Arrays
@@ -31,7 +31,7 @@ from fltui_core.engines.base import Engine, Stopped
 from fltui_core.engines.fleet import FleetEngine
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.engines.sim import SimEngine
-from fltui_core.engines.sim_workers import Workers, start_workers, usable_cores
+from fltui_core.engines.sim_workers import SimWorkers, start_workers, usable_cores
 from fltui_core.engines.superlink.engine import SuperLinkEngine
 from fltui_core.inventory.devices import Device
 from fltui_core.launch.runs import read_plan
@@ -39,12 +39,12 @@ from fltui_core.planning.plan import Plan
 from fltui_core.planning.planner import data_digest
 from fltui_core.remote.access import Access
 from fltui_core.remote.spool import Spool
-from fltui_core.rounds.checkpoint_writer import Archivist
-from fltui_core.rounds.loop import Federation
+from fltui_core.rounds.checkpoint_writer import CheckpointWriter
+from fltui_core.rounds.loop import RoundLoop
 from fltui_core.rounds.recorder import Recorder
 from fltui_core.store.checkpoints import Checkpoint, Checkpoints
 from fltui_core.store.folder import log
-from fltui_core.store.models import Models
+from fltui_core.store.models import SavedModels
 from fltui_core.store.reader import Run
 from fltui_core.store.states import ClientStates
 from fltui_core.store.writer import Store
@@ -53,8 +53,8 @@ FLUSH_INTERVAL_S = 0.25
 
 
 class RunProcess:
-    def __init__(self, run: Run, orders: dict[str, Any]) -> None:
-        self._run, self._orders = run, orders
+    def __init__(self, run: Run, credentials: dict[str, Any]) -> None:
+        self._run, self._credentials = run, credentials
         self._plan: Plan = read_plan(run)
         links = start_workers(self._plan) if self._plan.scenario.engine == "sim" else []
         self._meta = run.meta()
@@ -62,7 +62,7 @@ class RunProcess:
         self._recorder = Recorder(self._store, self._plan, self._meta["resumes"])
         self._spool = Spool(run.path / "spool")
         # Connected at once: a worker leaves after half a minute of silence, and loading data can take longer.
-        self._workers = Workers(self._plan, links, self._spool, self._recorder) if links else None
+        self._workers = SimWorkers(self._plan, links, self._spool, self._recorder) if links else None
         self._stop, self._done = threading.Event(), threading.Event()
 
     def run(self) -> None:
@@ -81,7 +81,7 @@ class RunProcess:
             fix = "If its disk is full, free some space. Then `fltui resume` continues it."
             ending = ("failed", "error", f"The run cannot write to its folder: {error}.\n{fix}", traceback.format_exc())
         except Exception as error:
-            own = own_traceback(error)
+            own = user_traceback(error)
             reason = f"Your code failed on the server:\n{own}" if own else f"{type(error).__name__}: {error}"
             ending = ("failed", "error", reason, traceback.format_exc())
         else:
@@ -102,7 +102,7 @@ class RunProcess:
             return
         data: FederatedData
         if plan.summaries:
-            data = OnDeviceData([Summary.model_validate(own) for own in plan.summaries])
+            data = OnDeviceData([DataSummary.model_validate(own) for own in plan.summaries])
         else:
             data = load_federated(scenario.data, len(plan.clients), scenario.seed)
         inputs = {key: data.spec[key] for key in ("shape", "mean", "std")}
@@ -113,8 +113,8 @@ class RunProcess:
             states = ClientStates(checkpoints.states_folder, {})
             sizes = [client.size for client in plan.clients] if scenario.limits else []
             strategy = create_strategy(scenario, data, len(plan.clients), sizes, plan.code)
-            archivist = Archivist(checkpoints, Models(self._run), self._recorder, self._stop)
-            federation = Federation(plan, strategy, states, archivist, self._recorder, self._stop)
+            checkpoint_writer = CheckpointWriter(checkpoints, SavedModels(self._run), self._recorder, self._stop)
+            federation = RoundLoop(plan, strategy, states, checkpoint_writer, self._recorder, self._stop)
             app = federation.server_app(checkpoint, clock, self._meta["rounds"])
             app(EngineGrid(engine, plan, states), flower_internals.server_context())
 
@@ -150,8 +150,8 @@ class RunProcess:
         if self._workers:
             self._workers.serve(shard_of)
             return (AppSimEngine if plan.app else SimEngine)(plan, self._workers, recorder, self._stop)
-        devices = [Device.model_validate(device) for device in self._orders["devices"]]
-        access, wait = Access.loads(self._orders["access"]), self._orders["wait"]
+        devices = [Device.model_validate(device) for device in self._credentials["devices"]]
+        access, wait = Access.loads(self._credentials["access"]), self._credentials["wait"]
         engine = SuperLinkEngine if plan.scenario.engine == "superlink" else FleetEngine
         return engine(self._run.id, plan, devices, access, shard_of, spool, recorder, self._stop, wait)
 

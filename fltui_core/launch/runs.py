@@ -18,7 +18,7 @@ from fltui_core.common.files import write_json
 from fltui_core.device import hardware
 from fltui_core.device.user_code import revision_of
 from fltui_core.inventory.devices import Device, load_inventory
-from fltui_core.launch.spawning import give_orders, spawn
+from fltui_core.launch.spawning import send_credentials, spawn
 from fltui_core.planning.forecast import round_seconds
 from fltui_core.planning.plan import Plan
 from fltui_core.remote.access import Access
@@ -155,9 +155,9 @@ def _start_process(
     run: Run, lock: int, devices: Sequence[Device], access: Access | None, wait: bool, store: Store
 ) -> None:
     process = spawn(run, "fltui_core.launch.run_process", lock)
-    store.set_meta(pid=process.pid)  # The last write from here: the process starts writing once it has its orders.
+    store.set_meta(pid=process.pid)  # The last write from here: the process starts writing once it has its credentials.
     store.close(at_rest=False)
-    give_orders(process, devices, access, wait)
+    send_credentials(process, devices, access, wait)
 
 
 def _versions() -> dict[str, str]:

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from fltui_core.common.errors import FltuiError, InputError
-from fltui_core.launch.sweep_entries import is_complete, see_out, start_or_resume
-from fltui_core.planning.study import Experiment
+from fltui_core.launch.sweep_entries import is_complete, start_or_resume, wait_or_stop
+from fltui_core.planning.study import Study
 from fltui_core.store.folder import log
 from fltui_core.store.reader import Row, runs_folder
 from fltui_core.store.sweeps import Sweep
@@ -21,9 +21,9 @@ from fltui_core.store.sweeps import Sweep
 POLL_S = 1.0
 
 
-def slurm_cluster(experiment: Experiment, options: Sequence[str]) -> Row:
+def slurm_cluster(study: Study, options: Sequence[str]) -> Row:
     """What a sweep stores of its cluster. Each option is one of sbatch's, as KEY=VALUE or KEY."""
-    if any(point.scenario.engine != "sim" for point in experiment.points):
+    if any(point.scenario.engine != "sim" for point in study.points):
         raise InputError("--slurm runs simulations, and this scenario uses devices.", "Add --engine sim.")
     parsed = [re.fullmatch(r"-*([a-z][a-z-]+)(?:=([^\r\n]+))?", option) for option in options]
     if None in parsed:
@@ -95,7 +95,7 @@ def perform(path: Path, manifest: Row, entry: Row) -> Row:
             return {"error": str(error)}
         for number in (signal.SIGUSR2, signal.SIGTERM):
             signal.signal(number, lambda *_: ending.set())
-        see_out(run, lambda: ending.is_set() or sweep.stop_requested())
+        wait_or_stop(run, lambda: ending.is_set() or sweep.stop_requested())
         home, arriving, replaced = (runs_folder() / name.format(run.id) for name in ("{}", ".{}", ".{}.old"))
         shutil.copytree(run.path, arriving, dirs_exist_ok=True)
         if home.exists():

@@ -13,7 +13,7 @@ from fltui_core.store.folder import Folder
 
 
 def spawn(folder: Folder, module: str, lock: int) -> subprocess.Popen[bytes]:
-    """Start `module` on `folder`, away from this terminal, and hand it the lock. It waits for `give_orders`."""
+    """Start `module` on `folder`, away from this terminal, and hand it the lock. It waits for `give_credentials`."""
     with folder.log_path.open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, folder.path],
@@ -30,9 +30,15 @@ def spawn(folder: Folder, module: str, lock: int) -> subprocess.Popen[bytes]:
     return process
 
 
-def give_orders(process: subprocess.Popen[bytes], devices: Sequence[Device], access: Access | None, wait: bool) -> None:
+def send_credentials(
+    process: subprocess.Popen[bytes], devices: Sequence[Device], access: Access | None, wait: bool
+) -> None:
     """Through a pipe, as they can hold secrets."""
-    orders = {"devices": [own.model_dump() for own in devices], "access": (access or Access()).dumps(), "wait": wait}
+    credentials = {
+        "devices": [own.model_dump() for own in devices],
+        "access": (access or Access()).dumps(),
+        "wait": wait,
+    }
     assert process.stdin
     with process.stdin:
-        process.stdin.write(json.dumps(orders).encode())
+        process.stdin.write(json.dumps(credentials).encode())

@@ -1,4 +1,4 @@
-"""From a checked experiment to its run or sweep, for the command line and the library alike."""
+"""From a checked study to its run or sweep, for the command line and the library alike."""
 
 import json
 import warnings
@@ -12,7 +12,7 @@ from fltui_core.data.fetch import Progress, fetch
 from fltui_core.launch.runs import start_run
 from fltui_core.launch.sweeps import start_sweep
 from fltui_core.planning import forecast
-from fltui_core.planning.study import Experiment, prepare
+from fltui_core.planning.study import Study, load_study
 from fltui_core.remote.access import Access, Login, authenticate
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
 from fltui_core.store.reader import Run
@@ -20,7 +20,7 @@ from fltui_core.store.sweeps import Sweep
 
 
 def start(
-    experiment: Experiment,
+    study: Study,
     log_in: Callable[[], Access],
     warn: Callable[[str], None],
     wait_for_boards: bool = False,
@@ -29,29 +29,29 @@ def start(
 ) -> Run | Sweep:
     """`log_in` is called as late as can be, so that nobody types a password for a plan that is then refused."""
     log_in = cache(log_in)
-    datasets = {point.scenario.data.dataset: point.scenario.data for point in experiment.points}
-    if ON_DEVICE in datasets and experiment.devices_to_reach:
-        _survey(experiment, datasets[ON_DEVICE].kind, log_in())
-    if experiment.is_sweep or cluster:
+    datasets = {point.scenario.data.dataset: point.scenario.data for point in study.points}
+    if ON_DEVICE in datasets and study.devices_to_reach:
+        _survey(study, datasets[ON_DEVICE].kind, log_in())
+    if study.is_sweep or cluster:
         for name in filter(DATASETS.__contains__, datasets):
             try:
                 fetch(DATASETS[name], on_download)
             except FltuiError as error:
                 warn(f"the runs on {name} will fail. {error}")
-        return start_sweep(experiment, log_in(), wait_for_boards, cluster)
+        return start_sweep(study, log_in(), wait_for_boards, cluster)
     from fltui_core.planning.planner import make_plan  # It loads torch, which starting a sweep does not need.
 
-    plan = make_plan(experiment.points[0].scenario, experiment.devices[0], experiment.inventory, on_download)
+    plan = make_plan(study.points[0].scenario, study.devices[0], study.inventory, on_download)
     forecast.require_room(forecast.forecast(plan))
     for warning in forecast.warnings(plan):
         warn(warning)
-    return start_run(plan, experiment.devices_to_reach, log_in(), wait_for_boards, experiment.inventory.path)
+    return start_run(plan, study.devices_to_reach, log_in(), wait_for_boards, study.inventory.path)
 
 
-def _survey(experiment: Experiment, kind: str | None, access: Access) -> None:
-    from fltui_core.probes.data_summary import survey_all
+def _survey(study: Study, kind: str | None, access: Access) -> None:
+    from fltui_core.probes.data_summary import summarise_all
 
-    for outcome in survey_all(experiment.devices_to_reach, Login(access=access), kind=kind):
+    for outcome in summarise_all(study.devices_to_reach, Login(access=access), kind=kind):
         for problem in outcome.problems:
             raise InputError(f"{outcome.device}: {problem.message}", problem.fix)
 
@@ -70,8 +70,8 @@ def run_scenario(
     With `detach` it returns at once, with those that have started.
     """
     overrides = [f"{key}={json.dumps(own, ensure_ascii=False, default=str)}" for key, own in (settings or {}).items()]
-    experiment = prepare(source, overrides, engine, devices, Path(inventory) if inventory else None)
-    started = start(experiment, lambda: authenticate(experiment.devices_to_reach, None)[0], warnings.warn)
+    study = load_study(source, overrides, engine, devices, Path(inventory) if inventory else None)
+    started = start(study, lambda: authenticate(study.devices_to_reach, None)[0], warnings.warn)
     if not detach:
         try:
             started.wait()

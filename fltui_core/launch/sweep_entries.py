@@ -43,7 +43,7 @@ def start_or_resume(
     return runs.start_run(plan, devices, access, wait, inventory.path, (sweep.id, entry["values"]), folder)
 
 
-def see_out(run: Run, should_stop: Callable[[], bool]) -> None:
+def wait_or_stop(run: Run, should_stop: Callable[[], bool]) -> None:
     while run.is_alive() and not should_stop():
         time.sleep(0.1)
     if run.is_alive():

@@ -15,11 +15,11 @@ from fltui_core.inventory.devices import Device, Inventory, load_inventory
 from fltui_core.inventory.profiles import Profiles
 from fltui_core.launch.runs import require_local_disk
 from fltui_core.launch.slurm import send_to_cluster
-from fltui_core.launch.spawning import give_orders, spawn
-from fltui_core.launch.sweep_entries import inventory_of, is_complete, see_out, start_or_resume
+from fltui_core.launch.spawning import send_credentials, spawn
+from fltui_core.launch.sweep_entries import inventory_of, is_complete, start_or_resume, wait_or_stop
 from fltui_core.planning.measurements import Measurements
 from fltui_core.planning.placement import choose_devices, plan_devices
-from fltui_core.planning.study import Experiment
+from fltui_core.planning.study import Study
 from fltui_core.remote.access import Access
 from fltui_core.scenario.flower_app import read_app
 from fltui_core.scenario.references import read_code
@@ -29,17 +29,15 @@ from fltui_core.store.reader import FORMAT_VERSION, Row
 from fltui_core.store.sweeps import MANIFEST, Sweep, list_sweeps, sweeps_folder
 
 
-def start_sweep(
-    experiment: Experiment, access: Access | None = None, wait: bool = False, cluster: Row | None = None
-) -> Sweep:
+def start_sweep(study: Study, access: Access | None = None, wait: bool = False, cluster: Row | None = None) -> Sweep:
     """The same scenarios on the same devices are the same sweep, so starting it again continues it."""
-    inventory, name = experiment.inventory, experiment.points[0].scenario.name
+    inventory, name = study.inventory, study.points[0].scenario.name
     profiles: dict[str, Profiles] = {
-        own: Profiles(own, inventory) for own in {point.scenario.clients.profiles for point in experiment.points}
+        own: Profiles(own, inventory) for own in {point.scenario.clients.profiles for point in study.points}
     }
     entries: list[Row] = []
     fleets: dict[object, str] = {}
-    for point, devices in zip(experiment.points, experiment.devices, strict=True):
+    for point, devices in zip(study.points, study.devices, strict=True):
         scenario = point.scenario
         if (key := (id(devices), scenario.network, scenario.constraints)) not in fleets:
             fleets[key] = _hash(_identities(devices, scenario, inventory, profiles[scenario.clients.profiles]))
@@ -67,7 +65,7 @@ def start_sweep(
         ],
     }
     sweep.write(manifest)
-    give_orders(spawn(sweep, __spec__.name, lock), [], access, wait)
+    send_credentials(spawn(sweep, __spec__.name, lock), [], access, wait)
     return sweep
 
 
@@ -76,7 +74,7 @@ def resume_sweep(sweep: Sweep, access: Access | None = None, wait: bool = False,
     manifest["position"] = 0
     manifest["entries"] = [entry | {"error": None} for entry in manifest["entries"]]
     sweep.write(manifest | ({"inventory": str(inventory.absolute())} if inventory else {}))
-    give_orders(spawn(sweep, __spec__.name, lock), [], access, wait)
+    send_credentials(spawn(sweep, __spec__.name, lock), [], access, wait)
 
 
 def devices_to_resume(sweep: Sweep, inventory: Path | None = None) -> list[Device]:
@@ -105,7 +103,7 @@ def _work_through(sweep: Sweep, access: Access, wait: bool) -> None:
             continue
         entry["run_id"] = run.id
         sweep.write(manifest)
-        see_out(run, sweep.stop_requested)
+        wait_or_stop(run, sweep.stop_requested)
         log(f"run {number}: {run.id} {run.summary()['status']}")
     sweep.request_stop()  # Runs that were stopped one by one leave the sweep stopped, not interrupted.
 
@@ -136,14 +134,14 @@ def _hash(parts: Sequence[object]) -> str:
 
 
 def main() -> None:
-    sweep, orders = Sweep(Path(sys.argv[1])), json.load(sys.stdin)
+    sweep, credentials = Sweep(Path(sys.argv[1])), json.load(sys.stdin)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sweep.request_stop())
     if sweep.manifest().get("cluster"):
         send_to_cluster(sweep)
     else:
-        _work_through(sweep, Access.loads(orders["access"]), orders["wait"])
+        _work_through(sweep, Access.loads(credentials["access"]), credentials["wait"])
 
 
 if __name__ == "__main__":

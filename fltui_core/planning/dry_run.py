@@ -11,7 +11,7 @@ from fltui_core.device.trainers import Job, train
 from fltui_core.device.wire import layout_of
 
 
-def rehearse(strategy: Algorithm) -> None:
+def dry_run(strategy: Algorithm) -> None:
     """It uses up the strategy, whose state moves on."""
     flower_internals.claim_identity()
     arrays, spec = strategy.initial_arrays(), strategy.data.spec

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fltui_core.planning.plan import Plan
-from fltui_core.remote.tasks import Task
+from fltui_core.remote.tasks import ClientTask
 
 _FAULT_STREAM = 2
 
@@ -16,7 +16,7 @@ def in_outage(plan: Plan, round_: int, client: int) -> bool:
     )
 
 
-def inject(plan: Plan, task: Task) -> None:
+def inject(plan: Plan, task: ClientTask) -> None:
     faults = plan.scenario.faults
     if faults.dropout or faults.slowdown_rate:
         generator = np.random.default_rng([plan.scenario.seed, _FAULT_STREAM, task.round, task.client, task.attempt])

@@ -13,7 +13,7 @@ from fltui_core.common.units import format_duration, format_size
 from fltui_core.common.words import some_of
 from fltui_core.planning.plan import Plan
 from fltui_core.planning.selection import selection_for
-from fltui_core.planning.virtual_clock import Timeline
+from fltui_core.planning.virtual_clock import VirtualClock
 from fltui_core.remote.spool import MEMORY_BUDGET
 
 PROCESS_BYTES = 300e6  # Python and torch, before any model.
@@ -120,7 +120,7 @@ def _constraint_warnings(plan: Plan) -> list[str]:
 
 
 def _synchronous_s(plan: Plan, clients: list[int]) -> float:
-    timeline, settings = Timeline(plan), plan.scenario.round
+    timeline, settings = VirtualClock(plan), plan.scenario.round
     for client in clients:
         timeline.add(client, client, plan.clients[client].train_s * plan.work(client))
     merged: list[int] = []

@@ -9,21 +9,21 @@ import torch
 from fltui_core.algorithms.factory import create_strategy, strategy_with_every_size
 from fltui_core.apps.planner import plan_app
 from fltui_core.common.errors import InputError
-from fltui_core.common.user_errors import blaming
+from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.data.federated import FederatedData, load_federated
 from fltui_core.data.fetch import Progress
-from fltui_core.data.on_device import OnDeviceData, recall
+from fltui_core.data.on_device import OnDeviceData, load_summary
 from fltui_core.device.shards import digest
 from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profiles
 from fltui_core.inventory.selector import select
 from fltui_core.planning import faults
-from fltui_core.planning.dry_run import rehearse
+from fltui_core.planning.dry_run import dry_run
 from fltui_core.planning.measurements import Measurements
 from fltui_core.planning.placement import equalised, plan_devices
 from fltui_core.planning.plan import ClientPlan, DevicePlan, Plan
-from fltui_core.planning.pool import Entry, entries_of
-from fltui_core.planning.size_assignment import Choice, Holder, assign
+from fltui_core.planning.pool import PoolEntry, pool_entries
+from fltui_core.planning.size_assignment import ClientResources, SizeChoice, assign
 from fltui_core.scenario.datasets import ON_DEVICE
 from fltui_core.scenario.schema import Scenario
 
@@ -41,10 +41,10 @@ def make_plan(
     if scenario.data.dataset != ON_DEVICE:
         data = load_federated(scenario.data, count, scenario.seed, on_download)
     elif scenario.engine == "fleet" and count == len(devices):
-        data = OnDeviceData([recall(device) for device in devices])
+        data = OnDeviceData([load_summary(device) for device in devices])
     else:
         raise InputError("Data that stays on the devices needs the fleet engine, with one client for each device.")
-    with blaming(*scenario.own_code):
+    with reporting_user_errors(*scenario.custom_code):
         return _plan_training(scenario, data, count, devices, inventory)
 
 
@@ -54,10 +54,10 @@ def _plan_training(
     profiles = Profiles(scenario.clients.profiles, inventory)
     planned = plan_devices(devices, scenario, inventory, profiles)
     server = profiles.server_for(scenario.network.server_bandwidth)
-    pool = entries_of(strategy_with_every_size(scenario, data, count)) if scenario.limits else []
+    pool = pool_entries(strategy_with_every_size(scenario, data, count)) if scenario.limits else []
     choices = _choose_sizes(pool, devices, planned, server.bandwidth) if pool else []
     strategy = create_strategy(scenario, data, count, [choice.entry.size for choice in choices])
-    entries = {entry.size: entry for entry in entries_of(strategy)}
+    entries = {entry.size: entry for entry in pool_entries(strategy)}
     clients = [_plan_client(n, planned[n % len(planned)], data, entries[strategy.size_of(n)]) for n in range(count)]
     plan = Plan(
         scenario=scenario,
@@ -79,8 +79,8 @@ def _plan_training(
     )
     _check_rounds_can_close(plan)
     server_flops = strategy.aggregation_flops(range(plan.merged_per_round))
-    if scenario.own_code or scenario.model.weights:
-        rehearse(strategy)
+    if scenario.custom_code or scenario.model.weights:
+        dry_run(strategy)
     return replace(plan, server_training_s=server_flops / 1e9 / server.gflops)
 
 
@@ -91,19 +91,21 @@ def data_digest(data: FederatedData) -> str:
 
 
 def _choose_sizes(
-    pool: Sequence[Entry], devices: Sequence[Device], planned: Sequence[DevicePlan], server_bandwidth: float
-) -> list[Choice]:
+    pool: Sequence[PoolEntry], devices: Sequence[Device], planned: Sequence[DevicePlan], server_bandwidth: float
+) -> list[SizeChoice]:
     scenario, data, count = pool[0].strategy.scenario, pool[0].strategy.data, pool[0].strategy.clients
     assert scenario.constraints
     # A board's own times would undo a simulation's equal speeds.
     own_speeds = scenario.engine != "sim" or "computation" not in equalised(scenario)
     measured = [Measurements(device).found if device.host and own_speeds else {} for device in devices]
     places = zip(range(count), cycle(zip(planned, measured, strict=True)), strict=False)
-    holders = [Holder(device.name, device.profile, data.size(client), found) for client, (device, found) in places]
+    holders = [
+        ClientResources(device.name, device.profile, data.size(client), found) for client, (device, found) in places
+    ]
     return assign(pool, holders, scenario.constraints, server_bandwidth)
 
 
-def _with_costs(client: ClientPlan, choice: Choice) -> ClientPlan:
+def _with_costs(client: ClientPlan, choice: SizeChoice) -> ClientPlan:
     return replace(
         client,
         train_s=choice.costs["computation"],
@@ -114,7 +116,7 @@ def _with_costs(client: ClientPlan, choice: Choice) -> ClientPlan:
     )
 
 
-def _plan_client(client: int, device: DevicePlan, data: FederatedData, entry: Entry) -> ClientPlan:
+def _plan_client(client: int, device: DevicePlan, data: FederatedData, entry: PoolEntry) -> ClientPlan:
     variant, samples, labels = entry.variant, data.size(client), data.label_counts(client)
     return ClientPlan(
         client=client,

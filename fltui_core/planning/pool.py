@@ -18,7 +18,7 @@ _KERNEL_BYTES = 7.5e6
 
 
 @dataclass(frozen=True)
-class Entry:
+class PoolEntry:
     strategy: Algorithm
     size: Any
 
@@ -70,7 +70,7 @@ class Entry:
         return profile.train_s(self.flops(samples), self.steps(samples), self.variant.parameters)
 
 
-def entries_of(strategy: Algorithm) -> list[Entry]:
+def pool_entries(strategy: Algorithm) -> list[PoolEntry]:
     """The largest first: by level, or by parameters among architectures."""
-    entries = [Entry(strategy, size) for size in strategy.held]
+    entries = [PoolEntry(strategy, size) for size in strategy.held]
     return sorted(entries, key=lambda own: own.variant.parameters if isinstance(own.size, str) else own.size)[::-1]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fltui_core.planning.plan import Plan
-from fltui_core.remote.tasks import Outcome
+from fltui_core.remote.tasks import TaskOutcome
 
 _SELECTION_STREAM = 3
 
@@ -23,7 +23,7 @@ class RandomSelection:
         generator = np.random.default_rng([self._plan.scenario.seed, _SELECTION_STREAM, round_, attempt])
         return sorted(self._choose(candidates, count, round_, generator).tolist())
 
-    def learn(self, round_: int, outcomes: Sequence[Outcome]) -> None:
+    def learn(self, round_: int, outcomes: Sequence[TaskOutcome]) -> None:
         pass
 
     def save(self) -> Any:
@@ -51,7 +51,7 @@ class Oort(RandomSelection):
         self._percentile = 30.0  # of all durations, which is the preferred one
         self._gains: list[float] = []
 
-    def learn(self, round_: int, outcomes: Sequence[Outcome]) -> None:
+    def learn(self, round_: int, outcomes: Sequence[TaskOutcome]) -> None:
         gain = 0.0
         for outcome in outcomes:
             client = outcome.task.client

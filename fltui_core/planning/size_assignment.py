@@ -9,12 +9,12 @@ from fltui_core.common.units import format_duration, format_size
 from fltui_core.common.words import some_of
 from fltui_core.inventory.profiles import Profile
 from fltui_core.planning.measurements import Measurement
-from fltui_core.planning.pool import Entry
+from fltui_core.planning.pool import PoolEntry
 from fltui_core.scenario.constraints import ConstraintSettings
 
 
 @dataclass(frozen=True)
-class Holder:
+class ClientResources:
     """A client on its device."""
 
     device: str
@@ -24,8 +24,8 @@ class Holder:
 
 
 @dataclass(frozen=True)
-class Choice:
-    entry: Entry
+class SizeChoice:
+    entry: PoolEntry
     costs: dict[str, float]  # by limit: seconds, or bytes
     measured: bool
     decided_by: list[str] = field(default_factory=list)
@@ -39,11 +39,14 @@ def budgets(constraints: ConstraintSettings, profile: Profile) -> dict[str, floa
 
 
 def assign(
-    entries: Sequence[Entry], holders: Sequence[Holder], constraints: ConstraintSettings, server_bandwidth: float
-) -> list[Choice]:
+    entries: Sequence[PoolEntry],
+    holders: Sequence[ClientResources],
+    constraints: ConstraintSettings,
+    server_bandwidth: float,
+) -> list[SizeChoice]:
     """`entries` come largest first. Raises InputError, with a budget that would do, if a client can afford none."""
-    choices: list[Choice] = []
-    unfit: list[tuple[Holder, Choice]] = []
+    choices: list[SizeChoice] = []
+    unfit: list[tuple[ClientResources, SizeChoice]] = []
     for holder in holders:
         allowed = budgets(constraints, holder.profile)
         options = [_cost(entry, holder, constraints, server_bandwidth) for entry in entries]
@@ -59,7 +62,9 @@ def assign(
     return choices
 
 
-def _cost(entry: Entry, holder: Holder, constraints: ConstraintSettings, server_bandwidth: float) -> Choice:
+def _cost(
+    entry: PoolEntry, holder: ClientResources, constraints: ConstraintSettings, server_bandwidth: float
+) -> SizeChoice:
     measured = holder.measured.get(entry.key)
     costs = {"communication": holder.profile.transfer_s(entry.bytes, server_bandwidth)}
     if measured:  # One that ran out of memory on this device meets no limit.
@@ -69,10 +74,12 @@ def _cost(entry: Entry, holder: Holder, constraints: ConstraintSettings, server_
     else:
         costs["computation"] = entry.estimated_s(holder.profile, holder.samples)
         costs |= {"memory": entry.estimated_memory} if constraints.memory else {}
-    return Choice(entry, costs, measured is not None)
+    return SizeChoice(entry, costs, measured is not None)
 
 
-def _nothing_fits(unfit: list[tuple[Holder, Choice]], constraints: ConstraintSettings, clients: int) -> InputError:
+def _nothing_fits(
+    unfit: list[tuple[ClientResources, SizeChoice]], constraints: ConstraintSettings, clients: int
+) -> InputError:
     devices = list(dict.fromkeys(holder.device for holder, _ in unfit))
     algorithm = unfit[0][1].entry.strategy.scenario.algorithm.name
     message = f"constraints: no model of {algorithm} fits {len(unfit)} of {clients} clients, on {some_of(devices, 5)}."

@@ -13,7 +13,7 @@ from fltui_core.scenario.load import Point, load_points
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Study:
     points: list[Point]
     devices: list[list[Device]]  # for each point
     inventory: Inventory
@@ -28,13 +28,13 @@ class Experiment:
         return list({own.name: own for point, many in used if point.scenario.engine != "sim" for own in many}.values())
 
 
-def prepare(
+def load_study(
     source: str | Path,
     overrides: Sequence[str] = (),
     engine: str | None = None,
     devices: str | None = None,
     inventory: Path | None = None,
-) -> Experiment:
+) -> Study:
     """Naming `devices` without an `engine` means the fleet."""
     flags = {"engine": engine, "clients.devices": devices}
     implied = ["engine=fleet"] if devices is not None else []
@@ -55,4 +55,4 @@ def prepare(
 
     if len(points) > 1:
         points += baselines(points, [point.scenario.clients.count or len(devices_of(point)) for point in points])
-    return Experiment(points, [devices_of(point) for point in points], loaded)
+    return Study(points, [devices_of(point) for point in points], loaded)

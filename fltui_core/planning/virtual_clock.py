@@ -15,7 +15,7 @@ _PHASES = ("queued", "dial", "down", "unpack", "train", "pack", "up", "receive",
 
 
 @dataclass
-class Trip:
+class TimedTask:
     id: int
     client: int
     train_s: float
@@ -27,25 +27,25 @@ class Trip:
     began: dict[str, float] = field(default_factory=dict)  # each phase reached so far
 
 
-class Timeline:
+class VirtualClock:
     def __init__(self, plan: Plan, now: float = 0.0) -> None:
         self.now = now
-        self.trips: dict[int, Trip] = {}
+        self.trips: dict[int, TimedTask] = {}
         self._plan = plan
         self._lines: dict[str, deque[int]] = defaultdict(deque)  # only of the devices that have work
         self._timers: list[tuple[float, int]] = []
-        self._transfers: dict[int, Trip] = {}
+        self._transfers: dict[int, TimedTask] = {}
         self._finished: deque[int] = deque()
         self._server_free_at = now
 
     def add(self, task_id: int, client: int, train_s: float, uploads: bool = True, **sizes: int) -> None:
-        trip = self.trips[task_id] = Trip(task_id, client, train_s, uploads, sizes, began={"queued": self.now})
+        trip = self.trips[task_id] = TimedTask(task_id, client, train_s, uploads, sizes, began={"queued": self.now})
         line = self._lines[self._plan.clients[client].device]
         line.append(task_id)
         if len(line) == 1:
             self._enter_next_phase(trip)
 
-    def next_finished(self, until: float = math.inf) -> Trip | None:
+    def next_finished(self, until: float = math.inf) -> TimedTask | None:
         while not self._finished and self.now < until and (self.trips or until < math.inf):
             self._step(until)
         return self.trips.pop(self._finished.popleft()) if self._finished else None
@@ -55,7 +55,7 @@ class Timeline:
         while self.now < until:
             self._step(until)
 
-    def remove(self, task_id: int) -> Trip:
+    def remove(self, task_id: int) -> TimedTask:
         trip = self.trips.pop(task_id)
         self._transfers.pop(task_id, None)
         if trip.phase == "done":
@@ -72,7 +72,7 @@ class Timeline:
 
     def load(self, saved: dict[str, Any]) -> None:
         self.now, self._server_free_at, self._finished = saved["now"], saved["server"], deque(saved["finished"])
-        for trip in (Trip(**own) for own in saved["trips"]):
+        for trip in (TimedTask(**own) for own in saved["trips"]):
             self.trips[trip.id] = trip
             if trip.phase != "done":
                 self._lines[self._plan.clients[trip.client].device].append(trip.id)
@@ -110,7 +110,7 @@ class Timeline:
             left -= rates[task_id]
         return rates
 
-    def _enter_next_phase(self, trip: Trip) -> None:
+    def _enter_next_phase(self, trip: TimedTask) -> None:
         gives_up = trip.phase == "train" and not trip.uploads
         trip.phase = "done" if gives_up else _PHASES[_PHASES.index(trip.phase) + 1]
         trip.began[trip.phase] = self.now
@@ -134,11 +134,11 @@ class Timeline:
                 self._finished.append(trip.id)
                 self._leave_device(trip)
 
-    def _wake(self, trip: Trip, due: float) -> None:
+    def _wake(self, trip: TimedTask, due: float) -> None:
         trip.due = due
         heapq.heappush(self._timers, (due, trip.id))
 
-    def _leave_device(self, trip: Trip) -> None:
+    def _leave_device(self, trip: TimedTask) -> None:
         line = self._lines[device := self._plan.clients[trip.client].device]
         line.remove(trip.id)
         if not line:

@@ -6,43 +6,41 @@ from typing import Any
 
 from fltui_core.algorithms.factory import strategy_with_every_size
 from fltui_core.common.errors import InputError, suggest
-from fltui_core.common.user_errors import blaming
+from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.data.federated import FederatedData, load_federated
 from fltui_core.data.fetch import Progress as Downloading
 from fltui_core.inventory.devices import Device
 from fltui_core.inventory.profiles import Profile
 from fltui_core.planning.measurements import Measurement
-from fltui_core.planning.pool import Entry, entries_of
-from fltui_core.planning.study import Experiment
+from fltui_core.planning.pool import PoolEntry, pool_entries
+from fltui_core.planning.study import Study
 from fltui_core.probes.pool_measuring import measure
 from fltui_core.remote.access import Access, Login
 from fltui_core.remote.board import Progress
-from fltui_core.remote.device_commands import Outcome, Watcher, on_each
+from fltui_core.remote.device_commands import DeviceResult, ProgressListener, run_on_devices
 from fltui_core.scenario.algorithms import SETTINGS, LevelSettings, TopologySettings
 from fltui_core.scenario.baseline import BASELINE_VALUES
 from fltui_core.scenario.load import Point
-from fltui_core.scenario.references import short
+from fltui_core.scenario.references import short_name
 
 HERE = Device(name="this machine")
 _COMPARED = ["fedavg", *(name for name, own in SETTINGS.items() if issubclass(own, LevelSettings | TopologySettings))]
 
 
 class Pool:
-    def __init__(
-        self, experiment: Experiment, only: Sequence[str] = (), on_download: Downloading | None = None
-    ) -> None:
+    def __init__(self, study: Study, only: Sequence[str] = (), on_download: Downloading | None = None) -> None:
         """Of the algorithms that the scenario sweeps, or else of all that suit it; or `only` of these."""
         self.left_out: list[str] = []
         self._measured: dict[str, Mapping[str, Measurement]] = {}
         loaded: dict[object, FederatedData] = {}
-        entries: dict[tuple[str, str], Entry] = {}
-        for point, count in _points(experiment, only):
+        entries: dict[tuple[str, str], PoolEntry] = {}
+        for point, count in _points(study, only):
             scenario = point.scenario
             if (key := (scenario.data, count)) not in loaded:
                 loaded[key] = load_federated(scenario.data, count, scenario.seed, on_download)
             try:
-                with blaming(*scenario.own_code):
-                    for entry in entries_of(strategy_with_every_size(scenario, loaded[key], count)):
+                with reporting_user_errors(*scenario.custom_code):
+                    for entry in pool_entries(strategy_with_every_size(scenario, loaded[key], count)):
                         entries.setdefault((scenario.algorithm.name, entry.key), entry)
             except InputError as error:
                 self.left_out.append(error.message)
@@ -51,12 +49,16 @@ class Pool:
         self.entries = list(entries.values())
 
     def measure_on(
-        self, devices: Sequence[Device], fresh: bool, login: Login | None = None, watcher: Watcher | None = None
-    ) -> list[Outcome]:
-        def work(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
+        self,
+        devices: Sequence[Device],
+        fresh: bool,
+        login: Login | None = None,
+        watcher: ProgressListener | None = None,
+    ) -> list[DeviceResult]:
+        def work(device: Device, access: Access, progress: Progress, outcome: DeviceResult) -> None:
             self._measured[device.name] = measure(self.entries, device, access, progress, fresh).found
 
-        return on_each(devices, login, watcher, work)
+        return run_on_devices(devices, login, watcher, work)
 
     def rows(self, device: Device, profile: Profile) -> Iterator[dict[str, Any]]:
         """Times are a round's, for the client with the median number of samples."""
@@ -65,7 +67,7 @@ class Pool:
             samples = median_low(map(strategy.data.size, range(strategy.clients)))
             yield {
                 "dataset": strategy.data.spec["name"],
-                "algorithm": short(strategy.scenario.algorithm.name),
+                "algorithm": short_name(strategy.scenario.algorithm.name),
                 **entry.describe(),
                 "device": device.name,
                 "basis": "measured" if measured else "estimated",
@@ -77,9 +79,9 @@ class Pool:
             }
 
 
-def _points(experiment: Experiment, only: Sequence[str]) -> Iterator[tuple[Point, int]]:
+def _points(study: Study, only: Sequence[str]) -> Iterator[tuple[Point, int]]:
     """Each with its number of clients."""
-    pairs = zip(experiment.points, experiment.devices, strict=True)
+    pairs = zip(study.points, study.devices, strict=True)
     own = [(p, p.scenario.clients.count or len(d)) for p, d in pairs if not BASELINE_VALUES.keys() & p.values.keys()]
     named = list(dict.fromkeys(point.scenario.algorithm.name for point, _ in own))
     for name in only or (named if len(named) > 1 else dict.fromkeys([*_COMPARED, *named])):

@@ -16,12 +16,12 @@ from fltui_core.common.errors import DeviceError
 from fltui_core.device.wire import Arrays
 from fltui_core.inventory.devices import Device
 from fltui_core.planning.measurements import Measurement, Measurements
-from fltui_core.planning.pool import Entry
-from fltui_core.probes.standalone_agent import visit
+from fltui_core.planning.pool import PoolEntry
+from fltui_core.probes.standalone_agent import standalone_agent
 from fltui_core.remote.access import Access
 from fltui_core.remote.board import Progress
 from fltui_core.remote.session import Conditions, Session
-from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
 
 TRAINING_S = 1.0  # for each variant: long enough to average over a governor's or a limiter's cycles
 _BATCHES = 3  # By then the optimiser's state exists, and the allocator has settled.
@@ -34,7 +34,7 @@ class _DoesNotFit(Exception):
 
 
 def measure(
-    entries: Sequence[Entry], device: Device, access: Access, progress: Progress, fresh: bool = False
+    entries: Sequence[PoolEntry], device: Device, access: Access, progress: Progress, fresh: bool = False
 ) -> Measurements:
     """Those not known yet, or all if `fresh`. Each is saved as it is made."""
     measurements = Measurements(device)
@@ -55,16 +55,16 @@ def measure(
 
 @contextmanager
 def _agent(
-    entry: Entry, device: Device, access: Access, progress: Progress
+    entry: PoolEntry, device: Device, access: Access, progress: Progress
 ) -> Iterator[tuple[Session, dict[str, Any]]]:
     train = entry.strategy.scenario.train
     threads = train.threads or (1 if device.emulated else None)
-    with visit(device, access, progress, claim_for="pool") as session:
+    with standalone_agent(device, access, progress, claim_for="pool") as session:
         yield session, session.set_up(threads, train.device, code=entry.strategy.code)["hardware"]
 
 
 class _Trial:
-    def __init__(self, session: Session, entry: Entry, folder: Path) -> None:
+    def __init__(self, session: Session, entry: PoolEntry, folder: Path) -> None:
         strategy = entry.strategy
         self._session, self._entry, self._state = session, entry, folder / "state.npz"
         self._arrays = strategy.payload(entry.size, strategy.start_arrays(), 1)
@@ -72,10 +72,10 @@ class _Trial:
         self._conditions = Conditions(strategy.scenario.network.compression)
 
     def measure(self) -> Measurement:
-        before, _ = self._session.weigh()
+        before, _ = self._session.measure_memory()
         for config in self._entry.configs * 2:  # The second time, the client has a state.
             self._train(config, _BATCHES)
-        _, peak = self._session.weigh()
+        _, peak = self._session.measure_memory()
         starts, steps = zip(*map(self._time, self._entry.configs), strict=True)
         return Measurement(fmean(starts), fmean(steps), round(peak - before) if peak and before else None)
 
@@ -90,11 +90,11 @@ class _Trial:
 
     def _train(self, config: dict[str, Any], batches: int) -> float:
         samples, variant = batches * self._batch, self._entry.variant
-        self._session.lend_shard(0, self._shard(samples))
+        self._session.replace_shard(0, self._shard(samples))
         # A rate of zero costs the same, and cannot diverge.
-        task = Task(0, 0, 1, 0, 0, config | {"epochs": 1, "lr": 0.0}, lambda: self._arrays, samples)
+        task = ClientTask(0, 0, 1, 0, 0, config | {"epochs": 1, "lr": 0.0}, lambda: self._arrays, samples)
         state = self._state if self._state.exists() else None
-        outcome = Outcome(replace(task, state_bytes=variant.state_bytes, state=state, next_state=self._state))
+        outcome = TaskOutcome(replace(task, state_bytes=variant.state_bytes, state=state, next_state=self._state))
         self._session.perform(outcome, self._conditions)
         if outcome.status != "ok":
             if _OUT_OF_MEMORY.search(outcome.error or ""):

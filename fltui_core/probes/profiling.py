@@ -11,16 +11,15 @@ from fltui_core.common.errors import DeviceError
 from fltui_core.common.units import format_rate
 from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profile, Profiles, ServerProfile, save_measured
-from fltui_core.probes.standalone_agent import visit
+from fltui_core.probes.standalone_agent import standalone_agent
 from fltui_core.probes.workloads import Workload, Workloads, fit_training_time
 from fltui_core.remote import untrusted
 from fltui_core.remote.access import Access, Login
 from fltui_core.remote.board import Progress
-from fltui_core.remote.device_commands import Outcome, Watcher, on_each
+from fltui_core.remote.device_commands import DeviceResult, ProgressListener, run_on_devices
 from fltui_core.remote.parallel import in_parallel
 from fltui_core.remote.session import Conditions, Session
-from fltui_core.remote.tasks import Outcome as TaskOutcome
-from fltui_core.remote.tasks import Task
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
 
 TRAINING_S = 2.0  # for each workload: long enough to average over a CPU governor's or a limiter's cycles
 _REPEATS = 3
@@ -37,7 +36,7 @@ class _Bench:
         terms, seconds = [], []
         for number, workload in enumerate(self._workloads.all, 1):
             progress(f"training workload {number} of {len(self._workloads.all)}")
-            self._session.lend_shard(0, workload.shard)
+            self._session.replace_shard(0, workload.shard)
             samples = workload.batch_size
             self._perform(workload.task(samples))  # The first step pays for first-time costs.
             while (train_s := self._perform(task := workload.task(samples)).train_s or 1e-3) < TRAINING_S / 2:
@@ -59,11 +58,11 @@ class _Bench:
         return self._perform(self._workloads.large.task(1))
 
     def _transfer_s(self, workload: Workload) -> tuple[float, float]:
-        self._session.lend_shard(0, workload.shard)
+        self._session.replace_shard(0, workload.shard)
         outcomes = [self._perform(workload.task(1)) for _ in range(1 + _REPEATS)][1:]
         return median(own.download_s or 0.0 for own in outcomes), median(own.upload_s or 0.0 for own in outcomes)
 
-    def _perform(self, task: Task) -> TaskOutcome:
+    def _perform(self, task: ClientTask) -> TaskOutcome:
         outcome = TaskOutcome(task)
         self._session.perform(outcome, Conditions())
         if outcome.status != "ok":
@@ -72,7 +71,9 @@ class _Bench:
         return outcome
 
 
-def profile_all(devices: Sequence[Device], login: Login | None = None, watcher: Watcher | None = None) -> list[Outcome]:
+def profile_all(
+    devices: Sequence[Device], login: Login | None = None, watcher: ProgressListener | None = None
+) -> list[DeviceResult]:
     """Measure the real devices and this machine, and save the results for `plan` and `sim`."""
     workloads, one_link_at_a_time = Workloads(), threading.Lock()
     shipped, source = Profiles("default", Inventory()), f"fltui profile, {date.today()}"
@@ -80,11 +81,11 @@ def profile_all(devices: Sequence[Device], login: Login | None = None, watcher: 
 
     with ExitStack() as open_until_done:
 
-        def measure(device: Device, access: Access, progress: Progress, outcome: Outcome) -> None:
+        def measure(device: Device, access: Access, progress: Progress, outcome: DeviceResult) -> None:
             if device.emulated:
                 outcome.summary = "emulated: nothing to measure"
                 return
-            session = open_until_done.enter_context(visit(device, access, progress, claim_for="profile"))
+            session = open_until_done.enter_context(standalone_agent(device, access, progress, claim_for="profile"))
             progress("loading torch")
             memory = untrusted.number(session.set_up(None, "auto")["hardware"].get("memory_bytes"), 1)
             bench = _Bench(session, workloads)
@@ -98,7 +99,7 @@ def profile_all(devices: Sequence[Device], login: Login | None = None, watcher: 
             rates = f"{format_rate(profile.down)} down, {format_rate(profile.up)} up"
             outcome.summary = f"{profile.gflops:.3g} GFLOPS, {rates}"
 
-        outcomes = on_each(devices, login, watcher, measure, profile=None)
+        outcomes = run_on_devices(devices, login, watcher, measure, profile=None)
         if boards := [device for device in devices if device.name in measured]:
             server = replace(shipped.server, basis="measured", source=source, **workloads.server_speeds())
             save_measured([(own, measured[own.name][1]) for own in boards], _with_link(server, boards, measured))

@@ -12,7 +12,7 @@ from fltui_core.deploy.deployment import start_agent
 from fltui_core.inventory.devices import Device
 from fltui_core.remote.access import Access
 from fltui_core.remote.board import Progress
-from fltui_core.remote.connection import Connection
+from fltui_core.remote.connection import AgentConnection
 from fltui_core.remote.session import Session, holder_name
 from fltui_core.remote.spool import Spool
 
@@ -20,10 +20,12 @@ _TOKEN = secrets.token_hex(3)  # One for all devices, since several may share a 
 
 
 @contextmanager
-def visit(device: Device, access: Access, progress: Progress, claim_for: str | None = None) -> Iterator[Session]:
+def standalone_agent(
+    device: Device, access: Access, progress: Progress, claim_for: str | None = None
+) -> Iterator[Session]:
     """A command that times the board names itself in `claim_for`, and then has the board to itself."""
     link = start_agent(device, access, progress)
-    with closing(Connection(link, time.monotonic)) as connection, tempfile.TemporaryDirectory() as scratch:
+    with closing(AgentConnection(link, time.monotonic)) as connection, tempfile.TemporaryDirectory() as scratch:
         session, claim = Session(connection, time.monotonic, Spool(Path(scratch))), f"{claim_for}-{_TOKEN}"
         session.greet()
         if claim_for and not device.emulated and (holder := session.claim(claim, holder_name(claim), device.name)):

@@ -15,7 +15,7 @@ from fltui_core.data.federated import load_federated
 from fltui_core.device.models import build
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.wire import Arrays
-from fltui_core.remote.tasks import Task
+from fltui_core.remote.tasks import ClientTask
 from fltui_core.scenario.schema import Scenario
 
 SAMPLES = 256
@@ -30,13 +30,13 @@ class Workload:
     parameters: int
     batch_size: int
 
-    def task(self, samples: int) -> Task:
+    def task(self, samples: int) -> ClientTask:
         """Training on at least `samples`, in whole batches, or whole epochs past one."""
         used = min(SAMPLES, math.ceil(samples / self.batch_size) * self.batch_size) if samples > 1 else 1
         config = self.config | {"epochs": math.ceil(samples / SAMPLES)}
-        return Task(0, 0, 1, 0, 0, config, lambda: self.arrays, used)
+        return ClientTask(0, 0, 1, 0, 0, config, lambda: self.arrays, used)
 
-    def terms(self, task: Task) -> list[float]:
+    def terms(self, task: ClientTask) -> list[float]:
         """What `Profile.train_s` multiplies: GFLOP, steps, and steps times millions of parameters."""
         steps = task.config["epochs"] * math.ceil(task.samples / self.batch_size)
         flops = self.flops_per_sample * task.samples * task.config["epochs"]

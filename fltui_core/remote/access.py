@@ -174,7 +174,7 @@ class Login:
             try:
                 shell.read_until(b"installed", LOGIN_SCRIPT_S)
             except (EOFError, TimeoutError):
-                self._warn(f"The key could not be installed on {device.name}. {shell.obituary()}")
+                self._warn(f"The key could not be installed on {device.name}. {shell.exit_reason()}")
 
     def _with_openssh(self, target: Target, detaching: bool) -> bool:
         try:

@@ -142,7 +142,7 @@ class Board:
         except TimeoutError:
             raise DeviceError(f"It has been silent for {SILENCE_S:.0f} s.", "Check its power and network.") from None
         except EOFError:
-            raise DeviceError(self.shell.obituary(), "Try again: nothing is left half installed.") from None
+            raise DeviceError(self.shell.exit_reason(), "Try again: nothing is left half installed.") from None
         except (ValueError, RecursionError):
             raise DeviceError("Its answer is garbled.", "Look for a login script that keeps printing.") from None
 

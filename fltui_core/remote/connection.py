@@ -26,12 +26,12 @@ class Lost(DeviceError):
     status = "lost"
 
 
-class Misbehaved(Lost):
+class ProtocolViolation(Lost):
     status = "rejected"
 
 
 @dataclass
-class Upload:
+class ExpectedUpload:
     """Leave for the agent to send arrays, once. Any others are refused before memory is set aside for them."""
 
     kind: str
@@ -43,24 +43,24 @@ class Upload:
 
 
 @dataclass
-class Frame:
+class ReceivedFrame:
     header: wire.Header
     arrays: wire.Arrays
     ended: float
 
 
-class Connection:
+class AgentConnection:
     def __init__(
         self, link: Link, clock: Callable[[], float], on_sample: Callable[[float, Any], None] = lambda *_: None
     ) -> None:
         self.silence_s: float = STARTING_SILENCE_S
-        self.upload: Upload | None = None
+        self.upload: ExpectedUpload | None = None
         self.on_progress: Callable[[float], None] = lambda _: None
         self.on_tunnel: Callable[[wire.Header], None] | None = None
         self.on_lost: Callable[[], None] = lambda: None
         self.lost: Lost | None = None
         self._link, self._clock, self._on_sample = link, clock, on_sample
-        self._frames: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
+        self._frames: queue.SimpleQueue[ReceivedFrame | None] = queue.SimpleQueue()
         self._writing = threading.Lock()
         self._greeted = threading.Event()
         self._closed = threading.Event()
@@ -83,7 +83,7 @@ class Connection:
                 before_chunk(len(chunk))
                 self._link.write(chunk)
 
-    def receive(self, *kinds: str, timeout: float | None = None) -> Frame | None:
+    def receive(self, *kinds: str, timeout: float | None = None) -> ReceivedFrame | None:
         """The next frame, which must be one of `kinds`; None after `timeout`."""
         try:
             frame = self._frames.get(timeout=timeout)
@@ -92,7 +92,7 @@ class Connection:
         if frame and frame.header["kind"] in kinds:
             return frame
         if frame:
-            self.lost = Misbehaved(f"it sent '{untrusted.text(frame.header['kind'], 30)}' out of turn")
+            self.lost = ProtocolViolation(f"it sent '{untrusted.text(frame.header['kind'], 30)}' out of turn")
             self.close()
         self._frames.put(None)
         raise self.lost or Lost("the link closed")
@@ -117,16 +117,16 @@ class Connection:
             while True:
                 self._read_frame()
         except (EOFError, OSError):
-            self.close(self.lost or Lost(untrusted.text(self._link.obituary(), 2000)))
+            self.close(self.lost or Lost(untrusted.text(self._link.exit_reason(), 2000)))
         except wire.FrameError as error:
-            self.close(Misbehaved(str(error)))
+            self.close(ProtocolViolation(str(error)))
 
     def _read_frame(self) -> None:
         header, layout = wire.read_header(self._read, skip_noise=not self._greeted.is_set())
         self._greeted.set()
         now, kind = self._clock(), header["kind"]
         if self.upload and kind == self.upload.kind:
-            self._frames.put(Frame(header, self._read_upload(self.upload, layout), self._clock()))
+            self._frames.put(ReceivedFrame(header, self._read_upload(self.upload, layout), self._clock()))
         elif layout or self._frames.qsize() > 16:
             raise wire.FrameError("it sent what nobody asked for")
         elif kind == "sample":
@@ -137,9 +137,9 @@ class Connection:
         elif kind == "progress":
             self.on_progress(untrusted.number(header.get("share"), 0, 1) or 0.0)
         elif kind != "beat":
-            self._frames.put(Frame(header, {}, now))
+            self._frames.put(ReceivedFrame(header, {}, now))
 
-    def _read_upload(self, upload: Upload, layout: wire.Layout) -> wire.Arrays:
+    def _read_upload(self, upload: ExpectedUpload, layout: wire.Layout) -> wire.Arrays:
         if upload.layout is not None and layout != upload.layout:
             raise wire.FrameError("its arrays do not have the names, shapes and types of those it was sent")
         done = 0

@@ -19,7 +19,7 @@ class Problem:
 
 
 @dataclass
-class Outcome:
+class DeviceResult:
     device: str
     problems: list[Problem] = field(default_factory=list)
     summary: str = ""
@@ -31,27 +31,27 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Watcher:
+class ProgressListener:
     """Called from each device's own thread."""
 
     progress: Callable[[str, str], None] = lambda device, text: None
-    finished: Callable[[Outcome], None] = lambda outcome: None
+    finished: Callable[[DeviceResult], None] = lambda outcome: None
 
 
-Work = Callable[[Device, Access, Progress, Outcome], None]
+Work = Callable[[Device, Access, Progress, DeviceResult], None]
 
 
-def on_each(
-    devices: Sequence[Device], login: Login | None, watcher: Watcher | None, work: Work, **details: Any
-) -> list[Outcome]:
+def run_on_devices(
+    devices: Sequence[Device], login: Login | None, watcher: ProgressListener | None, work: Work, **details: Any
+) -> list[DeviceResult]:
     """Log in and do `work`, which fills in the outcome, starting from `details`. No device waits for another."""
-    login, watcher = login or Login(), watcher or Watcher()
+    login, watcher = login or Login(), watcher or ProgressListener()
 
-    def attend(device: Device) -> Outcome:
+    def attend(device: Device) -> DeviceResult:
         def progress(text: str) -> None:
             watcher.progress(device.name, text)
 
-        outcome = Outcome(device.name, details=dict(details))
+        outcome = DeviceResult(device.name, details=dict(details))
         try:
             login.log_in(device)
             work(device, login.access, progress, outcome)

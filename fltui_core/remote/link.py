@@ -15,5 +15,5 @@ class Link(Protocol):
     def close(self) -> None:
         """End the command and release the connection. Never blocks for long, and may be repeated."""
 
-    def obituary(self) -> str:
+    def exit_reason(self) -> str:
         """Why the link ended, in a sentence: exit status or signal, and the last of stderr."""

@@ -99,5 +99,5 @@ class ProcessLink(SocketLink):
             self._process.wait(_GRACE_S)
         return self._process.returncode
 
-    def obituary(self) -> str:
+    def exit_reason(self) -> str:
         return describe_ending(self.exit_status(), self.stderr.text())

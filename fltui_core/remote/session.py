@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from fltui_core.common.errors import DeviceError
-from fltui_core.data.on_device import Summary
+from fltui_core.data.on_device import DataSummary
 from fltui_core.device import wire
 from fltui_core.device.compression import compress, expand
 from fltui_core.device.shards import digest
 from fltui_core.remote import untrusted
-from fltui_core.remote.connection import Connection, Frame, Lost, Upload
+from fltui_core.remote.connection import AgentConnection, ExpectedUpload, Lost, ReceivedFrame
 from fltui_core.remote.shaping import Route
 from fltui_core.remote.spool import Spool
-from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
 from fltui_core.store.states import read_state, write_state
 
 MAX_MESSAGE_BYTES = 2**31  # of a Flower app, as in Flower
@@ -49,7 +49,7 @@ def holder_name(run_id: str) -> str:
 class Session:
     TRAINS = True  # in the agent itself
 
-    def __init__(self, connection: Connection, clock: Callable[[], float], spool: Spool) -> None:
+    def __init__(self, connection: AgentConnection, clock: Callable[[], float], spool: Spool) -> None:
         self.connection = connection
         self._clock, self._spool = clock, spool
         self._shards: dict[int, str] = {}
@@ -87,37 +87,37 @@ class Session:
                 if not isinstance(missing, list) or name in missing:
                     self.connection.send({"kind": "shard", "name": name, "keep": True}, shard_of(client))
 
-    def open_data(self, path: str, kind: str | None) -> Summary:
+    def open_data(self, path: str, kind: str | None) -> DataSummary:
         """Have the device use data of its own."""
         self.connection.send({"kind": "open_data", "path": path, "data_kind": kind})
         try:
-            return Summary.model_validate(self._expect("opened").header.get("summary"))
+            return DataSummary.model_validate(self._expect("opened").header.get("summary"))
         except ValueError:
             raise DeviceError("Its summary of its data is malformed.") from None
 
-    def lend_shard(self, client: int, shard: wire.Arrays) -> None:
+    def replace_shard(self, client: int, shard: wire.Arrays) -> None:
         """Replace the data that the agent holds: a simulation's worker serves any client."""
         self._shards = {client: "lent"}
         self.connection.send({"kind": "shard", "name": "lent", "keep": False}, shard)
 
-    def settle_shard(self, client: int, shard_of: Callable[[int], wire.Arrays]) -> None:
+    def cache_shard_on_gpu(self, client: int, shard_of: Callable[[int], wire.Arrays]) -> None:
         """Leave a client's data on the agent's processor for good, or lend it once there is no more room."""
         if (name := f"client-{client}") not in self._settled:
             shard = shard_of(client)
             if sum(self._settled.values()) + shard["x"].nbytes > RESIDENT_BYTES:
-                self.lend_shard(client, shard)
+                self.replace_shard(client, shard)
                 return
             self._settled[name] = shard["x"].nbytes
             self.connection.send({"kind": "settle", "name": name}, shard)
         self._shards = {client: name}
 
-    def weigh(self) -> tuple[float | None, float | None]:
+    def measure_memory(self) -> tuple[float | None, float | None]:
         """The agent's memory now, and at its peak."""
         self.connection.send({"kind": "weigh"})
         header = self._expect("weighed").header
         return untrusted.number(header.get("now")), untrusted.number(header.get("peak"))
 
-    def perform(self, outcome: Outcome, conditions: Conditions) -> None:
+    def perform(self, outcome: TaskOutcome, conditions: Conditions) -> None:
         """Fill in `outcome` as its task proceeds. If the agent is lost, so says `connection.lost` afterwards."""
         try:
             self._exchange(outcome, conditions)
@@ -126,11 +126,11 @@ class Session:
         except DeviceError as error:
             outcome.fail("failed", error.message, error.fix)
         except untrusted.Rejected as rejection:
-            outcome.fail("rejected", str(rejection)).diverged = isinstance(rejection, untrusted.Diverged)
+            outcome.fail("rejected", str(rejection)).diverged = isinstance(rejection, untrusted.NotFinite)
         finally:
             self.connection.upload = None
 
-    def _exchange(self, outcome: Outcome, conditions: Conditions) -> None:
+    def _exchange(self, outcome: TaskOutcome, conditions: Conditions) -> None:
         task, sent = outcome.task, outcome.task.arrays()
         state = self._send_state(task, conditions)
         packed = compress(sent, conditions.compression)
@@ -155,7 +155,7 @@ class Session:
             outcome.has_state = True
         outcome.reply = self._spool.put(arrays)
 
-    def _download(self, outcome: Outcome, packed: wire.Arrays, state: str, conditions: Conditions) -> None:
+    def _download(self, outcome: TaskOutcome, packed: wire.Arrays, state: str, conditions: Conditions) -> None:
         task, size = outcome.task, wire.size_of(wire.layout_of(packed))
 
         def before_chunk(count: int) -> None:
@@ -177,7 +177,7 @@ class Session:
         outcome.download_s = self._expect("received").ended - began
         conditions.report("train", 0.0)
 
-    def _upload(self, outcome: Outcome, layout: wire.Layout | None, conditions: Conditions) -> wire.Arrays:
+    def _upload(self, outcome: TaskOutcome, layout: wire.Layout | None, conditions: Conditions) -> wire.Arrays:
         """Timed from our request: a reply's first bytes arrive only with the rest of their 32 kB SSH packet."""
         size, hurry = MAX_MESSAGE_BYTES if layout is None else wire.size_of(layout), threading.Event()
 
@@ -185,21 +185,21 @@ class Session:
             outcome.bytes_up = done
             conditions.report("upload", min(1.0, done / max(outcome.bytes_down, 1)))
 
-        self.connection.upload = Upload("reply", size, layout, conditions.up, hurry, on_progress)
+        self.connection.upload = ExpectedUpload("reply", size, layout, conditions.up, hurry, on_progress)
         outcome.upload_at = began = self._clock()
         self.connection.send({"kind": "fetch_reply"})
         reply = self._await(outcome.task, hurry, "reply")
         outcome.upload_s = reply.ended - began
         return reply.arrays
 
-    def _await(self, task: Task, hurry: threading.Event, *kinds: str) -> Frame:
+    def _await(self, task: ClientTask, hurry: threading.Event, *kinds: str) -> ReceivedFrame:
         while not (frame := self.connection.receive(*kinds, "error", timeout=0.1)):
             if task.cancelled.is_set() and not hurry.is_set():
                 hurry.set()
                 self.connection.send({"kind": "cancel", "id": task.id})
         return _unless_error(frame)
 
-    def _send_state(self, task: Task, conditions: Conditions) -> str:
+    def _send_state(self, task: ClientTask, conditions: Conditions) -> str:
         kept, self._kept_state = self._kept_state, None
         if task.state is None or task.state == kept:
             return "kept" if task.state else "none"
@@ -209,18 +209,18 @@ class Session:
         return "sent"
 
     def _fetch_state(self, path: Path, max_bytes: int) -> None:
-        self.connection.upload = Upload("state", max_bytes)
+        self.connection.upload = ExpectedUpload("state", max_bytes)
         self.connection.send({"kind": "fetch_state"})
         write_state(path, untrusted.finite(self._expect("state").arrays))
         self._kept_state = path
 
-    def _expect(self, kind: str) -> Frame:
+    def _expect(self, kind: str) -> ReceivedFrame:
         frame = self.connection.receive(kind, "error")
         assert frame  # There is no timeout.
         return _unless_error(frame)
 
 
-def _unless_error(frame: Frame) -> Frame:
+def _unless_error(frame: ReceivedFrame) -> ReceivedFrame:
     if frame.header["kind"] == "error":
         message, detail = frame.header.get("message"), frame.header.get("detail", "")
         raise DeviceError(untrusted.text(message), untrusted.text(detail, 20_000))

@@ -31,7 +31,7 @@ class Shell:
         self._unread = b""
         self.close = link.close
         self.write = link.write
-        self.obituary = link.obituary
+        self.exit_reason = link.exit_reason
 
     def __enter__(self) -> Self:
         return self
@@ -112,6 +112,6 @@ def _await_start(link: Link, target: Target) -> Shell:
                 raise failure from None
             printed = shell.take_unread()[-200:].decode(errors="replace").strip()
             raise DeviceError(
-                f"The login ended before the command ran. {link.obituary()} {printed}".strip(), fix
+                f"The login ended before the command ran. {link.exit_reason()} {printed}".strip(), fix
             ) from None
     return shell

@@ -12,7 +12,7 @@ from fltui_core.device import wire
 MEMORY_BUDGET = 128 * 2**20
 
 
-class Spooled:
+class SpooledReply:
     """One reply. Its memory or file is given back when the last reference to it goes."""
 
     def __init__(self, load: Callable[[], wire.Arrays]) -> None:
@@ -26,10 +26,10 @@ class Spool:
         self._lock = threading.RLock()
         self._numbers = itertools.count()
 
-    def put(self, arrays: wire.Arrays) -> Spooled:
+    def put(self, arrays: wire.Arrays) -> SpooledReply:
         size = sum(array.nbytes for array in arrays.values())
         if self._take(size):
-            spooled = Spooled(lambda: arrays)
+            spooled = SpooledReply(lambda: arrays)
             weakref.finalize(spooled, self._take, -size)
             return spooled
         self._folder.mkdir(exist_ok=True)
@@ -37,7 +37,7 @@ class Spool:
         with path.open("wb") as file:
             file.writelines(wire.encode_arrays(arrays))
         layout = wire.layout_of(arrays)
-        spooled = Spooled(lambda: _read(path, layout, size))
+        spooled = SpooledReply(lambda: _read(path, layout, size))
         weakref.finalize(spooled, path.unlink, missing_ok=True)
         return spooled
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from fltui_core.device.wire import Arrays
-from fltui_core.remote.spool import Spooled
+from fltui_core.remote.spool import SpooledReply
 
 
 @dataclass(eq=False)
-class Task:
+class ClientTask:
     """One client's local training. Its arrays are built only when a device is free to take them."""
 
     id: int
@@ -34,10 +34,10 @@ class Task:
 
 
 @dataclass(eq=False)
-class Outcome:
+class TaskOutcome:
     """How a task went, as far as it got. Times are on the run's clock."""
 
-    task: Task
+    task: ClientTask
     status: str = "ok"  # or failed, lost, rejected, dropped or late
     error: str | None = None
     detail: str | None = None
@@ -54,10 +54,10 @@ class Outcome:
     bytes_up: int = 0
     usage: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
-    reply: Spooled | None = None
+    reply: SpooledReply | None = None
     has_state: bool = False
 
-    def fail(self, status: str, error: str, detail: str | None = None) -> "Outcome":
+    def fail(self, status: str, error: str, detail: str | None = None) -> "TaskOutcome":
         self.status, self.error, self.detail, self.reply = status, error, detail, None
         return self
 

@@ -25,7 +25,7 @@ class Rejected(Exception):
     """A reply that must not be merged."""
 
 
-class Diverged(Rejected):
+class NotFinite(Rejected):
     """A reply with NaN or infinite values."""
 
 
@@ -61,7 +61,7 @@ def metrics(reply: Header, samples: int) -> dict[str, float]:
         raise Rejected(f"it claims {text(given.get('num-examples'), 30)} samples but holds {samples}")
     for name, value in given.items():
         if isinstance(value, float) and not math.isfinite(value):
-            raise Diverged(f"its {text(name, 30)} is NaN or infinite")
+            raise NotFinite(f"its {text(name, 30)} is NaN or infinite")
         if number(value) is None:
             raise Rejected(f"its {text(name, 30)} is not a number")
     return given
@@ -70,5 +70,5 @@ def metrics(reply: Header, samples: int) -> dict[str, float]:
 def finite(arrays: Arrays) -> Arrays:
     for name, array in arrays.items():
         if array.dtype.kind == "f" and not np.isfinite(array).all():
-            raise Diverged(f"its '{text(name, 80)}' holds NaN or infinite values")
+            raise NotFinite(f"its '{text(name, 80)}' holds NaN or infinite values")
     return arrays

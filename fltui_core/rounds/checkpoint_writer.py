@@ -7,37 +7,39 @@ from pathlib import Path
 
 from fltui_core.device.shards import digest
 from fltui_core.device.wire import Arrays
-from fltui_core.rounds.recorder import Record, Recorder
+from fltui_core.rounds.recorder import Recorder, RoundRecord
 from fltui_core.store.checkpoints import Checkpoint, Checkpoints
-from fltui_core.store.models import Models
+from fltui_core.store.models import SavedModels
 
 
-class Archivist:
-    """At most one round behind. A failure stops the run, and is raised by the next `catch_up`."""
+class CheckpointWriter:
+    """At most one round behind. A failure stops the run, and is raised by the next `wait`."""
 
-    def __init__(self, checkpoints: Checkpoints, models: Models, recorder: Recorder, stop: threading.Event) -> None:
+    def __init__(
+        self, checkpoints: Checkpoints, models: SavedModels, recorder: Recorder, stop: threading.Event
+    ) -> None:
         self.checkpoints = checkpoints
         self._models, self._recorder, self._stop = models, recorder, stop
         self._thread = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
 
-    def catch_up(self) -> None:
+    def wait(self) -> None:
         if self._writing:
             self._writing.result()
 
     def wants_model(self, accuracy: float | None, is_last: bool) -> bool:
-        self.catch_up()
+        self.wait()
         return self._models.wants(accuracy, is_last)
 
-    def file(
-        self, checkpoint: Checkpoint, record: Record, model: Arrays | None, in_flight: Iterable[Path | None]
+    def submit(
+        self, checkpoint: Checkpoint, record: RoundRecord, model: Arrays | None, in_flight: Iterable[Path | None]
     ) -> None:
         """Nothing that is given may change afterwards. `in_flight` names the client states that tasks still use."""
-        self.catch_up()
+        self.wait()
         spare = self.checkpoints.files().difference(in_flight)  # Now, before the next round adds its own.
         self._writing = self._thread.submit(self._write, checkpoint, record, model, spare)
 
-    def _write(self, checkpoint: Checkpoint, record: Record, model: Arrays | None, spare: set[Path]) -> None:
+    def _write(self, checkpoint: Checkpoint, record: RoundRecord, model: Arrays | None, spare: set[Path]) -> None:
         try:
             if model:
                 self._models.keep(checkpoint.round, record.round["accuracy"], model)

@@ -20,26 +20,26 @@ from fltui_core.engines.base import Stopped
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.planning.plan import Plan
 from fltui_core.remote import untrusted
-from fltui_core.remote.tasks import Outcome, Task
-from fltui_core.rounds.checkpoint_writer import Archivist
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
+from fltui_core.rounds.checkpoint_writer import CheckpointWriter
 from fltui_core.rounds.recorder import Recorder
 from fltui_core.rounds.schedules import Buffered, Diverged, Schedule, Synchronous
 from fltui_core.store.checkpoints import Checkpoint
 from fltui_core.store.states import ClientStates
 
 
-class Federation:
+class RoundLoop:
     def __init__(
         self,
         plan: Plan,
         strategy: Algorithm,
         states: ClientStates,
-        archivist: Archivist,
+        checkpoint_writer: CheckpointWriter,
         recorder: Recorder,
         stop: threading.Event,
     ) -> None:
         self._plan, self._strategy, self._states = plan, strategy, states
-        self._archivist, self._recorder, self._stop = archivist, recorder, stop
+        self._checkpoint_writer, self._recorder, self._stop = checkpoint_writer, recorder, stop
 
     def server_app(self, checkpoint: Checkpoint | None, clock: float, last_round: int) -> ServerApp:
         """An app that carries on from `checkpoint`, taken when the run's clock read `clock`, to `last_round`."""
@@ -56,7 +56,7 @@ class Federation:
                         raise Stopped
                     arrays, now = self._run_round(round_, round_ == last_round, arrays, now, grid, schedule)
             finally:
-                self._archivist.catch_up()
+                self._checkpoint_writer.wait()
 
         return app
 
@@ -71,19 +71,19 @@ class Federation:
         kind = Buffered if self._plan.buffer else Synchronous
         schedule = kind(self._plan, self._strategy, grid, self._recorder, self._stop)
         if checkpoint:
-            read, initial = self._archivist.checkpoints.read, self._strategy.initial_arrays
+            read, initial = self._checkpoint_writer.checkpoints.read, self._strategy.initial_arrays
             schedule.load(checkpoint.schedule, lambda round_: to_record(read(round_).arrays) if round_ else initial())
         self._recorder.started(time.monotonic() - began)
         return arrays, schedule
 
-    def _warm_ups(self, grid: EngineGrid, round_: int, arrays: ArrayRecord) -> Callable[[int], Task]:
+    def _warm_ups(self, grid: EngineGrid, round_: int, arrays: ArrayRecord) -> Callable[[int], ClientTask]:
         """One batch of each model, so that no round pays for first-time costs. Devices that rejoin use them too."""
         examples = {client.model: client.client for client in self._plan.clients}
         grid.show(round_, examples.values())
         messages = self._strategy.configure_train(round_, arrays, ConfigRecord(), grid)
         by_model = dict(zip(examples, messages, strict=True))
 
-        def warm_up(client: int) -> Task:
+        def warm_up(client: int) -> ClientTask:
             task = grid.task_for(by_model[self._plan.clients[client].model], -1)
             task.client = client
             task.samples = min(self._plan.clients[client].samples, self._plan.scenario.train.batch_size)
@@ -105,7 +105,7 @@ class Federation:
         merged_at = engine.now()
 
         due = is_last or round_ % evaluate.every == 0
-        scoring: list[Outcome] = []
+        scoring: list[TaskOutcome] = []
         if self._plan.summaries:
             scoring = self._score_on_devices(round_, arrays, grid) if due else []
             score, scores = _pooled(scoring)
@@ -119,7 +119,7 @@ class Federation:
         evaluated_at = engine.now()
 
         accuracy = score.accuracy if score else None
-        model = self._strategy.exported(arrays) if self._archivist.wants_model(accuracy, is_last) else None
+        model = self._strategy.exported(arrays) if self._checkpoint_writer.wants_model(accuracy, is_last) else None
         schedule.selection.learn(round_, outcomes)
         model, state = deepcopy((model, self._strategy.save_state()))  # The strategy goes on while they are written.
         files = dict(self._states.files)
@@ -136,10 +136,10 @@ class Federation:
         needed_from = min((task.sent_at for task in in_flight), default=ended_at)
         record = self._recorder.close_round(row, outcomes, scores, needed_from, scoring)
         in_use = [path for task in in_flight for path in (task.state, task.next_state)]
-        self._archivist.file(checkpoint, record, model, in_use)
+        self._checkpoint_writer.submit(checkpoint, record, model, in_use)
         return arrays, ended_at
 
-    def _merge(self, round_: int, merged: list[Outcome], schedule: Schedule) -> ArrayRecord | None:
+    def _merge(self, round_: int, merged: list[TaskOutcome], schedule: Schedule) -> ArrayRecord | None:
         arrays, _ = self._strategy.aggregate_train(round_, (schedule.reply(round_, outcome) for outcome in merged))
         for outcome in merged:
             outcome.reply = None
@@ -147,11 +147,11 @@ class Federation:
                 self._states.files[outcome.task.client] = outcome.task.next_state.name
         try:
             untrusted.finite(from_record(arrays or ArrayRecord()))
-        except untrusted.Diverged as sign:
+        except untrusted.NotFinite as sign:
             raise Diverged(round_, str(sign)) from None
         return arrays
 
-    def _score_on_devices(self, round_: int, arrays: ArrayRecord, grid: EngineGrid) -> list[Outcome]:
+    def _score_on_devices(self, round_: int, arrays: ArrayRecord, grid: EngineGrid) -> list[TaskOutcome]:
         grid.show(round_, range(len(self._plan.clients)))
         sent = grid.push_messages(self._strategy.configure_evaluate(round_, arrays, ConfigRecord(), grid))
         outcomes = sorted(filter(None, (grid.next_outcome() for _ in sent)), key=lambda own: own.task.client)
@@ -168,7 +168,7 @@ class Federation:
         torch.manual_seed(seed)
 
 
-def _pooled(scoring: list[Outcome]) -> tuple[Score | None, list[ClientScore]]:
+def _pooled(scoring: list[TaskOutcome]) -> tuple[Score | None, list[ClientScore]]:
     """The devices' own scores, and their mean over all their test samples."""
     fine = [own for own in scoring if own.status == "ok" and 0 <= own.metrics.get("accuracy", -1) <= 1]
     if not fine:

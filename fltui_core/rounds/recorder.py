@@ -9,8 +9,8 @@ import psutil
 
 from fltui_core.algorithms.evaluation import ClientScore
 from fltui_core.planning.plan import Plan
-from fltui_core.remote.tasks import Outcome
-from fltui_core.rounds.sensor_readings import Readings
+from fltui_core.remote.tasks import TaskOutcome
+from fltui_core.rounds.sensor_readings import SensorReadings
 from fltui_core.store.folder import log
 from fltui_core.store.reader import Row
 from fltui_core.store.writer import Store
@@ -24,7 +24,7 @@ _FLAG_SENTENCES = {
 }
 
 
-class Record(NamedTuple):
+class RoundRecord(NamedTuple):
     """One round's rows, ready to be committed."""
 
     round: Row
@@ -35,7 +35,7 @@ class Recorder:
     def __init__(self, store: Store, plan: Plan, segment: int) -> None:
         self.round = 0
         self._store, self._plan, self._segment = store, plan, segment
-        self._readings = Readings(plan.scenario.sensors.interval)
+        self._readings = SensorReadings(plan.scenario.sensors.interval)
         self._flagged: set[tuple[str, str]] = set()
         self._cpu_s = time.process_time()
 
@@ -60,11 +60,11 @@ class Recorder:
     def close_round(
         self,
         row: Row,
-        outcomes: Sequence[Outcome],
+        outcomes: Sequence[TaskOutcome],
         scores: Iterable[ClientScore],
         still_needed_from: float,
-        others: Sequence[Outcome] = (),
-    ) -> Record:
+        others: Sequence[TaskOutcome] = (),
+    ) -> RoundRecord:
         """`row` has the round's times and results. Samples before `still_needed_from` are let go.
 
         `others` are the tasks that were not training, of which only the bytes count.
@@ -99,16 +99,16 @@ class Recorder:
         flags = [(self._plan.clients[task["client"]].device, task["flags"]) for task in tasks]
         self._announce(flags + [(own["device"], own["flags"]) for own in device_rounds])
         self._readings.forget_before(still_needed_from)
-        return Record(row, {"tasks": tasks, "device_rounds": device_rounds, "scores": score_rows})
+        return RoundRecord(row, {"tasks": tasks, "device_rounds": device_rounds, "scores": score_rows})
 
-    def commit(self, record: Record, weights_sha256: str) -> None:
+    def commit(self, record: RoundRecord, weights_sha256: str) -> None:
         """From any thread."""
         row = record.round | {"weights_sha256": weights_sha256}
         self._store.insert({"rounds": [row], **record.details})
         accuracy = "" if row["accuracy"] is None else f", accuracy {row['accuracy']:.4f}"
         log(f"round {row['round']}: {row['clients_ok']} of {len(record.details['tasks'])} clients merged{accuracy}")
 
-    def _task_row(self, outcome: Outcome) -> Row:
+    def _task_row(self, outcome: TaskOutcome) -> Row:
         task, energy_j = outcome.task, None
         if outcome.started_at is not None and outcome.upload_at is not None and outcome.upload_s is not None:
             device = self._plan.clients[task.client].device

@@ -18,7 +18,7 @@ from fltui_core.engines.grid import EngineGrid
 from fltui_core.planning import faults
 from fltui_core.planning.plan import Plan
 from fltui_core.planning.selection import selection_for
-from fltui_core.remote.tasks import Observer, Outcome, Task
+from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 
 MAX_FAILURES = 3  # of one client's training within one round
 MAX_SCRIPTED_FAILURES = 1000
@@ -43,10 +43,10 @@ class Schedule(ABC):
         self._settings = plan.scenario.round
 
     @abstractmethod
-    def gather(self, round_: int, arrays: ArrayRecord) -> list[Outcome]:
+    def gather(self, round_: int, arrays: ArrayRecord) -> list[TaskOutcome]:
         """Every task that ended in this round. Those to merge have the status ok."""
 
-    def reply(self, round_: int, outcome: Outcome) -> Message:
+    def reply(self, round_: int, outcome: TaskOutcome) -> Message:
         return self._grid.reply(outcome)
 
     def save(self) -> dict[str, Any]:
@@ -73,11 +73,11 @@ class Schedule(ABC):
         self._grid.show(round_, clients, attempt, repeat)
         return self._strategy.configure_train(round_, arrays, ConfigRecord(), self._grid)
 
-    def _note(self, outcome: Outcome) -> Outcome:
+    def _note(self, outcome: TaskOutcome) -> TaskOutcome:
         outcome.announce_failure(self._plan.clients[outcome.task.client].device, self._observer)
         return outcome
 
-    def _usable(self, round_: int, outcomes: Sequence[Outcome]) -> list[int]:
+    def _usable(self, round_: int, outcomes: Sequence[TaskOutcome]) -> list[int]:
         """The clients that are worth sending to now."""
         failures = Counter(own.task.client for own in outcomes if own.status not in ("ok", "dropped"))
         return [
@@ -88,7 +88,7 @@ class Schedule(ABC):
             and not faults.in_outage(self._plan, round_, client)
         ]
 
-    def _check_hope(self, round_: int, outcomes: Sequence[Outcome]) -> None:
+    def _stop_if_retrying_is_useless(self, round_: int, outcomes: Sequence[TaskOutcome]) -> None:
         """End the run when trying again cannot help."""
         real = [outcome for outcome in outcomes if outcome.status != "dropped"]
         if len(outcomes) - len(real) > MAX_SCRIPTED_FAILURES * len(self._plan.clients):
@@ -103,7 +103,7 @@ class Schedule(ABC):
             ):
                 raise FltuiError(f"No client trained. {self._reasons(real)}")
 
-    def _await_devices(self, round_: int, outcomes: Sequence[Outcome], needed: int, busy: set[int]) -> list[int]:
+    def _await_devices(self, round_: int, outcomes: Sequence[TaskOutcome], needed: int, busy: set[int]) -> list[int]:
         """At least `needed` usable clients that are not `busy`, waiting for devices to come back if need be."""
         began, patience = time.monotonic(), self._settings.patience
         waited = False
@@ -123,14 +123,14 @@ class Schedule(ABC):
             usable = [own for own in self._usable(round_, outcomes) if own not in busy] or usable
         return usable
 
-    def _reasons(self, outcomes: Sequence[Outcome]) -> str:
+    def _reasons(self, outcomes: Sequence[TaskOutcome]) -> str:
         reasons = {self._plan.clients[own.task.client].device: own.error for own in outcomes if own.error}
         return " ".join(f"{device}: {reason.rstrip('.')}." for device, reason in list(reasons.items())[:5])
 
 
 class Synchronous(Schedule):
-    def gather(self, round_: int, arrays: ArrayRecord) -> list[Outcome]:
-        outcomes: list[Outcome] = []
+    def gather(self, round_: int, arrays: ArrayRecord) -> list[TaskOutcome]:
+        outcomes: list[TaskOutcome] = []
         replied: set[int] = set()
         among, attempt = None, 0
         while True:
@@ -140,14 +140,14 @@ class Synchronous(Schedule):
             replied = {outcome.task.client for outcome in outcomes if outcome.status == "ok"}
             if len(replied) >= self._settings.min_clients:
                 return outcomes
-            self._check_hope(round_, outcomes)
+            self._stop_if_retrying_is_useless(round_, outcomes)
             among = self._await_devices(round_, outcomes, self._settings.min_clients - len(replied), busy=replied)
             attempt += 1
 
-    def _collect(self, replies: int) -> list[Outcome]:
+    def _collect(self, replies: int) -> list[TaskOutcome]:
         """The deadline counts only once there are `min_clients` replies."""
         deadline = self._settings.deadline and self._grid.engine.now() + self._settings.deadline
-        outcomes: list[Outcome] = []
+        outcomes: list[TaskOutcome] = []
         while self._grid.in_flight:
             if replies >= self._plan.merged_per_round:
                 return outcomes + self._grid.cancel_all("late", "enough others had replied")
@@ -160,15 +160,15 @@ class Synchronous(Schedule):
             replies += outcome.status == "ok"
         return outcomes
 
-    def _names(self, outcomes: Sequence[Outcome]) -> str:
+    def _names(self, outcomes: Sequence[TaskOutcome]) -> str:
         return some_of(sorted({self._plan.clients[outcome.task.client].device for outcome in outcomes}), 5)
 
 
 class Buffered(Schedule):
     """Clients train all the time, each on the weights it last received. A round is one buffer of replies."""
 
-    def gather(self, round_: int, arrays: ArrayRecord) -> list[Outcome]:
-        outcomes: list[Outcome] = []
+    def gather(self, round_: int, arrays: ArrayRecord) -> list[TaskOutcome]:
+        outcomes: list[TaskOutcome] = []
         sent = Counter[int]()
         buffered = 0
         while buffered < self._plan.merged_per_round:
@@ -179,17 +179,19 @@ class Buffered(Schedule):
             outcomes.append(self._note(outcome))
             buffered += outcome.status == "ok"
             if not self._grid.in_flight or len(outcomes) - buffered >= self._plan.sent_per_round:
-                self._check_hope(round_, outcomes)
+                self._stop_if_retrying_is_useless(round_, outcomes)
         return outcomes
 
-    def reply(self, round_: int, outcome: Outcome) -> Message:
+    def reply(self, round_: int, outcome: TaskOutcome) -> Message:
         """Also carries the weights that the client started from, and how many rounds old they are."""
         message = self._grid.reply(outcome)
         message.content["sent"] = self._grid.messages[outcome.task].content["arrays"]
         message.content.metric_records["metrics"]["staleness"] = round_ - outcome.task.round
         return message
 
-    def _top_up(self, round_: int, arrays: ArrayRecord, outcomes: list[Outcome], sent: Counter[int]) -> list[Task]:
+    def _top_up(
+        self, round_: int, arrays: ArrayRecord, outcomes: list[TaskOutcome], sent: Counter[int]
+    ) -> list[ClientTask]:
         busy = {task.client for task in self._grid.in_flight.values()}
         if not busy and round_ == 1 and not outcomes and not self._usable(round_, outcomes):
             idle = list(range(len(self._plan.clients)))  # To learn why each is lost.

@@ -12,7 +12,7 @@ Reading = dict[str, Any]
 _LONGEST_GAP = 3  # in sampling intervals; across a longer one the power is unknown
 
 
-class Readings:
+class SensorReadings:
     def __init__(self, interval: float) -> None:
         self._max_gap = max(_LONGEST_GAP * interval, interval + 1)
         self._samples: dict[str, list[tuple[float, Reading]]] = defaultdict(list)

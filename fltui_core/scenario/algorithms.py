@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, ModelWrapValidatorHandler, model_validator
 
-from fltui_core.common.documents import Duration, Table, key_error
+from fltui_core.common.documents import Duration, TomlTable, key_error
 from fltui_core.common.errors import suggest
 from fltui_core.scenario.datasets import APP
 from fltui_core.scenario.models import ModelName
@@ -14,7 +14,7 @@ from fltui_core.scenario.references import is_code
 _MAX_SIZES = 100
 
 
-class AlgorithmSettings(Table):
+class AlgorithmSettings(TomlTable):
     """FedAvg's settings. Validating a table as this class gives the subclass that its name calls for."""
 
     name: str = "fedavg"
@@ -118,7 +118,7 @@ class FedEtSettings(TopologySettings):
     diversity: float = Field(0.05, ge=0, le=1e6)
 
 
-class OwnSettings(StaticNormSettings):
+class CustomSettings(StaticNormSettings):
     """The user's class says which other keys there are."""
 
     model_config = ConfigDict(extra="allow")
@@ -194,5 +194,5 @@ SETTINGS: dict[str, type[AlgorithmSettings]] = {
 
 def settings_for(name: object) -> type[AlgorithmSettings] | None:
     if is_code(name):
-        return OwnSettings
+        return CustomSettings
     return AlgorithmSettings if name == APP else (SETTINGS | FLOWER_SETTINGS).get(str(name))

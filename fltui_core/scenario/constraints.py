@@ -4,12 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fltui_core.common.documents import Duration, Size, SizeOrNothing, Table, key_error
+from fltui_core.common.documents import Duration, Size, SizeOrNothing, TomlTable, key_error
 
 LIMITS = ("computation", "communication", "memory")
 
 
-class ConstraintSettings(Table):
+class ConstraintSettings(TomlTable):
     computation: Annotated[Duration, Field(gt=0)] | None = None
     communication: Annotated[Duration, Field(gt=0)] | None = None
     memory: bool = False
@@ -22,7 +22,7 @@ class ConstraintSettings(Table):
         return [limit for limit in LIMITS if getattr(self, limit)]
 
 
-class PopulationSettings(Table):
+class PopulationSettings(TomlTable):
     name: Literal["phones", "memory-classes"] | None = None
     file: str | None = Field(None, min_length=1)
     seed: int = Field(0, ge=0, lt=2**63)

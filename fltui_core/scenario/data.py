@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from fltui_core.common.documents import Table, key_error
+from fltui_core.common.documents import TomlTable, key_error
 from fltui_core.common.errors import suggest
 from fltui_core.scenario.datasets import APP, DATASETS, ON_DEVICE, DatasetInfo
 
@@ -17,7 +17,7 @@ _PARTITION_FOR_KEY = {
 }
 
 
-class DataSettings(Table):
+class DataSettings(TomlTable):
     dataset: str
     partition: Literal["iid", "non-iid", "extreme-non-iid", "dirichlet", "quantity", "few-classes", "natural"] = "iid"
     partitions: int | None = Field(None, ge=1, le=100_000)

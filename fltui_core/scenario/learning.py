@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fltui_core.common.documents import Document, Table, key_error
+from fltui_core.common.documents import Document, TomlTable, key_error
 from fltui_core.common.errors import suggest
 from fltui_core.scenario.algorithms import AlgorithmSettings, TopologySettings, settings_for
 from fltui_core.scenario.datasets import APP, DATASETS, ON_DEVICE
@@ -16,7 +16,7 @@ from fltui_core.scenario.references import is_code
 __all__ = ["AlgorithmSettings", "ModelSettings", "TrainSettings", "with_defaults"]
 
 
-class ModelSettings(Table):
+class ModelSettings(TomlTable):
     name: str | None = None
     weights: str | None = Field(None, min_length=1)
     strict: bool | None = None
@@ -32,7 +32,7 @@ class ModelSettings(Table):
         raise key_error("name", f"unknown value {name!r:.80}. {advice}")
 
 
-class TrainSettings(Table):
+class TrainSettings(TomlTable):
     """The defaults here are the IoT-Edge paper's."""
 
     epochs: int = Field(2, ge=1, le=10_000)

@@ -14,7 +14,7 @@ from fltui_core.common.dotted import flatten
 from fltui_core.common.errors import InputError
 from fltui_core.scenario.flower_app import App, app_folder, read_app
 from fltui_core.scenario.learning import with_defaults
-from fltui_core.scenario.references import anchored
+from fltui_core.scenario.references import with_absolute_paths
 from fltui_core.scenario.schema import Scenario
 from fltui_core.scenario.shipped import find_scenario, shipped_scenarios
 
@@ -50,14 +50,14 @@ def load_points(source: str | Path, overrides: Sequence[str] = ()) -> list[Point
             axes = flatten({key: value})
             grids = [grid | {axis.removeprefix("sweep."): values for axis, values in axes.items()} for grid in grids]
             continue
-        for setting, given in anchored(flatten({key: value}), Path()).items():
+        for setting, given in with_absolute_paths(flatten({key: value}), Path()).items():
             settings[setting], sources[setting] = given, f"--set {override:.80}"
             grids = [_fixed(grid, setting, given) for grid in grids]
 
     points: dict[str, Point] = {}
     for values in _expand(grids, path):
         swept = sources | dict.fromkeys(values, f"{path} [sweep]")
-        written = settings | anchored(values, path.parent)
+        written = settings | with_absolute_paths(values, path.parent)
         scenario = _check(written, swept, path)
         points.setdefault(scenario.model_dump_json(), Point(scenario, values, written))
     return list(points.values())
@@ -108,7 +108,7 @@ def _read_with_parents(path: Path, children: list[Path]) -> tuple[Document, dict
         raise InputError(f"{path}: sweep: should be a table of lists, such as seed = [0, 1, 2]")
     shipped = {file.resolve(): name for name, file in shipped_scenarios().items()}
     own = {"name": shipped.get(path.resolve(), path.stem), "description": ""}
-    own |= anchored(flatten(document), path.parent)
+    own |= with_absolute_paths(flatten(document), path.parent)
     return settings | own, sources | dict.fromkeys(own, str(path)), [flatten(grid) for grid in grids]
 
 

@@ -21,12 +21,12 @@ def is_code(value: object) -> bool:
     return isinstance(value, str) and bool(_CODE.fullmatch(value))
 
 
-def short(name: str) -> str:
+def short_name(name: str) -> str:
     """A name as it is shown and as it travels: a file's without its folders."""
     return os.path.basename(name) if os.path.isabs(name) else name
 
 
-def anchored(settings: Document, folder: Path) -> Document:
+def with_absolute_paths(settings: Document, folder: Path) -> Document:
     """Files are named relative to the scenario that names them, and must still be found from a run's process."""
     found = {}
     for key, value in settings.items():

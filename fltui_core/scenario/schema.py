@@ -4,18 +4,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
-from fltui_core.common.documents import Document, Duration, Rate, Table, key_error
+from fltui_core.common.documents import Document, Duration, Rate, TomlTable, key_error
 from fltui_core.common.dotted import flatten
 from fltui_core.scenario.constraints import ConstraintSettings, PopulationSettings
 from fltui_core.scenario.data import DataSettings
 from fltui_core.scenario.datasets import APP
 from fltui_core.scenario.learning import AlgorithmSettings, ModelSettings, TrainSettings
-from fltui_core.scenario.references import short
+from fltui_core.scenario.references import short_name
 
 MAX_CLIENTS = 100_000
 
 
-class ClientSettings(Table):
+class ClientSettings(TomlTable):
     count: int | None = Field(None, ge=1, le=MAX_CLIENTS)
     fraction: float = Field(1.0, gt=0, le=1)
     devices: str | None = None
@@ -28,7 +28,7 @@ class ClientSettings(Table):
         return max(1, int(count * self.fraction + 0.5))
 
 
-class NetworkSettings(Table):
+class NetworkSettings(TomlTable):
     bandwidth: Rate | None = None
     up: Rate | None = None
     down: Rate | None = None
@@ -37,13 +37,13 @@ class NetworkSettings(Table):
     compression: Literal["none", "fp16", "int8"] = "none"
 
 
-class RoundSettings(Table):
+class RoundSettings(TomlTable):
     deadline: Annotated[Duration, Field(gt=0)] | None = None
     min_clients: int = Field(1, ge=1)
     patience: Duration = 300.0
 
 
-class Outage(Table):
+class Outage(TomlTable):
     devices: str
     first_round: int = Field(ge=1)
     last_round: int | None = None
@@ -55,24 +55,24 @@ class Outage(Table):
         return self
 
 
-class FaultSettings(Table):
+class FaultSettings(TomlTable):
     dropout: float = Field(0.0, ge=0, lt=1)
     slowdown_rate: float = Field(0.0, ge=0, le=1)
     slowdown: float = Field(3.0, ge=1, le=1000)
     outages: list[Outage] = Field(default_factory=list)
 
 
-class EvaluateSettings(Table):
+class EvaluateSettings(TomlTable):
     every: int = Field(1, ge=1)
     devices_every: int | None = Field(None, ge=1)
     target: float | None = Field(None, gt=0, le=1)
 
 
-class SensorSettings(Table):
+class SensorSettings(TomlTable):
     interval: Annotated[Duration, Field(ge=0.05, le=3600)] = 1.0
 
 
-class AppSettings(Table):
+class AppSettings(TomlTable):
     path: str
     config: dict[str, Any] = Field(default_factory=dict)
 
@@ -85,7 +85,7 @@ _FOR_APPS = (
 _NOT_ON_SUPERLINK = ("faults.", "network.compression", "network.latency")
 
 
-class Scenario(Table):
+class Scenario(TomlTable):
     name: str = Field("scenario", min_length=1, max_length=200)
     description: str = ""
     seed: int = Field(0, ge=0, lt=2**63)
@@ -132,9 +132,9 @@ class Scenario(Table):
         return self
 
     @property
-    def own_code(self) -> list[str]:
+    def custom_code(self) -> list[str]:
         """The model and the algorithm, where they are not fltui's."""
-        return [short(name) for name in (self.model.name or "", self.algorithm.name) if ":" in name]
+        return [short_name(name) for name in (self.model.name or "", self.algorithm.name) if ":" in name]
 
     @property
     def limits(self) -> list[str]:

@@ -13,7 +13,7 @@ from fltui_core.store.states import read_state, write_state
 _BEST = "SELECT round, accuracy FROM rounds WHERE accuracy IS NOT NULL ORDER BY accuracy DESC, round LIMIT 1"
 
 
-class Models:
+class SavedModels:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._best: tuple[int, float] = next(((row["round"], row["accuracy"]) for row in run.query(_BEST)), (0, -1.0))

@@ -11,7 +11,7 @@ from fltui_core.watch.frame import Frame, Notice
 from fltui_core.watch.rounds import Point
 from fltui_core.watch.sensors import read_history
 from fltui_core.watch.timeline import Lane, make_lane, task_lane
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 
 POINTS = 250  # Histories have between this many and twice as many.
 RECENT_LANES = 30
@@ -19,7 +19,7 @@ RECENT_EVENTS = 50
 
 
 @dataclass(frozen=True)
-class Dossier:
+class DeviceDetail:
     device: str
     facts: Row  # host, processor, startup_s, hardware and profile
     labels: list[tuple[str, int]]  # samples of each class, over all its clients
@@ -31,10 +31,10 @@ class Dossier:
     last_error: Notice | None
 
 
-class DossierReader:
+class DeviceDetailReader:
     """Reads a long history again only when it has gained a point."""
 
-    def __init__(self, watcher: Watcher, device: str) -> None:
+    def __init__(self, watcher: RunWatcher, device: str) -> None:
         self.watcher, self._run, self.device = watcher, watcher.run, device
         self._labels, self._samples = self._read_labels()
         self._history_key: object = None
@@ -44,7 +44,7 @@ class DossierReader:
         self._lanes: list[tuple[int, Lane]] = []
         self._failure: Notice | None = None
 
-    def read(self, frame: Frame, window_s: float | None) -> Dossier:
+    def read(self, frame: Frame, window_s: float | None) -> DeviceDetail:
         """As of `frame`, with histories over its last `window_s`, or the whole run."""
         start = max(0.0, frame.time - window_s) if window_s else 0.0
         bucket_s = 2.0 ** math.floor(math.log2(max(frame.time - start, 1.0) / POINTS))
@@ -61,7 +61,7 @@ class DossierReader:
         errors = [notice for notice in (*log, self._failure) if notice and notice.level == "error"]
         error = max(errors, key=lambda notice: notice.round, default=None)
         records = self._history, self._train_times, self._lanes
-        return Dossier(self.device, self._read_facts(), self._labels, self._samples, *records, log, error)
+        return DeviceDetail(self.device, self._read_facts(), self._labels, self._samples, *records, log, error)
 
     def _read_facts(self) -> Row:
         [row] = self._run.query(

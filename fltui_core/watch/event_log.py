@@ -7,7 +7,7 @@ from fltui_core.common.words import has_every_word
 from fltui_core.watch.frame import Notice
 from fltui_core.watch.rounds import Round
 from fltui_core.watch.timeline import split_flags
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 
 SHORTEST_STREAK = 3
 MILESTONES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -20,10 +20,10 @@ _FLAG_PHRASES = {
 }
 
 
-class Journal:
+class EventLog:
     """Reads only what is new since the last call."""
 
-    def __init__(self, watcher: Watcher) -> None:
+    def __init__(self, watcher: RunWatcher) -> None:
         self.watcher = watcher
         self._events: list[Notice] = []
         self._last_event = 0

@@ -12,7 +12,7 @@ RESUMABLE = ("stopped", "interrupted", "failed")
 
 
 @dataclass(frozen=True)
-class Entry:
+class RunListEntry:
     id: str
     name: str
     status: str  # a run's, or queued or unreadable
@@ -30,13 +30,13 @@ class Entry:
         return has_every_word(query, self.id, self.name, self.status, self.timing, self.about, self.sweep_id)
 
 
-class Catalogue:
+class RunList:
     """Reads a run that has ended again only if its file changes."""
 
     def __init__(self) -> None:
-        self._ended: dict[str, tuple[int, Entry]] = {}
+        self._ended: dict[str, tuple[int, RunListEntry]] = {}
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[RunListEntry]:
         """Newest first, each sweep followed by its points."""
         runs = {run.id: self._describe(run) for run in list_runs()}
         families = [self._sweep_family(sweep, runs) for sweep in list_sweeps()]
@@ -45,15 +45,15 @@ class Catalogue:
         families.sort(key=_newest_run, reverse=True)
         return [entry for family in families for entry in family]
 
-    def _describe(self, run: Run) -> Entry:
+    def _describe(self, run: Run) -> RunListEntry:
         try:
             changed = (run.path / DATABASE).stat().st_mtime_ns
             if run.id in self._ended and self._ended[run.id][0] == changed and not run.is_alive():
                 return self._ended[run.id][1]
             summary, scenario = run.summary(), run.meta()["scenario"]
         except (FltuiError, OSError, KeyError) as error:
-            return Entry(run.id, "", "unreadable", about=str(error), target=run)
-        entry = Entry(
+            return RunListEntry(run.id, "", "unreadable", about=str(error), target=run)
+        entry = RunListEntry(
             run.id,
             summary["name"],
             summary["status"],
@@ -71,24 +71,24 @@ class Catalogue:
             self._ended[run.id] = changed, entry
         return entry
 
-    def _sweep_family(self, sweep: Sweep, runs: dict[str, Entry]) -> list[Entry]:
+    def _sweep_family(self, sweep: Sweep, runs: dict[str, RunListEntry]) -> list[RunListEntry]:
         try:
             alive, manifest = sweep.is_alive(), sweep.manifest()
         except FltuiError as error:
-            return [Entry(sweep.id, "", "unreadable", about=str(error), target=sweep)]
+            return [RunListEntry(sweep.id, "", "unreadable", about=str(error), target=sweep)]
         points = []
         for number, point in enumerate(manifest["entries"], 1):
-            unstarted = Entry(f"{sweep.id}/{number}", "", "failed" if point["error"] else "queued")
+            unstarted = RunListEntry(f"{sweep.id}/{number}", "", "failed" if point["error"] else "queued")
             entry = runs.get(point["run_id"], unstarted)
             about = point["error"] or (entry.about if entry.status in ("failed", "unreadable") else "")
             points.append(replace(entry, name=swept(point["values"]), about=about, sweep_id=sweep.id))
         statuses = [point.status for point in points]
         done, about = statuses.count("completed"), f"sweep of {len(points)} runs"
         status = sweep.status(alive, len(points), done, statuses.count("failed"))
-        return [Entry(sweep.id, manifest["name"], status, done, len(points), about=about, target=sweep), *points]
+        return [RunListEntry(sweep.id, manifest["name"], status, done, len(points), about=about, target=sweep), *points]
 
 
-def _newest_run(family: list[Entry]) -> str:
+def _newest_run(family: list[RunListEntry]) -> str:
     """Run ids begin with the time. A sweep that has no run yet is the newest of all."""
     return max((entry.id for entry in family if isinstance(entry.target, Run)), default="~")
 

@@ -7,7 +7,7 @@ from fltui_core.common.errors import InputError
 from fltui_core.scenario.shipped import shipped_scenarios
 
 
-def scenarios_on_offer() -> dict[str, str]:
+def available_scenarios() -> dict[str, str]:
     """Descriptions by the name that `fltui run` takes: first the files here and under scenarios/, then the shipped."""
     files = {file.name: file for file in sorted(Path().glob("*.toml"))}
     for file in sorted(Path("scenarios").rglob("*.toml")):

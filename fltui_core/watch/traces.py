@@ -17,7 +17,7 @@ class Trace:
     rounds: Sequence[Round]
 
 
-class Comparison:
+class TraceReader:
     def __init__(self) -> None:
         self._traces: dict[str, Trace] = {}
 

@@ -17,7 +17,7 @@ from fltui_core.watch.timeline import Lane, Timeline, read_timeline, split_flags
 State = tuple[str, float | None, str | None]  # with its progress and detail
 
 
-class Watcher:
+class RunWatcher:
     """Keeps what cannot change, so that a frame costs the same however long the run. For one thread at a time."""
 
     def __init__(self, run: Run) -> None:

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from fltui_core.algorithms.fedepth import partition
 from fltui_core.algorithms.inclusivefl import momentum
-from fltui_core.algorithms.records import taken_from, to_record
+from fltui_core.algorithms.records import to_record, without_prefix
 from fltui_core.device.models.network import block_of
 from fltui_core.device.trainers import TRAINERS, train
 from fltui_core.device.trainers.depthfl import mutual_divergence
@@ -109,7 +109,7 @@ def tiers_answering(tiny, **settings):
         return {name: values + 10 * (4 - client) + max(block_of(name) or 0, 0) for name, values in arrays.items()}
 
     def read(tier):
-        model = taken_from(tier, federation.arrays)
+        model = without_prefix(tier, federation.arrays)
         names = ["stem.norm.bias", *(f"blocks.{n}.attention.key.bias" for n in range(tier)), "head.classifier.bias"]
         return pytest.approx([model[name][0] for name in names], abs=1e-4)
 

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from fltui_core.algorithms import ensemble
 from fltui_core.algorithms.ensemble import consensus, transfer_loss
-from fltui_core.algorithms.records import taken_from
+from fltui_core.algorithms.records import without_prefix
 from fltui_core.device.models.network import CLASSIFIER
 from fltui_core.device.trainers import train
 from tests.support.federation import Federation, assert_same_values, filled, trainer_for
@@ -104,7 +104,7 @@ def test_all_heads_match_after_a_round_and_the_large_model_has_learnt():
         assert len({values.tobytes() for key, values in after.items() if key.endswith(name)}) == 1
     unchanged = {key.split("/")[0] for key in after if np.array_equal(after[key], before[key])}
     assert unchanged == {"cnn3"}
-    assert taken_from("server", after).keys() == taken_from("cnn3", after).keys()
+    assert without_prefix("server", after).keys() == without_prefix("cnn3", after).keys()
 
 
 def test_small_models_and_heads_are_plain_means():

@@ -1,7 +1,7 @@
 import pytest
 
 from fltui_core.analysis.metrics import measure
-from fltui_core.analysis.outliers import unlike_twins
+from fltui_core.analysis.outliers import find_outliers
 from tests.support.stores import RunWriter, finished_run, mixed_fleet
 
 
@@ -10,7 +10,7 @@ def found(edit):
     def find(script, boards=4, rounds=10):
         run = finished_run(devices={f"pi4-{index}": "pi4" for index in range(boards)}, rounds=rounds, sample_s=None)
         edit(run, f"UPDATE assignments SET samples = 100; {script}")
-        return [(odd.device, odd.metric, odd.value, odd.typical) for odd in unlike_twins(measure(run))]
+        return [(odd.device, odd.metric, odd.value, odd.typical) for odd in find_outliers(measure(run))]
 
     return find
 
@@ -19,14 +19,14 @@ def test_a_throttled_board_is_slow_and_hot():
     writer = RunWriter(devices=mixed_fleet(12), sample_s=5)
     writer.flags["pi4-02"] = "throttled"
     writer.add_rounds(4)
-    assert list(map(str, unlike_twins(measure(writer.finish())))) == [
+    assert list(map(str, find_outliers(measure(writer.finish())))) == [
         "pi4-02 trains in 12 s, against 8 s for a typical pi4.",
         "pi4-02 runs at 83 °C, against 55 °C for a typical pi4.",
     ]
 
 
 def test_noise_and_other_types_raise_nothing():
-    assert unlike_twins(measure(finished_run(devices=mixed_fleet(32), jitter=0.3, sample_s=20))) == []
+    assert find_outliers(measure(finished_run(devices=mixed_fleet(32), jitter=0.3, sample_s=20))) == []
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from fltui.dashboard.commands import Order
+from fltui.dashboard.commands import RunRequest
 from fltui_core.scenario.shipped import copy_shipped
 from fltui_core.store.reader import list_runs
 from tests.support.dashboard import dashboard
@@ -123,7 +123,7 @@ async def test_a_real_run_is_planned_started_stopped_and_resumed():
     ],
 )
 def test_overrides_are_split_before_each_key(typed, overrides):
-    assert Order("demo", None, None, typed, None).overrides == overrides
+    assert RunRequest("demo", None, None, typed, None).overrides == overrides
 
 
 async def test_doctor_and_deploy_work_over_ssh_and_ask_about_a_new_host_key(sshd):

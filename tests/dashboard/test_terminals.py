@@ -12,17 +12,17 @@ from rich.cells import cell_len
 
 from fltui.dashboard.app import Dashboard
 from fltui.dashboard.drawing import density
-from fltui.dashboard.drawing.chart import Axis, Series, chart
+from fltui.dashboard.drawing.chart import ChartAxis, Series, chart
 from fltui.dashboard.drawing.curves import curves
-from fltui.dashboard.drawing.device_detail import dossier_panels
+from fltui.dashboard.drawing.device_detail import detail_panels
 from fltui.dashboard.drawing.lanes import lane_rows
 from fltui.dashboard.drawing.lines import length
 from fltui.dashboard.drawing.overview import overview
 from fltui_core.common import paths
 from fltui_core.common.errors import InputError
-from fltui_core.watch.device_detail import DossierReader
-from fltui_core.watch.traces import Comparison
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.device_detail import DeviceDetailReader
+from fltui_core.watch.traces import TraceReader
+from fltui_core.watch.watcher import RunWatcher
 from tests.support.dashboard import dashboard
 from tests.support.stores import RunWriter, finished_run, mixed_fleet, write_sweep
 
@@ -79,9 +79,9 @@ async def test_hostile_text_shows_as_text_on_every_page_and_any_resize_is_surviv
 
 
 def test_every_drawing_keeps_within_any_size():
-    watcher = Watcher(run := hostile_run())
+    watcher = RunWatcher(run := hostile_run())
     frame = watcher.frame(1.5)
-    dossier, traces = DossierReader(watcher, HOSTILE).read(frame, None), Comparison().traces([run])
+    dossier, traces = DeviceDetailReader(watcher, HOSTILE).read(frame, None), TraceReader().traces([run])
 
     @given(st.integers(1, 260), st.integers(1, 80), st.sampled_from(density.DENSITIES))
     def check(width, height, asked):
@@ -89,7 +89,7 @@ def test_every_drawing_keeps_within_any_size():
         for shape, item in zip([*shapes, lane_rows(frame.timeline, 9, width, height)], (0, 1), strict=True):
             lines = shape.draw((frame.devices[0], frame.timeline.lanes[HOSTILE])[item], True)
             assert [length(line) for line in lines] == [shape.width] * shape.height
-        panels = dossier_panels(frame.devices[0], dossier, False, "whole run", width, height)
+        panels = detail_panels(frame.devices[0], dossier, False, "whole run", width, height)
         panels += overview(frame.rounds, frame.scenario, frame.timeline, [], width, max(7, height))
         panels += curves(traces, "loss", "bytes", width, height)[:-1]
         assert max(map(length, panels)) <= max(width, 6)
@@ -99,7 +99,7 @@ def test_every_drawing_keeps_within_any_size():
 
 @given(st.lists(st.tuples(st.floats(-10, 1e12), st.floats(0, 1e38)), min_size=1, max_size=20), st.integers(2, 30))
 def test_a_chart_draws_any_finite_points_inside_its_frame(points, height):
-    lines = chart([Series(points, "")], 60, height, Axis(), Axis())
+    lines = chart([Series(points, "")], 60, height, ChartAxis(), ChartAxis())
     text = ["".join(text for text, _ in line) for line in lines]
     assert len(text) == height and max(map(cell_len, text)) == 60
     assert any("\u2800" < glyph <= "\u28ff" for glyph in "".join(text))

@@ -6,13 +6,13 @@ The server then takes 1 s, so a round lasts 20 s.
 
 import pytest
 
-from fltui_core.watch.device_detail import POINTS, DossierReader
-from fltui_core.watch.event_log import Journal
+from fltui_core.watch.device_detail import POINTS, DeviceDetailReader
+from fltui_core.watch.event_log import EventLog
 from fltui_core.watch.playhead import Playhead
 from fltui_core.watch.rounds import curve
-from fltui_core.watch.run_list import Catalogue
+from fltui_core.watch.run_list import RunList
 from fltui_core.watch.sensors import MOST_SAMPLES
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 from tests.support.stores import RunWriter, finished_run, write_sweep
 
 
@@ -31,7 +31,7 @@ def change_tasks(writer, change, where):
 
 
 def test_a_round_splits_into_phases_and_the_fast_boards_wait():
-    timeline = Watcher(finished_run(rounds=2)).frame().timeline
+    timeline = RunWatcher(finished_run(rounds=2)).frame().timeline
     assert timeline.lanes["tx2-01"].spans == (("download", 0, 1), ("train", 1, 3), ("upload", 3, 5), ("wait", 5, 20))
     assert timeline.straggler == "pi3-01"
     assert timeline.waiting_share == pytest.approx((1 + 9 + 13 + 15) / 80)
@@ -40,13 +40,13 @@ def test_a_round_splits_into_phases_and_the_fast_boards_wait():
 
 def test_waiting_agrees_with_the_exported_table():
     run = finished_run(rounds=3, jitter=0.2)
-    lanes = Watcher(run).frame().timeline.lanes
+    lanes = RunWatcher(run).frame().timeline.lanes
     exported = {row["device"]: row["wait_s"] for row in run.table("clients") if row["round"] == 3}
     assert {name: lane.seconds("wait") for name, lane in lanes.items()} == pytest.approx(exported)
 
 
 def test_clients_that_take_turns_share_their_devices_lane():
-    frame = Watcher(finished_run(rounds=1, turns=3)).frame()
+    frame = RunWatcher(finished_run(rounds=1, turns=3)).frame()
     assert frame.timeline.lanes["tx2-01"].seconds("train") == 6
     assert frame.timeline.lanes["tx2-01"].finished_at == 15
     assert {device.clients for device in frame.devices} == {3}
@@ -54,13 +54,13 @@ def test_clients_that_take_turns_share_their_devices_lane():
 
 def test_equal_boards_have_no_straggler_until_one_is_throttled():
     writer = RunWriter(devices={f"pi3-0{n}": "pi3" for n in range(5, 9)}, jitter=0.02).add_rounds(3)
-    watcher = Watcher(writer.run)
+    watcher = RunWatcher(writer.run)
     assert watcher.frame().notices == []
     writer.flags["pi3-07"] = "throttled"
     writer.add_rounds(5)
     assert sentences(watcher.frame().notices) == ["pi3-07 is throttled and held up the last 5 rounds."]
     assert {"pi3-07 held up rounds 4 to 8.", "pi3-07 was throttled in rounds 4 to 8."} < set(
-        sentences(Journal(watcher).entries())
+        sentences(EventLog(watcher).entries())
     )
     assert watcher.frame(3).notices == []
 
@@ -68,7 +68,7 @@ def test_equal_boards_have_no_straggler_until_one_is_throttled():
 def test_no_one_is_blamed_for_a_round_that_closed_at_its_deadline():
     writer = RunWriter().add_rounds(1)
     change_tasks(writer, "status = 'late', train_s = NULL, upload_at = NULL, upload_s = NULL", "client = 0")
-    frame = Watcher(writer.finish()).frame()
+    frame = RunWatcher(writer.finish()).frame()
     assert frame.timeline.straggler is None
     assert frame.timeline.lanes["pi3-01"].seconds("train") == 18
     assert sentences(frame.notices) == ["Round 1 closed without pi3-01."]
@@ -79,7 +79,7 @@ def test_an_asynchronous_task_shows_in_the_rounds_it_runs_through():
     change_tasks(writer, "round_sent = 1, started_at = 0, train_s = 36", "client = 0 AND round = 2")
     change_tasks(writer, "client = 99", "client = 0 AND round = 1")
     scenario = writer.run.meta()["scenario"] | {"algorithm": {"name": "fedbuff", "buffer": 3}}
-    watcher = Watcher(writer.finish(scenario=scenario))
+    watcher = RunWatcher(writer.finish(scenario=scenario))
     first, second = watcher.frame(1).timeline, watcher.frame(2).timeline
     assert first.lanes["pi3-01"].spans == (("download", 0, 1), ("train", 1, 20))
     assert second.lanes["pi3-01"].spans[0] == ("train", 0, 17)
@@ -89,7 +89,7 @@ def test_an_asynchronous_task_shows_in_the_rounds_it_runs_through():
 
 
 def test_a_replay_shows_the_moment_and_nothing_later():
-    frame = Watcher(finished_run(rounds=5)).frame(2.3)  # 6 s into round 3
+    frame = RunWatcher(finished_run(rounds=5)).frame(2.3)  # 6 s into round 3
     assert (frame.round, len(frame.rounds), frame.time) == (3, 2, pytest.approx(46))
     assert states(frame) == {
         "pi3-01": ("train", pytest.approx(5 / 16)),
@@ -104,7 +104,7 @@ def test_a_lost_device_is_lost_only_while_it_was_and_shows_no_old_readings():
     writer = RunWriter().add_rounds(2)
     writer.lost.add("pi4-01")
     writer.add_rounds(2).lost.clear()
-    watcher = Watcher(writer.add_rounds(1).finish())
+    watcher = RunWatcher(writer.add_rounds(1).finish())
     seen = [watcher.frame(position).devices[1] for position in (2, 4, 5)]
     assert [(device.state, device.reading("mem_pct")) for device in seen] == [
         ("waiting", 30),
@@ -116,7 +116,7 @@ def test_a_lost_device_is_lost_only_while_it_was_and_shows_no_old_readings():
 def test_totals_run_on_and_energy_is_unknown_from_the_first_gap():
     writer = RunWriter().add_rounds(2)
     writer.lost.add("pi4-01")
-    rounds = Watcher(writer.add_rounds(1).finish()).frame().rounds
+    rounds = RunWatcher(writer.add_rounds(1).finish()).frame().rounds
     a_round = 3.7 * 19.4 + 6 * 14.6 + 8 * 12.2 + 11 * 11
     assert [x for x, _ in curve(rounds, "accuracy", "bytes")] == [2e6, 4e6, 5.5e6]
     assert [x for x, _ in curve(rounds, "accuracy", "energy")] == pytest.approx([a_round, 2 * a_round])
@@ -124,7 +124,7 @@ def test_totals_run_on_and_energy_is_unknown_from_the_first_gap():
 
 def test_time_left_counts_down_within_a_round():
     writer = RunWriter(planned=10)
-    watcher = Watcher(writer.run)
+    watcher = RunWatcher(writer.run)
     assert watcher.frame().seconds_left == 200  # the plan's forecast
     writer.add_rounds(4).store.add_sample(writer.sample("pi3-01", 85))
     writer.store.flush()
@@ -135,7 +135,7 @@ def test_time_left_counts_down_within_a_round():
 
 def test_a_simulation_never_passes_virtual_time_off_as_time_left():
     writer = RunWriter(timing="modelled", sample_s=None, scale=1e5)
-    watcher = Watcher(writer.run)
+    watcher = RunWatcher(writer.run)
     assert watcher.frame().seconds_left is None
     for _ in range(3):
         writer.add_rounds()
@@ -146,7 +146,7 @@ def test_a_simulation_never_passes_virtual_time_off_as_time_left():
 
 def test_rounds_that_a_resume_discards_are_forgotten():
     writer = RunWriter().add_rounds(3)
-    watcher = Watcher(writer.run)
+    watcher = RunWatcher(writer.run)
     watcher.frame()
     writer.store.discard_after(2, 40)
     writer.round, writer.clock, writer.flags = 2, 40.0, {"pi4-01": "throttled"}
@@ -159,13 +159,13 @@ def test_rounds_that_a_resume_discards_are_forgotten():
 
 def test_histories_stay_short_however_long_the_run():
     writer = RunWriter(devices={"pi3-01": "pi3"}, planned=200, sample_s=0.5)
-    watcher = Watcher(writer.run)
+    watcher = RunWatcher(writer.run)
     for _ in range(20):
         writer.add_rounds(5)
         frame = watcher.frame()
     times = [sample["time"] for sample in frame.devices[0].samples]
     assert times == [2000 - 0.5 * back for back in reversed(range(MOST_SAMPLES))]
-    history = DossierReader(watcher, "pi3-01").read(frame, None).history
+    history = DeviceDetailReader(watcher, "pi3-01").read(frame, None).history
     assert POINTS <= len(history["cpu_pct"]) <= 2 * POINTS + 1
     assert "gpu_pct" not in history
 
@@ -187,7 +187,7 @@ def test_the_catalogue_nests_sweeps_and_survives_a_damaged_run():
     write_sweep([({"seed": 0}, point), ({"seed": 1}, None)])
     (finished_run("20260101-000000-a", 1).path / "run.sqlite").write_text("not a database, but long enough to be read")
     RunWriter("20260103-000000-c").die()
-    assert [(entry.name, entry.status) for entry in Catalogue().entries()] == [
+    assert [(entry.name, entry.status) for entry in RunList().entries()] == [
         ("c", "interrupted"),
         ("study", "interrupted"),
         ("seed=0", "completed"),

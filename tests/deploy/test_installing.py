@@ -13,7 +13,7 @@ from fltui_core.deploy.provision import provision
 from fltui_core.inventory.devices import Device
 from fltui_core.remote.access import Access
 from fltui_core.remote.board import Board
-from fltui_core.remote.device_commands import Watcher
+from fltui_core.remote.device_commands import ProgressListener
 from tests.support.sshd import complaint, json_rows, wait_until, write_inventory
 from tests.support.wheels import CRASHES, HAS_CUDA, add_wheel, stand_in
 
@@ -79,7 +79,7 @@ def test_from_a_bare_python_through_deploy_to_clean(bare_board, index, sshd, flt
 
     logins = sshd.logins()
     with closing(start_agent(Device(**bare_board()), Access(), pytest.fail)) as link:
-        assert link.read(1), link.obituary()
+        assert link.read(1), link.exit_reason()
         assert sshd.logins() == logins + 1
         assert "is using it" in fltui("clean", status=1).stdout
     wait_until(
@@ -94,7 +94,7 @@ def test_a_torch_that_crashes_gives_way_to_an_older_one_with_its_numpy(bare_boar
     index.add("torch", "2.4.0", behaviour=CRASHES)
     index.add("torch", "2.2.2")
     with closing(start_agent(Device(**bare_board()), Access(), print)) as link:  # a run deploys what is missing
-        assert link.read(1), link.obituary()
+        assert link.read(1), link.exit_reason()
     assert installed(bare_board(), "torch", "numpy") == ["2.2.2", "1.26.4"]
     assert "torch-2.4.0-py3-none-any.whl" not in index.downloads
     assert len(environments(sshd)) == 1
@@ -109,7 +109,7 @@ def test_a_failed_or_interrupted_deploy_leaves_the_old_one(bare_board, index, ss
     assert "pinned torch 2.8.0" in said and "illegal instruction" in said
     assert len(environments(sshd)) == 1
 
-    cut_power = Watcher(progress=lambda _, text: text == "installing torch" and sshd.stop())
+    cut_power = ProgressListener(progress=lambda _, text: text == "installing torch" and sshd.stop())
     assert "connection was lost" in complaint(deploy(bare_board(torch="2.8.0"), watcher=cut_power))
     sshd.start()
     again = deploy(bare_board())
@@ -166,7 +166,7 @@ def test_a_torch_that_only_the_login_shell_finds_is_used(bare_board, index, sshd
     assert (index.requests, environments(sshd)) == ([], [])
     assert "secret" not in next(sshd.home.glob(".fltui/envs/*.json")).read_text()
     with closing(start_agent(Device(**bare_board()), Access(), print)) as link:
-        assert link.read(1), link.obituary()
+        assert link.read(1), link.exit_reason()
 
 
 def test_with_python_set_nothing_is_installed(bare_board, index):

@@ -86,7 +86,7 @@ def test_python_is_any_command_and_the_home_folder_shadows_nothing(sshd, tmp_pat
     python = f"cd {tmp_path} && echo Container starting && nice {PYTHON}"
     device = sshd.loaded(python=python) if remote else Device(name="local", python=python)
     with closing(start_agent(device, Access(), print)) as link:
-        assert link.read(1), link.obituary()
+        assert link.read(1), link.exit_reason()
 
 
 def test_clean_leaves_the_users_files_in_a_shared_folder(sshd):

@@ -13,7 +13,7 @@ from fltui_core.data.federated import load_federated
 from fltui_core.deploy.deployment import start_agent
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.engines.sim import SimEngine
-from fltui_core.engines.sim_workers import Workers
+from fltui_core.engines.sim_workers import SimWorkers
 from fltui_core.inventory.devices import Device
 from fltui_core.remote.access import Access
 from fltui_core.remote.spool import Spool
@@ -27,7 +27,7 @@ def test_flowers_own_fedavg_runs_on_our_grid_and_agrees_with_ours(tmp_path):
     data = load_federated(plan.scenario.data, 2, 0)
     ours = create_strategy(plan.scenario, data, 2)
     initial, config = ours.initial_arrays(), ConfigRecord(ours.train_config(1.0, 1))
-    workers = Workers(plan, [start_agent(Device(name="worker"), Access(), print)], Spool(tmp_path), Mock())
+    workers = SimWorkers(plan, [start_agent(Device(name="worker"), Access(), print)], Spool(tmp_path), Mock())
     workers.serve(lambda client: vars(data.shard(client)))
     with closing(SimEngine(plan, workers, Mock(), threading.Event())) as engine:
         grid = EngineGrid(engine, plan, ClientStates(tmp_path, {}))

@@ -7,9 +7,9 @@ from fltui_core.deploy.deployment import start_agent
 from fltui_core.inventory.devices import Device
 from fltui_core.remote import session as sessions
 from fltui_core.remote.access import Access
-from fltui_core.remote.connection import Connection
+from fltui_core.remote.connection import AgentConnection
 from fltui_core.remote.spool import Spool
-from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
 from tests.support.federation import Federation, assert_same_values
 
 
@@ -18,7 +18,7 @@ def test_settled_data_is_sent_once_within_its_budget_and_trains_as_lent_data_doe
     jobs = [federation.job(client) for client in (0, 1)]
     monkeypatch.setattr(sessions, "RESIDENT_BYTES", jobs[0].x.nbytes)
     link = start_agent(Device(name="worker"), Access(), print)
-    with closing(Connection(link, time.monotonic)) as connection:
+    with closing(AgentConnection(link, time.monotonic)) as connection:
         session = sessions.Session(connection, time.monotonic, Spool(tmp_path))
         session.greet()
         session.set_up(1, "cpu")
@@ -27,10 +27,10 @@ def test_settled_data_is_sent_once_within_its_budget_and_trains_as_lent_data_doe
             job = jobs[client]
             shard = {"x": job.x * brightness, "y": job.y}
             if settled:
-                session.settle_shard(client, lambda _: shard)
+                session.cache_shard_on_gpu(client, lambda _: shard)
             else:
-                session.lend_shard(client, shard)
-            outcome = Outcome(Task(0, client, 1, 0, 7, job.config, lambda: job.arrays, len(job.x)))
+                session.replace_shard(client, shard)
+            outcome = TaskOutcome(ClientTask(0, client, 1, 0, 7, job.config, lambda: job.arrays, len(job.x)))
             session.perform(outcome, sessions.Conditions())
             return outcome.reply.load()
 

@@ -11,12 +11,12 @@ import pytest
 from fltui_core.device import wire
 from fltui_core.engines.clock import RunClock
 from fltui_core.remote import untrusted
-from fltui_core.remote.connection import Connection
+from fltui_core.remote.connection import AgentConnection
 from fltui_core.remote.session import Conditions, Session
 from fltui_core.remote.shaping import Pipe, Route
 from fltui_core.remote.spool import Spool
-from fltui_core.remote.tasks import Outcome, Task
-from fltui_core.rounds.sensor_readings import Readings
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
+from fltui_core.rounds.sensor_readings import SensorReadings
 
 SENT = {"w": np.ones(2500, "f4")}
 GOOD = {"kind": "reply"}
@@ -31,7 +31,7 @@ class SocketLink:
         with suppress(OSError):
             self._end.shutdown(socket.SHUT_RDWR)
 
-    def obituary(self):
+    def exit_reason(self):
         return "it hung up"
 
 
@@ -56,14 +56,14 @@ def perform(answer, tmp_path, conditions=None, hang_up=True, silence_s=60, **cla
                         theirs.shutdown(socket.SHUT_WR)
 
     threading.Thread(target=agent, daemon=True).start()
-    with ours, theirs, closing(Connection(SocketLink(ours), time.monotonic, lambda *_: None)) as connection:
+    with ours, theirs, closing(AgentConnection(SocketLink(ours), time.monotonic, lambda *_: None)) as connection:
         connection.silence_s = silence_s
         session, outcome = (
             Session(connection, time.monotonic, Spool(tmp_path)),
-            Outcome(Task(1, 0, 1, 0, 0, {}, lambda: SENT, 5)),
+            TaskOutcome(ClientTask(1, 0, 1, 0, 0, {}, lambda: SENT, 5)),
         )
         session.greet()
-        session.lend_shard(0, {})
+        session.replace_shard(0, {})
         session.perform(outcome, conditions or Conditions())
     return outcome
 
@@ -151,7 +151,7 @@ def test_the_clock_stands_still_only_while_nothing_but_state_moves():
 
 
 def test_energy_is_the_area_under_the_power_and_unknown_across_a_gap():
-    readings = Readings(interval=1)
+    readings = SensorReadings(interval=1)
     for at, watts in [(0, 2), (1, 4), (2, 4), (10, 4)]:
         readings.add("pi", at, untrusted.reading({"power_w": watts, "temp_c": 50 + at}))
     assert readings.energy_j("pi", 0.5, 2) == pytest.approx(0.5 * 3.5 + 4)

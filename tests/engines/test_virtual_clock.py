@@ -10,7 +10,7 @@ from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profile, Profiles, ServerProfile, save_measured
 from fltui_core.planning import forecast
 from fltui_core.planning.plan import Limits
-from fltui_core.planning.virtual_clock import Timeline
+from fltui_core.planning.virtual_clock import VirtualClock
 from fltui_core.probes.workloads import fit_training_time
 from tests.support.runs import plan_of
 from tests.support.sshd import write_inventory
@@ -25,7 +25,7 @@ def timeline_of(rates, server_rate=1e9, receive_s=0.0, clients=None, **terms):
     }
     server = ServerProfile("estimated", "", server_rate, receive_s, 0, 1)
     plan = replace(plan, devices=devices, server=server, clients=[replace(own, bytes=125_000) for own in plan.clients])
-    timeline = Timeline(plan)
+    timeline = VirtualClock(plan)
     for client in range(len(plan.clients)):
         timeline.add(client, client, 10)
     return timeline
@@ -60,7 +60,7 @@ def test_clients_on_one_device_take_turns_and_a_cancelled_one_makes_way():
 def test_a_saved_clock_carries_on_exactly(moment):
     timeline = timeline_of([0.3e6, 1e6, 1e7], server_rate=1.1e6, receive_s=0.7, clients=5)
     timeline.advance(moment)
-    restored = Timeline(timeline._plan)
+    restored = VirtualClock(timeline._plan)
     restored.load(json.loads(json.dumps(timeline.save())))
     assert list(iter(restored.next_finished, None)) == list(iter(timeline.next_finished, None))
 

@@ -13,8 +13,8 @@ from fltui_core.data.federated import load_federated
 from fltui_core.inventory.profiles import Profile
 from fltui_core.planning.forecast import warnings
 from fltui_core.planning.measurements import Measurement
-from fltui_core.planning.pool import entries_of
-from fltui_core.planning.size_assignment import Holder, assign
+from fltui_core.planning.pool import pool_entries
+from fltui_core.planning.size_assignment import ClientResources, assign
 from fltui_core.scenario.constraints import ConstraintSettings
 from tests.support.federation import scenario_of
 from tests.support.runs import plan_of
@@ -26,7 +26,7 @@ MIX = {"devices": "pi3:1,pi4:1,nano:1"}
 @cache
 def pool_of(name):
     scenario = scenario_of(name)
-    return entries_of(strategy_with_every_size(scenario, load_federated(scenario.data, 4, 0), 4))
+    return pool_entries(strategy_with_every_size(scenario, load_federated(scenario.data, 4, 0), 4))
 
 
 def limits(**values):
@@ -38,7 +38,7 @@ def size_for(name, seconds, memory):
     profile = Profile("estimated", "", memory, down=4e6, up=2e6, gflops=0.5)
     constraints = limits(computation=seconds[0], communication=seconds[1], memory=True)
     try:
-        [choice] = assign(pool_of(name), [Holder("board", profile, 100, {})], constraints, math.inf)
+        [choice] = assign(pool_of(name), [ClientResources("board", profile, 100, {})], constraints, math.inf)
     except InputError:
         return None
     variant = choice.entry.variant
@@ -65,7 +65,7 @@ def test_a_boards_own_measurements_replace_the_estimates():
     full, large, half, _ = pool = pool_of("sheterofl")
     # 100 samples are 14 steps: 0.1 + 14 x 0.1 is over the limit, and 0.1 + 14 x 0.05 within it.
     measured = {full.key: Measurement(), large.key: Measurement(0.1, 0.1, 1), half.key: Measurement(0.1, 0.05, 1)}
-    holder = Holder("board", Profile("estimated", "", 1e9, 1e9, 1e9, gflops=1e3), 100, measured)
+    holder = ClientResources("board", Profile("estimated", "", 1e9, 1e9, 1e9, gflops=1e3), 100, measured)
     [choice] = assign(pool, [holder], limits(computation=1.0), math.inf)
     assert (choice.entry.size, choice.decided_by, choice.measured) == (0.5, ["computation"], True)
     assert choice.costs["computation"] == pytest.approx(0.8)

@@ -7,7 +7,7 @@ import pytest
 from fltui_core.inventory.devices import Device
 from fltui_core.inventory.profiles import Profile
 from fltui_core.planning.memory import peak_tensor_bytes
-from fltui_core.planning.study import prepare
+from fltui_core.planning.study import load_study
 from fltui_core.probes.pool_listing import HERE, Pool
 from tests.support.runs import plan_of, write_scenario
 from tests.support.sshd import json_rows, write_inventory
@@ -16,7 +16,7 @@ ROOMY = Profile("estimated", "", 1e12, 1e9, 1e9, 1.0)
 
 
 def pool_of(*only, **tables):
-    return Pool(prepare(write_scenario(**tables)), only)
+    return Pool(load_study(write_scenario(**tables)), only)
 
 
 def test_every_size_of_every_algorithm_is_listed_with_its_own_steps_cost():

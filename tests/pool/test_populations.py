@@ -6,14 +6,14 @@ import pytest
 
 from fltui_core.common.errors import InputError
 from fltui_core.inventory.populations import read_population
-from fltui_core.planning.study import prepare
+from fltui_core.planning.study import load_study
 from tests.support.runs import plan_of, write_scenario
 
 CLEAN = "name,type,count,gflops,bandwidth,memory\nhub,linux,1,1.5,10Mbps,512MB\nkiosk,pi4,2,,2.5Mbps,\n"
 
 
 def devices(count, seed=0, **population):
-    return prepare(write_scenario(seed=seed, clients={"count": count}, population=population)).devices[0]
+    return load_study(write_scenario(seed=seed, clients={"count": count}, population=population)).devices[0]
 
 
 def read(text):

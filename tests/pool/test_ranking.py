@@ -9,7 +9,7 @@ import pytest
 from fltui_core import list_runs
 from fltui_core.analysis.comparison import compare
 from fltui_core.analysis.report import write_report
-from fltui_core.planning.study import prepare
+from fltui_core.planning.study import load_study
 from fltui_core.scenario.baseline import BASELINE_VALUES
 from tests.support.dashboard import dashboard
 from tests.support.runs import write_scenario
@@ -107,14 +107,14 @@ async def test_compare_the_report_and_the_dashboard_give_the_same_ranking(study,
 
 
 def test_a_sweep_gains_one_baseline_for_each_seed_whatever_its_constraints():
-    points = prepare("pracmhbench/quick").points
+    points = load_study("pracmhbench/quick").points
     baselines = [point.scenario for point in points if "baseline" in point.values]
     assert len(points) == 3 * 3 * 8 + 3
     assert [(own.seed, own.algorithm.name, own.model.width) for own in baselines] == [
         (seed, "fedavg", 0.125) for seed in range(3)
     ]
-    assert prepare("pracmhbench/quick-memory").points[-1].scenario == baselines[0]
-    chosen = prepare("pracmhbench/quick", ["algorithm.name=fedepth", "constraints.memory=true"]).points
+    assert load_study("pracmhbench/quick-memory").points[-1].scenario == baselines[0]
+    chosen = load_study("pracmhbench/quick", ["algorithm.name=fedepth", "constraints.memory=true"]).points
     assert [(own.scenario.algorithm.name, own.scenario.limits) for own in chosen] == [("fedepth", ["memory"])] * 3 + [
         ("fedavg", [])
     ] * 3

@@ -5,7 +5,7 @@ import pytest
 from fltui_core import InputError
 from fltui_core.launch.slurm import slurm_cluster
 from fltui_core.launch.sweeps import start_sweep
-from fltui_core.planning.study import prepare
+from fltui_core.planning.study import load_study
 from tests.support.runs import finished, start, weights, write_scenario
 from tests.support.sshd import wait_until, write_inventory
 
@@ -15,7 +15,7 @@ TABLES = {"rounds": 2, "clients": {"count": 2}}
 
 def test_a_job_brings_home_the_run_that_this_machine_would_have_made_and_a_failure_is_named():
     scenario = write_scenario(sweep={"round.min_clients": [1, 3]}, **TABLES)
-    sweep, expected = start_sweep(prepare(scenario), cluster=LOCAL), start(**TABLES)
+    sweep, expected = start_sweep(load_study(scenario), cluster=LOCAL), start(**TABLES)
     sweep.wait(300)
     [run] = sweep.runs()
     assert (weights(finished(run)), run.summary()["sweep_id"]) == (weights(finished(expected)), sweep.id)
@@ -24,13 +24,13 @@ def test_a_job_brings_home_the_run_that_this_machine_would_have_made_and_a_failu
 
 def test_a_stopped_sweep_keeps_its_jobs_work_and_carries_on_with_it(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    experiment, done = prepare(write_scenario(**TABLES | {"rounds": 100_000})), [0]
+    study, done = load_study(write_scenario(**TABLES | {"rounds": 100_000})), [0]
 
     def has_progressed():
         return any(f"round {done[-1] + 1}:" in log.read_text() for log in tmp_path.glob("fltui-job-*/2*/log.txt"))
 
     for _ in range(2):
-        sweep = start_sweep(experiment, cluster=LOCAL)
+        sweep = start_sweep(study, cluster=LOCAL)
         wait_until(has_progressed, 300)
         sweep.request_stop()
         sweep.wait(300)
@@ -48,4 +48,4 @@ def test_what_slurm_cannot_take_is_refused(engine, option, reason, monkeypatch):
     write_inventory({"name": "pi"})
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match=reason):
-        slurm_cluster(prepare(write_scenario(), engine=engine), [option])
+        slurm_cluster(load_study(write_scenario(), engine=engine), [option])

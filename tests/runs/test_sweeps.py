@@ -1,7 +1,7 @@
 import pytest
 
 from fltui_core import list_runs
-from fltui_core.planning.study import prepare
+from fltui_core.planning.study import load_study
 from fltui_core.store.sweeps import list_sweeps
 from tests.support.runs import await_rounds, finished, start, summary_of, write_scenario
 from tests.support.sshd import json_rows, wait_until
@@ -28,7 +28,7 @@ def test_a_sweep_goes_on_past_failures_survives_a_stop_and_skips_what_is_complet
 
 @pytest.mark.parametrize("question", ["rq1", "rq2", "rq3"])
 def test_a_run_of_each_research_question_works_on_digits(question):
-    scenario = prepare(f"iot-edge/{question}", ["data.dataset=digits", "rounds=1"]).points[-1].scenario
+    scenario = load_study(f"iot-edge/{question}", ["data.dataset=digits", "rounds=1"]).points[-1].scenario
     run = finished(start(**scenario.to_document()))
     clients = run.table("clients")
     assert len(clients) == int(scenario.clients.devices.split(":")[1])

@@ -5,7 +5,7 @@ import tomli_w
 
 from fltui_core import InputError, load_scenario
 from fltui_core.common import units
-from fltui_core.planning.study import prepare
+from fltui_core.planning.study import load_study
 from fltui_core.scenario.load import load_points
 from fltui_core.scenario.shipped import shipped_scenarios
 
@@ -125,7 +125,7 @@ def test_several_sweep_tables_add_up_without_repeats():
 
 @pytest.mark.parametrize("name", shipped_scenarios())
 def test_every_shipped_scenario_expands_and_its_resolved_form_reads_back(name):
-    experiment = prepare(name)
+    experiment = load_study(name)
     assert all(experiment.devices)
     for point in experiment.points:
         assert load_scenario(write(tomli_w.dumps(point.scenario.to_document()))) == point.scenario
@@ -133,8 +133,8 @@ def test_every_shipped_scenario_expands_and_its_resolved_form_reads_back(name):
 
 def test_devices_alone_mean_the_fleet(fltui):
     fltui("init")
-    assert prepare("demo", devices="pi4").points[0].scenario.engine == "fleet"
-    assert prepare("demo", engine="sim", devices="pi4").points[0].scenario.engine == "sim"
+    assert load_study("demo", devices="pi4").points[0].scenario.engine == "fleet"
+    assert load_study("demo", engine="sim", devices="pi4").points[0].scenario.engine == "sim"
 
 
 def test_init_keeps_what_the_user_wrote(fltui):

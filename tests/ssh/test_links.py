@@ -70,14 +70,14 @@ def test_a_flood_on_stderr_blocks_nothing_and_its_end_is_kept(device):
         device, Access(), "head -c 20000000 /dev/zero >&2; printf '\\n\\na\\nb\\nc' >&2; echo out; exit 3"
     ) as link:
         assert read_all(link) == b"out\n"
-        assert link.obituary() == "The process exited with status 3: a / b / c"
+        assert link.exit_reason() == "The process exited with status 3: a / b / c"
 
 
 @pytest.mark.parametrize(("signal", "said"), [("ILL", "illegal instruction"), ("KILL", "often means that memory")])
 def test_a_signal_is_named(device, signal, said):
     with open_shell(device, Access(), naming_memory_kills(f"sh -c 'ulimit -c 0; kill -{signal} $$'")) as link:
         read_all(link)
-        assert said in link.obituary()
+        assert said in link.exit_reason()
 
 
 def test_a_kill_for_memory_is_named_when_the_kernel_counted_one(device, tmp_path):
@@ -86,7 +86,7 @@ def test_a_kill_for_memory_is_named_when_the_kernel_counted_one(device, tmp_path
     device = device.model_copy(update={"env": {"PATH": f"{tmp_path}:{os.defpath}"}})
     with open_shell(device, Access(), naming_memory_kills("sh -c 'kill -KILL $$'")) as link:
         read_all(link)
-        assert "ran out of memory" in link.obituary()
+        assert "ran out of memory" in link.exit_reason()
 
 
 def test_close_frees_a_blocked_reader_and_writer(device):
@@ -112,7 +112,7 @@ def test_a_power_cut_is_a_lost_connection(sshd, transport):
     with open_shell(sshd.loaded(transport=transport), Access(), "cat") as link:
         sshd.stop()
         assert link.read(1) == b""
-        assert link.obituary().startswith("The connection was lost")
+        assert link.exit_reason().startswith("The connection was lost")
 
 
 def test_env_stays_text(device):

@@ -9,7 +9,7 @@ import pytest
 from fltui_core.deploy.exec_and_clean import execute_all
 from fltui_core.device.flower_programs import free_port
 from fltui_core.remote.access import Login, authenticate
-from fltui_core.remote.device_commands import Watcher
+from fltui_core.remote.device_commands import ProgressListener
 from tests.support.sshd import complaint, run_on, wait_until
 
 
@@ -128,7 +128,7 @@ def test_a_silent_host_delays_nobody(sshd, transport):
             silent.close()
 
         devices = [sshd.loaded("dead", port=silent.getsockname()[1], transport=transport), sshd.loaded("alive")]
-        execute_all(devices, "true", watcher=Watcher(finished=hang_up_once_the_other_is_done))
+        execute_all(devices, "true", watcher=ProgressListener(finished=hang_up_once_the_other_is_done))
     assert finished == [("alive", True), ("dead", False)]
 
 

@@ -10,7 +10,7 @@ import tomli_w
 
 from fltui_core.launch.runs import start_run
 from fltui_core.planning.planner import make_plan
-from fltui_core.planning.study import prepare
+from fltui_core.planning.study import load_study
 from tests.support.sshd import wait_until
 
 SMALL = {
@@ -28,15 +28,15 @@ def write_scenario(path="small.toml", **tables):
 
 
 def plan_of(**tables):
-    experiment = prepare(write_scenario(**tables))
-    return make_plan(experiment.points[0].scenario, experiment.devices[0], experiment.inventory)
+    study = load_study(write_scenario(**tables))
+    return make_plan(study.points[0].scenario, study.devices[0], study.inventory)
 
 
 def start(wait=False, **tables):
     """As `fltui run --detach`, but planned in this process, which has torch loaded already."""
-    experiment = prepare(write_scenario(**tables))
-    plan = make_plan(experiment.points[0].scenario, experiment.devices[0], experiment.inventory)
-    return start_run(plan, experiment.devices_to_reach, wait=wait, inventory=experiment.inventory.path)
+    study = load_study(write_scenario(**tables))
+    plan = make_plan(study.points[0].scenario, study.devices[0], study.inventory)
+    return start_run(plan, study.devices_to_reach, wait=wait, inventory=study.inventory.path)
 
 
 def finished(run, status="completed"):

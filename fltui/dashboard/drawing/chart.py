@@ -17,7 +17,7 @@ class Series(NamedTuple):
     tag: str = ""  # One character at the line's end, to tell lines apart without colour.
 
 
-class Axis(NamedTuple):
+class ChartAxis(NamedTuple):
     format: Callable[[float], str] = "{:g}".format
     low: float | None = None  # Either end may be left to the data.
     high: float | None = None
@@ -25,19 +25,19 @@ class Axis(NamedTuple):
     finest: float = 0.0  # and no closer than this.
 
 
-ROUND_AXIS = Axis("{:.0f}".format, finest=1)
-SHARE_AXIS = Axis(lambda share: f"{round(share * 100, 4):g}%", finest=0.001)
+ROUND_AXIS = ChartAxis("{:.0f}".format, finest=1)
+SHARE_AXIS = ChartAxis(lambda share: f"{round(share * 100, 4):g}%", finest=0.001)
 
 
-def time_axis(low: float, high: float) -> Axis:
+def time_axis(low: float, high: float) -> ChartAxis:
     unit, name = next(u for u in ((3600, "h"), (60, "min"), (1, "s")) if high - low >= 3 * u[0] or u[0] == 1)
     if unit == 1 and low > 600:
         unit, name = 60, "min"
-    return Axis(lambda seconds: f"{round(seconds / unit, 3):g} {name}", low, high, unit)
+    return ChartAxis(lambda seconds: f"{round(seconds / unit, 3):g} {name}", low, high, unit)
 
 
 def chart(
-    series: Sequence[Series], width: int, height: int, x: Axis, y: Axis, empty: str = "Nothing yet."
+    series: Sequence[Series], width: int, height: int, x: ChartAxis, y: ChartAxis, empty: str = "Nothing yet."
 ) -> list[Line]:
     """The last of `series` is drawn on top."""
     points = [point for one in series for point in one.points]
@@ -72,7 +72,7 @@ def chart(
     return lines
 
 
-def ruler(axis: Axis, low: float, high: float, width: int) -> str:
+def ruler(axis: ChartAxis, low: float, high: float, width: int) -> str:
     """Round-number labels, each centred on its place."""
     text, widest = "", max(len(axis.format(tick)) for tick in ticks(axis, low, high, 12, outward=True))
     for tick in ticks(axis, low, high, max(2, min(12, width // (widest + 3))), outward=False):
@@ -83,7 +83,7 @@ def ruler(axis: Axis, low: float, high: float, width: int) -> str:
     return text
 
 
-def ticks(axis: Axis, low: float, high: float, intervals: int, outward: bool) -> list[float]:
+def ticks(axis: ChartAxis, low: float, high: float, intervals: int, outward: bool) -> list[float]:
     """Round numbers within the range, or `outward` just covering it."""
     least = max((high - low) / intervals, axis.finest) / axis.unit
     magnitude = 10.0 ** math.floor(math.log10(least))
@@ -93,11 +93,11 @@ def ticks(axis: Axis, low: float, high: float, intervals: int, outward: bool) ->
     return [index * step for index in range(first, max(last, first + outward) + 1)]
 
 
-def metric_axis(metric: str) -> Axis:
-    return SHARE_AXIS if metric == "accuracy" else Axis("{:.3g}".format, low=0)
+def metric_axis(metric: str) -> ChartAxis:
+    return SHARE_AXIS if metric == "accuracy" else ChartAxis("{:.3g}".format, low=0)
 
 
-def _vertical_scale(axis: Axis, low: float, high: float, rows: int) -> tuple[float, float, dict[int, str]]:
+def _vertical_scale(axis: ChartAxis, low: float, high: float, rows: int) -> tuple[float, float, dict[int, str]]:
     """The values at the bottom and top rows, and labels by row."""
     if rows >= 10:  # A label half a row off does no harm here; in a low chart it would mislead.
         marks = ticks(axis, low, high, min(8, max(5, rows // 3)), outward=True)
@@ -114,7 +114,7 @@ def _vertical_scale(axis: Axis, low: float, high: float, rows: int) -> tuple[flo
     return max(choices, key=lambda choice: choice[0])[1:] if choices else (low, high, {0: axis.format(high)})
 
 
-def _extent(axis: Axis, values: list[float]) -> tuple[float, float]:
+def _extent(axis: ChartAxis, values: list[float]) -> tuple[float, float]:
     low = min(values) if axis.low is None else min(axis.low, *values)
     high = max(values) if axis.high is None else max(axis.high, *values)
     if high - low > 1e-9 * abs(high):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from fltui.dashboard.drawing import words
-from fltui.dashboard.drawing.chart import ROUND_AXIS, Axis, Series, chart, metric_axis, time_axis
+from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartAxis, Series, chart, metric_axis, time_axis
 from fltui.dashboard.drawing.lines import Line, beside, box, say, shares, widest
-from fltui.dashboard.drawing.table import Column, table
+from fltui.dashboard.drawing.table import ListColumn, table
 from fltui.dashboard.palette import SERIES_COLOURS
 from fltui_core.watch.rounds import best, curve, latest
 from fltui_core.watch.traces import Trace
@@ -34,7 +34,12 @@ def _panel(traces: Sequence[Trace], metric: str, axis: str, width: int, height: 
         for index, trace in enumerate(traces)
     ]
     end = max((one.points[-1][0] for one in series if one.points), default=1)
-    x = {"round": ROUND_AXIS, "time": time_axis(0, end), "bytes": Axis(words.size, 0), "energy": Axis(words.energy, 0)}
+    x = {
+        "round": ROUND_AXIS,
+        "time": time_axis(0, end),
+        "bytes": ChartAxis(words.size, 0),
+        "energy": ChartAxis(words.energy, 0),
+    }
     unknown = axis == "energy" and any(trace.rounds for trace in traces)
     empty = "Energy is known only when every device reports its power." if unknown else "Nothing has been recorded."
     lines = chart(series[::-1], width - 4, height - 2, x[axis], metric_axis(metric), empty)
@@ -58,14 +63,16 @@ def _key(traces: Sequence[Trace], width: int, height: int) -> list[Line]:
         ("time", 9, 1, lambda trace: words.duration(total(trace, "time"))),
     ]
     names = widest(trace.label for trace in traces)
-    columns: list[Column[int]] = [
-        Column("", 4, lambda index, _: [(f"━━ {_tag(index)}", f"{_role(index)} bold")]),
-        Column("run", min(max(3, names), width // 3), lambda i, _: say(traces[i].label), stretch=1, widest=names + 2),
+    columns: list[ListColumn[int]] = [
+        ListColumn("", 4, lambda index, _: [(f"━━ {_tag(index)}", f"{_role(index)} bold")]),
+        ListColumn(
+            "run", min(max(3, names), width // 3), lambda i, _: say(traces[i].label), stretch=1, widest=names + 2
+        ),
         *(
-            Column(title, room, lambda i, _, text=text: say(text(traces[i])), rank, numeric=True)  # type: ignore[misc]
+            ListColumn(title, room, lambda i, _, text=text: say(text(traces[i])), rank, numeric=True)  # type: ignore[misc]
             for title, room, rank, text in figures
         ),
-        Column("", 8, lambda index, _: say(traces[index].timing, traces[index].timing), rank=1),
+        ListColumn("", 8, lambda index, _: say(traces[index].timing, traces[index].timing), rank=1),
     ]
     shape = table(columns, width)
     shown = len(traces) if len(traces) < height else max(1, height - 2)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.lines import Line, first_fitting, fit, join, say, tinted, widest
-from fltui.dashboard.drawing.table import Column, Shape, table
+from fltui.dashboard.drawing.table import ListColumn, Shape, table
 from fltui.dashboard.drawing.tiles import NARROWEST, NARROWEST_PAIRED, Tile, largest_tile
 from fltui_core.watch.frame import DeviceView, Frame
 from fltui_core.watch.sensors import SENSORS
@@ -102,23 +102,25 @@ def spelled_out(device: DeviceView | None, width: int, height: int) -> list[Line
     return [tinted(fit([("▌", "accent"), *first_fitting(width - 1, *choices)], width), "selected")]
 
 
-def _columns(look: Look) -> list[Column[DeviceView]]:
-    columns: list[Column[DeviceView]] = [
-        Column("device", max(6, look.name_width), lambda d, _: say(d.name, "lost" if d.state == "lost" else "bold")),
-        Column("type", max(4, look.type_width), lambda d, _: say(d.type, "muted"), rank=7),
-        Column("state", 10, lambda d, _: words.state(d.state)),
-        Column("", 6, lambda d, room: gauges.activity(d, room, look.settled), stretch=3, widest=60),
-        Column("took", 8, lambda d, _: say(_took(d)), rank=4, numeric=True),
-        Column("model", max(5, look.model_width), lambda d, _: say(d.model, "muted"), rank=5),
+def _columns(look: Look) -> list[ListColumn[DeviceView]]:
+    columns: list[ListColumn[DeviceView]] = [
+        ListColumn(
+            "device", max(6, look.name_width), lambda d, _: say(d.name, "lost" if d.state == "lost" else "bold")
+        ),
+        ListColumn("type", max(4, look.type_width), lambda d, _: say(d.type, "muted"), rank=7),
+        ListColumn("state", 10, lambda d, _: words.state(d.state)),
+        ListColumn("", 6, lambda d, room: gauges.activity(d, room, look.settled), stretch=3, widest=60),
+        ListColumn("took", 8, lambda d, _: say(_took(d)), rank=4, numeric=True),
+        ListColumn("model", max(5, look.model_width), lambda d, _: say(d.model, "muted"), rank=5),
     ]
     ranks = {"cpu_pct": 2, "temp_c": 1, "mem_pct": 2, "gpu_pct": 3, "power_w": 3}
     columns += [
-        Column(gauges.SENSORS[s].label, 5, partial(_sensor, s), ranks[s], stretch=1, widest=26, numeric=True)
+        ListColumn(gauges.SENSORS[s].label, 5, partial(_sensor, s), ranks[s], stretch=1, widest=26, numeric=True)
         for s in look.sensors
     ]
     if not look.sensors:
         columns.append(
-            Column(
+            ListColumn(
                 "idle",
                 5,
                 lambda d, _: say(words.percent((d.lane.waiting_share or None) if d.lane else None)),
@@ -126,17 +128,17 @@ def _columns(look: Look) -> list[Column[DeviceView]]:
                 numeric=True,
             )
         )
-    return [*columns, Column("", 2, _marks, stretch=1, widest=36)]
+    return [*columns, ListColumn("", 2, _marks, stretch=1, widest=36)]
 
 
-def _brief_columns(look: Look) -> list[Column[DeviceView]]:
+def _brief_columns(look: Look) -> list[ListColumn[DeviceView]]:
     def name(device: DeviceView, _: int) -> Line:
         alarm = "lost" if device.state == "lost" else device.marks[0] if device.marks else ""
         return [_sign(device), (" ", ""), *say(device.name, alarm)]
 
     return [
-        Column("", look.name_width + 2, name),
-        Column("", 2, lambda d, room: gauges.activity(d, room, look.settled), stretch=1),
+        ListColumn("", look.name_width + 2, name),
+        ListColumn("", 2, lambda d, room: gauges.activity(d, room, look.settled), stretch=1),
     ]
 
 

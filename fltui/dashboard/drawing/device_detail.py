@@ -1,13 +1,13 @@
 """The panels of one device's page."""
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.chart import ROUND_AXIS, Axis, Series, chart, time_axis
+from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartAxis, Series, chart, time_axis
 from fltui.dashboard.drawing.lanes import lane_or_fault, time_columns
 from fltui.dashboard.drawing.lines import Line, beside, box, centred, fit, join, say, shares, widest, wrap
-from fltui.dashboard.drawing.table import Column, table
+from fltui.dashboard.drawing.table import ListColumn, table
 from fltui.dashboard.drawing.tiles import state_line
 from fltui_core.common.units import format_rate
-from fltui_core.watch.device_detail import Dossier
+from fltui_core.watch.device_detail import DeviceDetail
 from fltui_core.watch.frame import DeviceView, Notice
 from fltui_core.watch.rounds import Point
 from fltui_core.watch.timeline import Lane
@@ -15,8 +15,8 @@ from fltui_core.watch.timeline import Lane
 DETAIL_LINES = 12
 
 
-def dossier_panels(
-    device: DeviceView, dossier: Dossier, settled: bool, window: str, width: int, height: int
+def detail_panels(
+    device: DeviceView, dossier: DeviceDetail, settled: bool, window: str, width: int, height: int
 ) -> list[Line]:
     lines = _identity(device, dossier, settled, width)
     if error := dossier.last_error:
@@ -43,7 +43,7 @@ def dossier_panels(
     return lines + _log(dossier, width, max(3, len(dossier.log) + 2))
 
 
-def _identity(device: DeviceView, dossier: Dossier, settled: bool, width: int) -> list[Line]:
+def _identity(device: DeviceView, dossier: DeviceDetail, settled: bool, width: int) -> list[Line]:
     facts, hardware, profile = dossier.facts, dossier.facts["hardware"], dossier.facts["profile"]
     board = [
         hardware.get("board") if facts["host"] or not hardware.get("cores") else None,
@@ -70,19 +70,19 @@ def _identity(device: DeviceView, dossier: Dossier, settled: bool, width: int) -
 
 def _sensor(device: DeviceView, name: str, points: list[Point], window: str, width: int, height: int) -> list[Line]:
     sensor = gauges.SENSORS[name]
-    x, y = time_axis(points[0][0], points[-1][0]), Axis(sensor.format, sensor.low, sensor.high, finest=0.1)
+    x, y = time_axis(points[0][0], points[-1][0]), ChartAxis(sensor.format, sensor.low, sensor.high, finest=0.1)
     lines = chart([Series(points, name)], width - 4, height - 2, x, y)
     now = device.samples[-1].get(name) if device.samples else None
     title = join([say(sensor.title, "bold"), say(sensor.format(now), name) if now is not None else []], " ")
     return box(title, lines, width, height, say(window, "muted"))
 
 
-def _rounds(dossier: Dossier, width: int, height: int) -> list[Line]:
+def _rounds(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
     shown = dossier.lanes[: height - 3]
     longest = max((lane.round_s for _, lane in shown), default=1)
-    columns: list[Column[tuple[int, Lane]]] = [
-        Column("round", 5, lambda row, _: say(str(row[0])), numeric=True),
-        Column("", 10, lambda row, room: lane_or_fault(row[1], room, longest), stretch=1),
+    columns: list[ListColumn[tuple[int, Lane]]] = [
+        ListColumn("round", 5, lambda row, _: say(str(row[0])), numeric=True),
+        ListColumn("", 10, lambda row, room: lane_or_fault(row[1], room, longest), stretch=1),
         *time_columns(lambda row: row[1], width),
     ]
     shape = table(columns, width - 2)
@@ -91,13 +91,13 @@ def _rounds(dossier: Dossier, width: int, height: int) -> list[Line]:
     return box(say("Rounds", "bold"), body, width, height, gauges.phase_legend())
 
 
-def _train_times(dossier: Dossier, width: int, height: int) -> list[Line]:
+def _train_times(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
     y = time_axis(0, max((seconds for _, seconds in dossier.train_times), default=1))
     lines = chart([Series(dossier.train_times, "train")], width - 4, height - 2, ROUND_AXIS, y)
     return box(say("Training time", "bold"), lines, width, height, say("by round", "muted"))
 
 
-def _labels(dossier: Dossier, width: int, height: int) -> list[Line]:
+def _labels(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
     """Named bars if the classes fit one under another, and columns if not."""
     labels, inner, rows = dossier.labels, width - 4, height - 2
     most = max((amount for _, amount in labels), default=0)
@@ -121,7 +121,7 @@ def _labels(dossier: Dossier, width: int, height: int) -> list[Line]:
     return box(say("Labels", "bold"), body, width, height, corner)
 
 
-def _log(dossier: Dossier, width: int, height: int) -> list[Line]:
+def _log(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
     lines = [_log_line(notice) for notice in dossier.log] or [say("Nothing to report.", "muted")]
     return box(say("Log", "bold"), lines, width, height, say("newest first", "muted"))
 

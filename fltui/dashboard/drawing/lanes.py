@@ -6,7 +6,7 @@ from functools import partial
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.chart import ROUND_AXIS, Series, chart, ruler, time_axis
 from fltui.dashboard.drawing.lines import Line, box, first_fitting, fit, length, say, spread, widest
-from fltui.dashboard.drawing.table import Column, Shape, arrange_columns, table
+from fltui.dashboard.drawing.table import ListColumn, Shape, arrange_columns, table
 from fltui_core.watch.notices import NOTABLE_WAIT, about_waiting
 from fltui_core.watch.rounds import Round, curve
 from fltui_core.watch.timeline import PHASES, Lane, Timeline
@@ -20,10 +20,10 @@ def lane_rows(timeline: Timeline, until: float, width: int, height: int) -> Shap
         slowest = lane.name == timeline.straggler
         return spread(say(lane.name, "slowest bold" * slowest), words.marks(("slowest",) * slowest, False), room)
 
-    def columns(title: str) -> list[Column[Lane]]:
+    def columns(title: str) -> list[ListColumn[Lane]]:
         return [
-            Column("device", min(26, names), name),
-            Column(title, 10, partial(lane_or_fault, until=until), stretch=1),
+            ListColumn("device", min(26, names), name),
+            ListColumn(title, 10, partial(lane_or_fault, until=until), stretch=1),
             *time_columns(lambda lane: lane, width),
         ]
 
@@ -35,7 +35,7 @@ def lane_rows(timeline: Timeline, until: float, width: int, height: int) -> Shap
     return rows
 
 
-def time_columns(lane_of: Callable, width: int) -> list[Column]:
+def time_columns(lane_of: Callable, width: int) -> list[ListColumn]:
     """The seconds in each phase where there is ample room, and the share spent waiting."""
 
     def seconds(phase: str, item: object, _: int) -> Line:
@@ -48,8 +48,8 @@ def time_columns(lane_of: Callable, width: int) -> list[Column]:
         return say(words.percent(lane.waiting_share), role) if lane.seconds("wait") else []
 
     phases = PHASES if width >= 110 else ("train",) if width >= 50 else ()
-    timed = [Column(phase, 9, partial(seconds, phase), rank=2, numeric=True) for phase in phases]
-    return [*timed, Column("idle", 4, idle, rank=1, numeric=True)]
+    timed = [ListColumn(phase, 9, partial(seconds, phase), rank=2, numeric=True) for phase in phases]
+    return [*timed, ListColumn("idle", 4, idle, rank=1, numeric=True)]
 
 
 def lane_or_fault(lane: Lane, room: int, seconds: float | None = None, until: float = float("inf")) -> Line:

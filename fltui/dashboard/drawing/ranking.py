@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from fltui.dashboard.drawing.lines import Line, say, widest, wrap
-from fltui.dashboard.drawing.table import Column, table
+from fltui.dashboard.drawing.table import ListColumn, table
 
 if TYPE_CHECKING:
     from fltui_core.analysis.tables.model import Table
@@ -18,8 +18,8 @@ def rankings(tables: Sequence["Table"], width: int, height: int) -> list[Line]:
     lines: list[Line] = []
     for own in tables:
         rows = own.cells()
-        columns: list[Column[list[str]]] = [
-            Column(
+        columns: list[ListColumn[list[str]]] = [
+            ListColumn(
                 column.title,
                 widest([column.title, *(row[index] for row in rows)]) + 1,
                 partial(_cell, index),

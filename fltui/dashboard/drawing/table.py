@@ -18,7 +18,7 @@ class Shape(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Column(Generic[T]):
+class ListColumn(Generic[T]):
     title: str
     width: int  # at least
     draw: Callable[[T, int], Line]
@@ -28,10 +28,10 @@ class Column(Generic[T]):
     numeric: bool = False
 
 
-def arrange_columns(columns: Sequence[Column[T]], width: int) -> list[tuple[Column[T], int]]:
+def arrange_columns(columns: Sequence[ListColumn[T]], width: int) -> list[tuple[ListColumn[T], int]]:
     """The columns that fit after the cursor's cell, each with its width."""
     room = width
-    chosen: list[Column[T]] = []
+    chosen: list[ListColumn[T]] = []
     for column in sorted(columns, key=lambda column: column.rank):
         if column.width + 1 > room and chosen:
             break
@@ -48,10 +48,10 @@ def arrange_columns(columns: Sequence[Column[T]], width: int) -> list[tuple[Colu
     return list(zip(kept, widths, strict=True))
 
 
-def table(columns: Sequence[Column[T]], width: int, titled: bool = True) -> Shape[T]:
+def table(columns: Sequence[ListColumn[T]], width: int, titled: bool = True) -> Shape[T]:
     layout = arrange_columns(columns, width - titled)
 
-    def row(cell: Callable[[Column[T], int], Line], cursor: str = " ") -> Line:
+    def row(cell: Callable[[ListColumn[T], int], Line], cursor: str = " ") -> Line:
         cells = ((right if column.numeric else fit)(cell(column, room), room) for column, room in layout)
         return fit([(cursor, "accent"), *join(cells, " ")], width)
 

@@ -1,4 +1,4 @@
-"""What pages have in common: the masthead and footer, reading apart from drawing, replay and the filter."""
+"""What pages have in common: the header and footer, reading apart from drawing, replay and the filter."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
@@ -8,14 +8,14 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Input
 
-from fltui.dashboard.canvas import Sheet
+from fltui.dashboard.canvas import Canvas
 from fltui.dashboard.dialogs import Ask
 from fltui.dashboard.drawing.lines import Line, first_fitting, join, length, say, spread
-from fltui.dashboard.header import Masthead
+from fltui.dashboard.header import PageHeader
 from fltui.dashboard.listing import Listing
 from fltui.dashboard.view import View
 from fltui_core.watch.frame import Frame
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 
 T = TypeVar("T")
 NO_RUN = "No run is open. Pick one under Runs."
@@ -31,17 +31,17 @@ class Page(Screen[None]):
         super().__init__()
         self.view = view
         self.data: Any = None  # what `read` last returned
-        self.masthead = Masthead(view, self.TAB)
+        self.header = PageHeader(view, self.TAB)
 
     def compose(self) -> ComposeResult:
-        yield self.masthead
+        yield self.header
         yield from self.body()
         yield Footer(compact=True, show_command_palette=False)
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
-    def read(self, watcher: Watcher | None, frame: Frame | None) -> Any:
+    def read(self, watcher: RunWatcher | None, frame: Frame | None) -> Any:
         """What this page needs beside the frame. It runs in the reader's thread, so it alone may touch the disk."""
 
     def draw(self) -> None:
@@ -49,7 +49,7 @@ class Page(Screen[None]):
         raise NotImplementedError
 
     def redraw(self) -> None:
-        self.masthead.update()
+        self.header.update()
         self.draw()
 
     def reread(self) -> None:
@@ -62,7 +62,7 @@ class Page(Screen[None]):
     def on_resize(self) -> None:
         self.redraw()
 
-    def on_masthead_sought(self, event: Masthead.Sought) -> None:
+    def on_page_header_sought(self, event: PageHeader.Sought) -> None:
         self.view.playhead.seek(event.round)
         self.reread()
 
@@ -102,7 +102,7 @@ class Replaying(Page):
     def action_seek(self) -> None:
         def seek(answer: str | None) -> None:
             if answer:
-                self.post_message(Masthead.Sought(int(answer)))
+                self.post_message(PageHeader.Sought(int(answer)))
 
         if recorded := self.view.playhead.recorded:
             field = Input(restrict="[0-9]{0,9}", compact=True)
@@ -125,7 +125,7 @@ class Browsing(Page, Generic[T]):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.listing = Listing[T](self.identify)
-        self.status = Sheet("status")
+        self.status = Canvas("status")
         self._field = Input(placeholder=self.FILTER_HINT, id="filter", compact=True, max_length=200)
 
     @property

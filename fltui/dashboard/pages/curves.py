@@ -13,8 +13,8 @@ from fltui.dashboard.pages.base import NO_RUN, Replaying, following
 from fltui.dashboard.view import View
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.rounds import AXES
-from fltui_core.watch.traces import Comparison, Trace
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.traces import Trace, TraceReader
+from fltui_core.watch.watcher import RunWatcher
 
 
 class CurvesPage(Replaying):
@@ -29,12 +29,12 @@ class CurvesPage(Replaying):
         super().__init__(view)
         self.axis, self.metric = AXES[0], "accuracy"
         self._sheet = Scroller()
-        self._comparison = Comparison()
+        self._comparison = TraceReader()
 
     def body(self) -> ComposeResult:
         yield self._sheet
 
-    def read(self, watcher: Watcher | None, frame: Frame | None) -> list[Trace]:
+    def read(self, watcher: RunWatcher | None, frame: Frame | None) -> list[Trace]:
         runs = ({watcher.run.id: watcher.run} if watcher else {}) | self.view.marked
         traces = self._comparison.traces(list(runs.values()))
         return [replace(t, rounds=frame.rounds) if frame and t.run_id == frame.summary["run_id"] else t for t in traces]

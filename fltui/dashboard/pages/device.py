@@ -7,12 +7,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from fltui.dashboard.canvas import Scroller
-from fltui.dashboard.drawing.device_detail import dossier_panels
+from fltui.dashboard.drawing.device_detail import detail_panels
 from fltui.dashboard.pages.base import Replaying, following
 from fltui.dashboard.view import View
-from fltui_core.watch.device_detail import Dossier, DossierReader
+from fltui_core.watch.device_detail import DeviceDetail, DeviceDetailReader
 from fltui_core.watch.frame import Frame
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 
 WINDOWS = {"whole run": None, "last 2 min": 120.0, "last 15 min": 900.0, "last 2 h": 7200.0}
 
@@ -31,23 +31,23 @@ class DevicePage(Replaying):
         self.device, self.window = device, "last 15 min"
         self._neighbours = neighbours
         self._sheet = Scroller()
-        self._reader: DossierReader | None = None
+        self._reader: DeviceDetailReader | None = None
 
     def body(self) -> ComposeResult:
         yield self._sheet
 
-    def read(self, watcher: Watcher | None, frame: Frame | None) -> Dossier | None:
+    def read(self, watcher: RunWatcher | None, frame: Frame | None) -> DeviceDetail | None:
         if not (watcher and frame and (device := self.device) in watcher.types):
             return None
         if not self._reader or (self._reader.watcher, self._reader.device) != (watcher, device):
-            self._reader = DossierReader(watcher, device)
+            self._reader = DeviceDetailReader(watcher, device)
         return self._reader.read(frame, WINDOWS[self.window])
 
     def draw(self) -> None:
         if (frame := self.view.frame) and self.data:
             for device in frame.devices:
                 if device.name == self.data.device:
-                    self._sheet.show(dossier_panels, device, self.data, frame.settled, self.window)
+                    self._sheet.show(detail_panels, device, self.data, frame.settled, self.window)
 
     def action_neighbour(self, steps: int) -> None:
         self.device = following(self._neighbours, self.device, steps)

@@ -8,12 +8,12 @@ from textual.binding import Binding, BindingType
 from fltui.dashboard.dialogs import Reading
 from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.lines import Line, say, wrap
-from fltui.dashboard.drawing.table import Column, Shape, table
+from fltui.dashboard.drawing.table import ListColumn, Shape, table
 from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying
 from fltui.dashboard.view import View
-from fltui_core.watch.event_log import Journal, search
+from fltui_core.watch.event_log import EventLog, search
 from fltui_core.watch.frame import Frame, Notice
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 
 
 class EventsPage(Browsing[Notice], Replaying):
@@ -25,7 +25,7 @@ class EventsPage(Browsing[Notice], Replaying):
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self._journal: Journal | None = None
+        self._journal: EventLog | None = None
         self._drawn: object = None
 
     def identify(self, item: Notice) -> Notice:
@@ -34,11 +34,11 @@ class EventsPage(Browsing[Notice], Replaying):
     def choose(self, item: Notice) -> None:
         self.app.push_screen(Reading(f"Round {item.round}, {item.level}", partial(_in_full, item)))
 
-    def read(self, watcher: Watcher | None, frame: Frame | None) -> list[Notice]:
+    def read(self, watcher: RunWatcher | None, frame: Frame | None) -> list[Notice]:
         if not watcher:
             return []
         if not self._journal or self._journal.watcher is not watcher:
-            self._journal = Journal(watcher)
+            self._journal = EventLog(watcher)
         return self._journal.entries()
 
     def draw(self) -> None:
@@ -67,11 +67,11 @@ def _rows(width: int, height: int) -> Shape[Notice]:
             *say(" …" * bool(event.detail), "muted"),
         ]
 
-    columns: list[Column[Notice]] = [
-        Column("round", 5, lambda event, _: say(str(event.round), "muted"), rank=1, numeric=True),
-        Column("", 1, lambda event, _: words.level(event.level)),
-        Column("", min(70, width - 12), sentence, stretch=1, widest=150),
-        Column("local time", 15, lambda event, _: say(words.local_time(event.at), "muted"), rank=2),
+    columns: list[ListColumn[Notice]] = [
+        ListColumn("round", 5, lambda event, _: say(str(event.round), "muted"), rank=1, numeric=True),
+        ListColumn("", 1, lambda event, _: words.level(event.level)),
+        ListColumn("", min(70, width - 12), sentence, stretch=1, widest=150),
+        ListColumn("local time", 15, lambda event, _: say(words.local_time(event.at), "muted"), rank=2),
     ]
     return table(columns, width)
 

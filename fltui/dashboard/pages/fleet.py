@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from fltui.dashboard.canvas import Sheet
+from fltui.dashboard.canvas import Canvas
 from fltui.dashboard.drawing import density, overview, words
 from fltui.dashboard.drawing.lines import Line, say
 from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying, following
@@ -14,7 +14,7 @@ from fltui.dashboard.pages.device import DevicePage
 from fltui.dashboard.view import View
 from fltui_core.watch.frame import ORDERS, DeviceView, arrange
 
-CHROME = 4  # lines of the masthead, the status line and the footer
+CHROME = 4  # lines of the header, the status line and the footer
 
 
 class FleetPage(Browsing[DeviceView], Replaying):
@@ -29,7 +29,7 @@ class FleetPage(Browsing[DeviceView], Replaying):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.order, self.grouped, self.density = "inventory", False, "auto"
-        self._overview, self._detail = Sheet("overview"), Sheet("detail")
+        self._overview, self._detail = Canvas("overview"), Canvas("detail")
         self._watcher = view.watcher
         self._look: density.Look | None = None
         self._groups: dict[str, list[DeviceView]] = {}

@@ -11,20 +11,20 @@ from fltui.dashboard.background import DialogPrompter, in_background, tell
 from fltui.dashboard.dialogs import Confirm, Reading
 from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.lines import Line, join, say, widest, wrap
-from fltui.dashboard.drawing.table import Column, Shape, table
+from fltui.dashboard.drawing.table import ListColumn, Shape, table
 from fltui.dashboard.pages.base import Browsing
 from fltui.dashboard.view import View
 from fltui_core.common.errors import FltuiError, InputError
 from fltui_core.watch.frame import Frame
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.watcher import RunWatcher
 
 if TYPE_CHECKING:
-    from fltui_core.watch.inventory_status import Shelf, Slot
+    from fltui_core.watch.inventory_status import DeviceStatus, InventoryStatus
 
 _STATUSES = {"working": ("◌", "accent"), "ok": ("✓", "good"), "warning": ("!", "warning"), "failed": ("✗", "error")}
 
 
-class InventoryPage(Browsing["Slot"]):
+class InventoryPage(Browsing["DeviceStatus"]):
     TAB = "inventory"
     FILTER_HINT = "a name, type, host, tag or status"
     CHANGES = ("chore", "new_run")
@@ -38,18 +38,20 @@ class InventoryPage(Browsing["Slot"]):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.marked: set[str] = set()
-        self._shelf: Shelf | None = None
+        self._shelf: InventoryStatus | None = None
 
-    def identify(self, item: "Slot") -> str:
+    def identify(self, item: "DeviceStatus") -> str:
         return item.device.name
 
-    def choose(self, item: "Slot") -> None:
+    def choose(self, item: "DeviceStatus") -> None:
         self.app.push_screen(Reading(item.device.name, partial(_findings, item)))
 
-    def read(self, watcher: Watcher | None, frame: Frame | None) -> tuple[list["Slot"], str]:
-        from fltui_core.watch.inventory_status import Shelf  # It loads paramiko, which looking at a run does not need.
+    def read(self, watcher: RunWatcher | None, frame: Frame | None) -> tuple[list["DeviceStatus"], str]:
+        from fltui_core.watch.inventory_status import (
+            InventoryStatus,  # It loads paramiko, which looking at a run does not need.
+        )
 
-        self._shelf = self._shelf or Shelf(self.view.inventory)
+        self._shelf = self._shelf or InventoryStatus(self.view.inventory)
         try:
             return self._shelf.slots(), ""
         except InputError as error:
@@ -100,25 +102,25 @@ class InventoryPage(Browsing["Slot"]):
             self.view.chore = ""
             self.view.stale.set()
 
-    def _chosen(self) -> list["Slot"]:
+    def _chosen(self) -> list["DeviceStatus"]:
         """The marked devices, or else all that the filter shows."""
-        slots: list[Slot] = self.data[0] if self.data else []
+        slots: list[DeviceStatus] = self.data[0] if self.data else []
         return [slot for slot in slots if slot.device.name in self.marked] or self.listing.items
 
-    def _rows(self, width: int, height: int) -> Shape["Slot"]:
-        def text(title: str, rank: int, role: str = "muted") -> Column["Slot"]:
+    def _rows(self, width: int, height: int) -> Shape["DeviceStatus"]:
+        def text(title: str, rank: int, role: str = "muted") -> ListColumn["DeviceStatus"]:
             room = widest([title, *(_facts(slot)[title] for slot in self.listing.items)])
-            return Column(title, min(28, room) + 1, lambda s, _: say(_facts(s)[title], role), rank)
+            return ListColumn(title, min(28, room) + 1, lambda s, _: say(_facts(s)[title], role), rank)
 
-        columns: list[Column[Slot]] = [
-            Column("", 1, lambda slot, _: say("✓" if slot.device.name in self.marked else "", "accent bold")),
+        columns: list[ListColumn[DeviceStatus]] = [
+            ListColumn("", 1, lambda slot, _: say("✓" if slot.device.name in self.marked else "", "accent bold")),
             *(text("device", 0, "bold"), text("type", 1), text("host", 2), text("tags", 3)),
-            Column("status", min(width // 2, 60), lambda slot, _: _status(slot), stretch=1),
+            ListColumn("status", min(width // 2, 60), lambda slot, _: _status(slot), stretch=1),
         ]
         return table(columns, width)
 
 
-def _facts(slot: "Slot") -> dict[str, str]:
+def _facts(slot: "DeviceStatus") -> dict[str, str]:
     device = slot.device
     return {
         "device": device.name,
@@ -128,14 +130,14 @@ def _facts(slot: "Slot") -> dict[str, str]:
     }
 
 
-def _status(slot: "Slot") -> Line:
+def _status(slot: "DeviceStatus") -> Line:
     if not slot.status:
         return say("not checked", "faint")
     glyph, role = _STATUSES[slot.status]
     return [(f"{glyph} ", f"{role} bold"), *(say(slot.problems[0].message, role) if slot.problems else say(slot.text))]
 
 
-def _findings(slot: "Slot", width: int, height: int) -> list[Line]:
+def _findings(slot: "DeviceStatus", width: int, height: int) -> list[Line]:
     lines = [[(f"{title:<8}", "muted"), *say(fact)] for title, fact in _facts(slot).items() if fact]
     lines += [[], *wrap(slot.text if slot.status else "Doctor has not examined it yet.", width)]
     for problem in slot.problems:

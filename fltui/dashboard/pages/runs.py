@@ -12,18 +12,18 @@ from fltui.dashboard.dialogs import Confirm, Reading
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.lines import Line, join, say, widest
 from fltui.dashboard.drawing.ranking import rankings
-from fltui.dashboard.drawing.table import Column, Shape, table
+from fltui.dashboard.drawing.table import ListColumn, Shape, table
 from fltui.dashboard.pages.base import Browsing
 from fltui.dashboard.view import View
 from fltui_core.common.errors import FltuiError
 from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep, remove
 from fltui_core.watch.frame import Frame
-from fltui_core.watch.run_list import RESUMABLE, Catalogue, Entry
-from fltui_core.watch.watcher import Watcher
+from fltui_core.watch.run_list import RESUMABLE, RunList, RunListEntry
+from fltui_core.watch.watcher import RunWatcher
 
 
-class RunsPage(Browsing[Entry]):
+class RunsPage(Browsing[RunListEntry]):
     TAB = "runs"
     FILTER_HINT = "an id, name, status, algorithm or swept value"
     CHANGES = ("stop", "resume", "delete")
@@ -39,12 +39,12 @@ class RunsPage(Browsing[Entry]):
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self._catalogue = Catalogue()
+        self._catalogue = RunList()
 
-    def identify(self, item: Entry) -> tuple[str | None, str]:
+    def identify(self, item: RunListEntry) -> tuple[str | None, str]:
         return item.sweep_id, item.id  # Sweeps can share a run.
 
-    def choose(self, item: Entry) -> None:
+    def choose(self, item: RunListEntry) -> None:
         if isinstance(item.target, Run) and item.status != "unreadable":
             self.view.attach(item.target)
             self.app.switch_mode("fleet")
@@ -54,7 +54,7 @@ class RunsPage(Browsing[Entry]):
         else:
             tell(self.app, item.about or "It has not started yet.", "warning")
 
-    def read(self, watcher: Watcher | None, frame: Frame | None) -> list[Entry]:
+    def read(self, watcher: RunWatcher | None, frame: Frame | None) -> list[RunListEntry]:
         return self._catalogue.entries()
 
     def draw(self) -> None:
@@ -143,32 +143,32 @@ class RunsPage(Browsing[Entry]):
         self.view.forget(gone or {})
         self.reread()
 
-    def _runs_of(self, entry: Entry | None) -> dict[str, Run]:
+    def _runs_of(self, entry: RunListEntry | None) -> dict[str, Run]:
         family = [own for own in self.data or () if entry and entry.id in (own.id, own.sweep_id)]
         return {own.id: own.target for own in family if isinstance(own.target, Run) and own.status != "unreadable"}
 
-    def _rows(self, width: int, height: int) -> Shape[Entry]:
+    def _rows(self, width: int, height: int) -> Shape[RunListEntry]:
         entries = self.listing.items
         names = max(4, widest(entry.name for entry in entries) + 2)
         rounds = max((len(f"{entry.planned}/{entry.planned}") for entry in entries), default=4)
-        columns: list[Column[Entry]] = [
-            Column("", 1, lambda entry, _: say("✓" if entry.id in self.view.marked else "", "accent bold")),
-            Column("name", min(names, max(12, width // 5)), self._name_cell, stretch=3, widest=names),
-            Column("started", 12, lambda entry, _: say(words.local_time(entry.created_at, False), "muted"), rank=3),
-            Column("id", 20, lambda entry, _: say(entry.id if entry.target else "", "muted"), rank=5),
-            Column("status", 13, lambda entry, _: words.status(entry.status)),
-            Column("", 6, _progress, rank=4, stretch=1, widest=30),
-            Column(
+        columns: list[ListColumn[RunListEntry]] = [
+            ListColumn("", 1, lambda entry, _: say("✓" if entry.id in self.view.marked else "", "accent bold")),
+            ListColumn("name", min(names, max(12, width // 5)), self._name_cell, stretch=3, widest=names),
+            ListColumn("started", 12, lambda entry, _: say(words.local_time(entry.created_at, False), "muted"), rank=3),
+            ListColumn("id", 20, lambda entry, _: say(entry.id if entry.target else "", "muted"), rank=5),
+            ListColumn("status", 13, lambda entry, _: words.status(entry.status)),
+            ListColumn("", 6, _progress, rank=4, stretch=1, widest=30),
+            ListColumn(
                 "done", max(4, rounds), lambda e, _: say(f"{e.done}/{e.planned}" * bool(e.planned)), 1, numeric=True
             ),
-            Column("accuracy", 8, lambda e, _: say(words.percent(e.accuracy, 1) * bool(e.timing)), 1, numeric=True),
-            Column("time", 9, lambda e, _: say(words.duration(e.time_s) * bool(e.timing)), 2, numeric=True),
-            Column("", 8, lambda entry, _: say(entry.timing, entry.timing), rank=2),
-            Column("", 20, lambda entry, _: say(entry.about, "muted"), rank=6, stretch=1),
+            ListColumn("accuracy", 8, lambda e, _: say(words.percent(e.accuracy, 1) * bool(e.timing)), 1, numeric=True),
+            ListColumn("time", 9, lambda e, _: say(words.duration(e.time_s) * bool(e.timing)), 2, numeric=True),
+            ListColumn("", 8, lambda entry, _: say(entry.timing, entry.timing), rank=2),
+            ListColumn("", 20, lambda entry, _: say(entry.about, "muted"), rank=6, stretch=1),
         ]
         return table(columns, width)
 
-    def _name_cell(self, entry: Entry, _: int) -> Line:
+    def _name_cell(self, entry: RunListEntry, _: int) -> Line:
         is_open = self.view.run and self.view.run.id == entry.id
         role = "accent bold" if is_open else "bold" if isinstance(entry.target, Sweep) else ""
         return [("└ " if entry.sweep_id else "", "faint"), *say(entry.name, role)]
@@ -181,5 +181,5 @@ def _ranking_tables(runs: list[Run]) -> list[Any]:
     return list(tables(compare([str(run.path) for run in runs]).rankings))
 
 
-def _progress(entry: Entry, room: int) -> Line:
+def _progress(entry: RunListEntry, room: int) -> Line:
     return gauges.bar(entry.done / entry.planned, room, words.status(entry.status)[0][1]) if entry.planned else []

@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from fltui.dashboard.canvas import Sheet
+from fltui.dashboard.canvas import Canvas
 from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.lanes import headline, lane_rows, round_times
 from fltui.dashboard.drawing.lines import Line, say
@@ -29,7 +29,7 @@ class TimelinePage(Browsing[Lane], Replaying):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.slowest_first = True
-        self._headline, self._round_times = Sheet("headline"), Sheet()
+        self._headline, self._round_times = Canvas("headline"), Canvas()
         self._drawn: object = None
 
     def body(self) -> ComposeResult:

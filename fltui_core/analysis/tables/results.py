@@ -82,11 +82,11 @@ def boards(comparison: Comparison) -> Table:
     return Table("boards", "By board", "Means per client and round.", columns, rows, _notes(comparison.experiments))
 
 
-def twins(comparison: Comparison) -> Table:
+def outliers(comparison: Comparison) -> Table:
     rows = [
-        (each, {"run_id": oddity.run_id, "device": oddity.device, "finding": str(oddity)})
-        for each, oddities in comparison.oddities.items()
-        for oddity in oddities
+        (each, {"run_id": outlier.run_id, "device": outlier.device, "finding": str(outlier)})
+        for each, outliers in comparison.outliers.items()
+        for outlier in outliers
     ]
     columns = [Column("run_id", "Run"), Column("device", "Board"), Column("finding", "Finding")]
     about = "Boards that stand apart from others of their type that train the same model."

@@ -41,7 +41,7 @@ def notes(comparison: Comparison) -> Iterator[str]:
             yield caveat_note(each)
         if paper := comparison.published.get(each):
             yield one_line(f"{each.label} is set beside the paper's '{paper.setup}'. {' '.join(paper.notes)}")
-        yield from (one_line(f"Unlike its twins in {odd.run_id}: {odd}") for odd in comparison.oddities[each])
+        yield from (one_line(f"Unlike its twins in {odd.run_id}: {odd}") for odd in comparison.outliers[each])
 
 
 def _cell(comparison: Comparison, experiment: Experiment, device_type: str | None, key: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from fltui_core.common.errors import InputError
-from fltui_core.common.user_errors import blaming
+from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.data.corpus import Corpus, Samples, Users
 from fltui_core.data.custom.folders import read_images
 from fltui_core.data.custom.tables import read_table
@@ -15,12 +15,12 @@ from fltui_core.data.partitions import rows_by_owner
 from fltui_core.device import custom_data, user_code
 from fltui_core.scenario.data import DataSettings
 from fltui_core.scenario.datasets import DatasetInfo, Kind
-from fltui_core.scenario.references import is_code, read_code, short
+from fltui_core.scenario.references import is_code, read_code, short_name
 
 DEFAULT_TEST_SHARE = 0.2
 
 
-def read_own(settings: DataSettings) -> tuple[DatasetInfo, Corpus]:
+def read_custom(settings: DataSettings) -> tuple[DatasetInfo, Corpus]:
     try:
         arrays = _read(settings)
         if "x" in arrays:
@@ -37,7 +37,7 @@ def read_own(settings: DataSettings) -> tuple[DatasetInfo, Corpus]:
     except custom_data.BadData as error:
         raise InputError(f"{settings.dataset}: {error}") from None
     shape = train.x.shape[1:]
-    info = DatasetInfo(short(settings.dataset), cast(Kind, kind), shape, len(names), "", has_users=bool(users))
+    info = DatasetInfo(short_name(settings.dataset), cast(Kind, kind), shape, len(names), "", has_users=bool(users))
     return info, Corpus(train, test, list(map(str, names)), None, users)
 
 
@@ -45,7 +45,7 @@ def _read(settings: DataSettings) -> Mapping[str, Any]:
     """Either split already, or `x`, `y` and perhaps `user`."""
     path = Path(settings.dataset)
     if is_code(settings.dataset):
-        with blaming(short(settings.dataset)):
+        with reporting_user_errors(short_name(settings.dataset)):
             arrays = user_code.load(settings.dataset, user_code.install(read_code([settings.dataset])))()
         if not isinstance(arrays, Mapping):
             raise custom_data.BadData(f"must return a dictionary with {', '.join(custom_data.KEYS)}")

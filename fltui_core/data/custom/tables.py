@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from fltui_core.common.errors import InputError, suggest
-from fltui_core.common.spreadsheet import Sheet, read_sheet
+from fltui_core.common.spreadsheet import Spreadsheet, read_spreadsheet
 
 MAX_BYTES = 200_000_000
 MAX_CATEGORIES = 100
 
 
 def read_table(path: Path, label: str | None, user: str | None) -> dict[str, np.ndarray]:
-    sheet = read_sheet(path, MAX_BYTES)
+    sheet = read_spreadsheet(path, MAX_BYTES)
     named = {"y": _find(sheet, "data.label", label or "label")}
     _refuse_two_spellings(sheet, named["y"])
     named |= {"user": _find(sheet, "data.user", user)} if user else {}
@@ -23,14 +23,14 @@ def read_table(path: Path, label: str | None, user: str | None) -> dict[str, np.
     return {"x": np.hstack(features)} | {key: _names(_cells(sheet, column)) for key, column in named.items()}
 
 
-def _find(sheet: Sheet, key: str, heading: str) -> int:
+def _find(sheet: Spreadsheet, key: str, heading: str) -> int:
     headings = [own.lower() for own in sheet.header]
     if heading.lower() not in headings:
         raise InputError(f"{sheet.path}: has no column '{heading}'.", f"Set {key}. {suggest(heading, sheet.header)}")
     return headings.index(heading.lower())
 
 
-def _cells(sheet: Sheet, column: int) -> list[str]:
+def _cells(sheet: Spreadsheet, column: int) -> list[str]:
     for line, row in sheet.rows:
         if not row[column]:
             raise InputError(
@@ -39,7 +39,7 @@ def _cells(sheet: Sheet, column: int) -> list[str]:
     return [sheet.number_text(row[column]) for _, row in sheet.rows]
 
 
-def _refuse_two_spellings(sheet: Sheet, column: int) -> None:
+def _refuse_two_spellings(sheet: Spreadsheet, column: int) -> None:
     """Walk and walk would silently be two classes. Single letters may really differ by case."""
     seen: dict[str, str] = {}
     for line, row in sheet.rows:
@@ -53,7 +53,7 @@ def _names(cells: list[str]) -> np.ndarray:
     return np.array(cells if None in numbers else numbers)
 
 
-def _feature(sheet: Sheet, column: int) -> np.ndarray:
+def _feature(sheet: Spreadsheet, column: int) -> np.ndarray:
     """A column of numbers, or one column of 0 and 1 for each value of a column of words."""
     cells, heading = _cells(sheet, column), sheet.header[column]
     numbers = list(map(_number, cells))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Callable
 
 from .cnn import cnn4, har_cnn, perceptron, two_convolutions
-from .custom import build_own
+from .custom import build_custom
 from .layers import Context
 from .mobilenet import V3_LARGE, V3_SMALL, mobilenet_v2, mobilenet_v3
 from .network import Network
@@ -45,4 +45,4 @@ ARCHITECTURES: dict[str, Callable[[Context], Structure]] = {
 def build(spec: ModelSpec) -> Network:
     """The network without values, which is cheap at any size. `load` gives it values."""
     context = Context(spec)
-    return build_own(context) if ":" in spec.name else Network(context, ARCHITECTURES[spec.name](context))
+    return build_custom(context) if ":" in spec.name else Network(context, ARCHITECTURES[spec.name](context))

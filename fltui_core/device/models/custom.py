@@ -29,7 +29,7 @@ def is_plain(spec: ModelSpec) -> bool:
     return "layers" not in inspect.signature(user_code.load(spec.name, spec.code)).parameters
 
 
-def build_own(context: Context) -> Network:
+def build_custom(context: Context) -> Network:
     if is_plain(context.spec):
         return Plain(context)
     bound = {layer.__name__: partial(layer, context) for layer in (Conv, Dense, BatchNorm, LayerNorm)}

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 
-from .shell import Shell
+from .shell import ScriptRunner
 
 # Output is repeated for this long when nothing newer comes, since a tool keeps its own pace.
 HOLD_S = 3.0
@@ -22,7 +22,7 @@ class Command:
         self._script, self._streams = script, streams
         self._wait_s = min(interval / 4, 0.25)
         self._changed = threading.Condition()
-        self._shell: Shell | None = None
+        self._shell: ScriptRunner | None = None
         self.running = False
         self._printed: deque[str] = deque(maxlen=_MOST_LINES)
         self._lines: deque[str] = deque(maxlen=_MOST_LINES)
@@ -62,7 +62,7 @@ class Command:
     def _start(self, request: str) -> None:
         try:
             if not (self._shell and self._shell.alive):
-                self._shell = Shell(self._script, self._on_line, self._on_exit)
+                self._shell = ScriptRunner(self._script, self._on_line, self._on_exit)
         except (OSError, ValueError) as error:
             self._shell = None
             self._fail(f"cannot be started: {error}")

@@ -29,7 +29,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _LONGEST_LINE = 2000
 
 
-class Shell:
+class ScriptRunner:
     """Calls `on_line` for each line of output and `on_exit` with the script's status, from a thread of its own."""
 
     def __init__(self, script: str, on_line: Callable[[str], None], on_exit: Callable[[int], None]) -> None:

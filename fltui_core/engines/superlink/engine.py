@@ -4,27 +4,32 @@ from collections.abc import Callable
 from typing import Any
 
 from fltui_core.common.errors import DeviceError
-from fltui_core.engines.device_worker import Shared, Station
+from fltui_core.engines.device_worker import DeviceWorker, FleetContext
 from fltui_core.engines.fleet import FleetEngine
 from fltui_core.engines.superlink.server import SuperLink
 from fltui_core.engines.superlink.session import SuperNodeSession
 from fltui_core.inventory.devices import Device
-from fltui_core.remote.connection import Connection
+from fltui_core.remote.connection import AgentConnection
 from fltui_core.remote.session import Session
-from fltui_core.remote.tasks import Outcome, Task
+from fltui_core.remote.tasks import ClientTask, TaskOutcome
 
 
-class SuperNodeStation(Station):
+class SuperNodeWorker(DeviceWorker):
     def __init__(
-        self, device: Device, clients: list[int], warm_up: Callable[[int], Task], shared: Shared, superlink: SuperLink
+        self,
+        device: Device,
+        clients: list[int],
+        warm_up: Callable[[int], ClientTask],
+        shared: FleetContext,
+        superlink: SuperLink,
     ) -> None:
         self._superlink = superlink
         super().__init__(device, clients, warm_up, shared)
 
-    def _session_on(self, connection: Connection) -> Session:
+    def _session_on(self, connection: AgentConnection) -> Session:
         return SuperNodeSession(connection, self._shared.clock.now, self._shared.spool, self._superlink)
 
-    def _get_warm(self, session: Session) -> None:
+    def _warm_up_agent(self, session: Session) -> None:
         """Flower starts a process for each message, so there is nothing to warm."""
         assert isinstance(session, SuperNodeSession)
         try:
@@ -38,12 +43,12 @@ class SuperNodeStation(Station):
 class SuperLinkEngine(FleetEngine):
     _superlink: SuperLink
 
-    def start(self, warm_up: Callable[[int], Task], time: float, saved: Any = None) -> None:
+    def start(self, warm_up: Callable[[int], ClientTask], time: float, saved: Any = None) -> None:
         self._superlink = SuperLink(self._stop)
         self._superlink.start()
         super().start(warm_up, time, saved)
 
-    def next_completion(self, until: float | None = None) -> Outcome | None:
+    def next_completion(self, until: float | None = None) -> TaskOutcome | None:
         while True:
             self._superlink.check()
             soon = self.now() + 1
@@ -56,5 +61,5 @@ class SuperLinkEngine(FleetEngine):
         if hasattr(self, "_superlink"):
             self._superlink.close()
 
-    def _station(self, device: Device, clients: list[int], warm_up: Callable[[int], Task]) -> Station:
-        return SuperNodeStation(device, clients, warm_up, self._shared, self._superlink)
+    def _create_worker(self, device: Device, clients: list[int], warm_up: Callable[[int], ClientTask]) -> DeviceWorker:
+        return SuperNodeWorker(device, clients, warm_up, self._shared, self._superlink)

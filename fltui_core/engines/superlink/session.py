@@ -16,11 +16,11 @@ from fltui_core.device.flower_programs import LOOPBACK
 from fltui_core.device.tunnel import Tunnel
 from fltui_core.engines.superlink.server import SuperLink
 from fltui_core.remote import untrusted
-from fltui_core.remote.connection import Connection, Lost
+from fltui_core.remote.connection import AgentConnection, Lost
 from fltui_core.remote.session import Conditions, Session
 from fltui_core.remote.shaping import Route
 from fltui_core.remote.spool import Spool
-from fltui_core.remote.tasks import Outcome
+from fltui_core.remote.tasks import TaskOutcome
 from fltui_core.store.states import read_state, write_state
 
 _MAX_STREAMS = 64
@@ -29,7 +29,9 @@ _MAX_STREAMS = 64
 class SuperNodeSession(Session):
     TRAINS = False
 
-    def __init__(self, connection: Connection, clock: Callable[[], float], spool: Spool, superlink: SuperLink) -> None:
+    def __init__(
+        self, connection: AgentConnection, clock: Callable[[], float], spool: Spool, superlink: SuperLink
+    ) -> None:
         super().__init__(connection, clock, spool)
         self._superlink, self._never = superlink, threading.Event()
         self._down, self._up = Route(), Route()
@@ -57,7 +59,7 @@ class SuperNodeSession(Session):
         self._up.carry(len(data) * 3 // 4, self._never)
         self._tunnel.deliver(stream, data)
 
-    def _exchange(self, outcome: Outcome, conditions: Conditions) -> None:
+    def _exchange(self, outcome: TaskOutcome, conditions: Conditions) -> None:
         """Flower cannot cancel a message, so the device stays busy until it has answered."""
         task, sent = outcome.task, outcome.task.arrays()
         self._down, self._up = conditions.down, conditions.up

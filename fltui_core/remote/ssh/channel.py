@@ -67,7 +67,7 @@ class ChannelLink:
         closing.start()
         closing.join(_GRACE_S)
 
-    def obituary(self) -> str:
+    def exit_reason(self) -> str:
         self._channel.status_event.wait(_GRACE_S)
         status = self._channel.exit_status
         return describe_ending(None if status < 0 else status, self._stderr.text())

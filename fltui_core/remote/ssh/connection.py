@@ -26,7 +26,7 @@ _LOGIN_TIMEOUT_S = 60
 _DEAD_PEER_S = 60
 
 
-class Connection:
+class SshConnection:
     def __init__(self, target: Target, access: Access, rejected: set[str]) -> None:
         self._proxy: ProcessLink | None = None
         jump = _shared_jump(target.jump, access) if target.jump else None
@@ -54,7 +54,7 @@ class Connection:
         if self._proxy:
             self._proxy.close()
 
-    def _dial(self, target: Target, jump: "Connection | None") -> socket.socket | paramiko.Channel:
+    def _dial(self, target: Target, jump: "SshConnection | None") -> socket.socket | paramiko.Channel:
         if jump:
             return _tunnel(jump, target)
         if target.proxy_command:
@@ -86,17 +86,17 @@ class Connection:
         if isinstance(error, paramiko.ssh_exception.IncompatiblePeer):
             return DeviceError(f"{target.address} and paramiko share no algorithm: {error}.", USE_OPENSSH)
         if self._proxy and self._proxy.exit_status() in (126, 127):
-            return DeviceError(f"ProxyCommand failed. {self._proxy.obituary()}", "Correct the SSH configuration.")
-        said = f" ProxyCommand: {self._proxy.obituary()}" if self._proxy else ""
+            return DeviceError(f"ProxyCommand failed. {self._proxy.exit_reason()}", "Correct the SSH configuration.")
+        said = f" ProxyCommand: {self._proxy.exit_reason()}" if self._proxy else ""
         return DroppedError(
             f"{target.address} closed the connection before the login ended.{said}",
             f"See what `ssh -v {target.destination}` says. If that works: {USE_OPENSSH}",
         )
 
 
-def connect(target: Target, access: Access) -> Connection:
+def connect(target: Target, access: Access) -> SshConnection:
     rejected: set[str] = set()
-    return pass_gate(target.route, lambda: Connection(target, access, rejected))
+    return pass_gate(target.route, lambda: SshConnection(target, access, rejected))
 
 
 def _open_socket(target: Target) -> socket.socket:
@@ -119,7 +119,7 @@ def _open_socket(target: Target) -> socket.socket:
     return opened
 
 
-def _tunnel(jump: Connection, target: Target) -> paramiko.Channel:
+def _tunnel(jump: SshConnection, target: Target) -> paramiko.Channel:
     assert target.jump
     try:
         return jump.transport.open_channel(
@@ -134,11 +134,11 @@ def _tunnel(jump: Connection, target: Target) -> paramiko.Channel:
         ) from None
 
 
-_jumps: weakref.WeakKeyDictionary[Access, dict[str, Future[Connection]]] = weakref.WeakKeyDictionary()
+_jumps: weakref.WeakKeyDictionary[Access, dict[str, Future[SshConnection]]] = weakref.WeakKeyDictionary()
 _jumps_lock = threading.Lock()
 
 
-def _shared_jump(target: Target, access: Access) -> Connection:
+def _shared_jump(target: Target, access: Access) -> SshConnection:
     """All devices behind a jump host share one login to it, which lasts as long as `access`."""
     with _jumps_lock:
         pool = _jumps.setdefault(access, {})

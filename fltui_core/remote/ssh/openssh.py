@@ -29,7 +29,7 @@ class OpenSshLink(ProcessLink):
             options += (f"ControlPath={quoted(str(shared))}",)
         super().__init__([*_ssh(target, accept_new, "BatchMode=yes", *options), "--", target.alias, command])
 
-    def obituary(self) -> str:
+    def exit_reason(self) -> str:
         status = self.exit_status()
         return describe_ending(None if status == _FAILED else status, self.stderr.text())
 
