@@ -9,8 +9,8 @@ from statistics import fmean
 from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profile, Profiles, ServerProfile
 from fltui_core.planning.plan import ClientPlan, DevicePlan, Limits, Plan
+from fltui_core.planning.scenarios import load_scenario
 from fltui_core.planning.virtual_clock import VirtualClock
-from fltui_core.scenario.load import load_scenario
 
 PARAMETERS = 878_538
 ROUND_FLOPS = 43_192_320 * 781 * 2  # CNN3's training step, by torch's counter, times samples and epochs.

@@ -19,7 +19,7 @@ _PUBLIC = {
     "InputError": "common.errors",
     "Run": "store.reader",
     "list_runs": "store.reader",
-    "load_scenario": "scenario.load",
+    "load_scenario": "planning.scenarios",
     "open_run": "store.reader",
 }
 __all__ = list(_PUBLIC)

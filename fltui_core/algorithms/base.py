@@ -25,6 +25,7 @@ from fltui_core.device.models import build
 from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.wire import Arrays
+from fltui_core.scenario.algorithms import LevelSettings, StaticNormSettings, TopologySettings
 from fltui_core.scenario.datasets import DATASETS
 from fltui_core.scenario.models import DEFAULT_MODELS, default_family
 from fltui_core.scenario.references import is_code, short_name
@@ -52,23 +53,30 @@ class Algorithm(Strategy, Generic[Size]):
     trainer = "plain"
     defaults: ClassVar[dict[str, Any]] = {}  # the settings of a user's algorithm
     has_global_model = True
+    starts_from_one_model = True  # so that model.weights can give it its starting values
+    needs_server_test_set = False  # so that it cannot use data that stays on the devices
 
     def __init__(self, scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str]) -> None:
         self.code, self._revision = code, user_code.install(code)
         self.scenario, self.data, self.clients = scenario, data, clients
         self.assigned: Sequence[Size] = ()  # each client's size, where they are not dealt in turn
         self.settings: Any = scenario.algorithm
-        self.sizes: Sequence[Size] = self.settings.sizes or self._family()
-        calibration_samples = getattr(self.settings, "calibration_samples", 0) if len(data.test) else 0
+        self.sizes: Sequence[Size] = self._offered_sizes()
+        calibrates = isinstance(self.settings, StaticNormSettings) and len(data.test)
+        calibration_samples = self.settings.calibration_samples if calibrates else 0
         self.evaluator = Evaluator(data, clients, scenario.seed, scenario.train.device, calibration_samples)
         self._variants: dict[Size, Variant] = {}
         self._sent: Arrays = {}
         self._last_scored: tuple[ArrayRecord, Predictor] | None = None
         self.prepare()
 
-    def _family(self) -> Any:
-        """For the user's data, whose kind was not known when the scenario was read."""
-        dataset = self.scenario.data.dataset
+    def _offered_sizes(self) -> Any:
+        """Returns the levels or architectures that clients can be given."""
+        if not isinstance(self.settings, TopologySettings):
+            return self.settings.levels if isinstance(self.settings, LevelSettings) else [1.0]
+        if self.settings.architectures:
+            return self.settings.architectures
+        dataset = self.scenario.data.dataset  # The kind of a user's data was not known when the scenario was read.
         return () if dataset in DATASETS else default_family(dataset, self.data.spec["kind"], self.scenario.model.name)
 
     # What an algorithm states.

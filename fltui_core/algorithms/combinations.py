@@ -4,7 +4,7 @@ from fltui_core.algorithms.base import Algorithm
 from fltui_core.algorithms.fedavg import FedAvg
 from fltui_core.common.errors import InputError
 from fltui_core.device.models.custom import is_plain
-from fltui_core.scenario.algorithms import FedEtSettings, TopologySettings
+from fltui_core.scenario.algorithms import TopologySettings
 from fltui_core.scenario.datasets import ON_DEVICE
 from fltui_core.scenario.models import MODELS_FOR_KIND, refuse_unsuitable
 from fltui_core.scenario.references import short_name
@@ -12,9 +12,9 @@ from fltui_core.scenario.references import short_name
 
 def refuse_impossible(strategy: Algorithm) -> None:
     scenario, name = strategy.scenario, short_name(strategy.scenario.algorithm.name)
-    if scenario.model.weights and name in ("inclusivefl", "fedproto", "fed-et"):
+    if scenario.model.weights and not strategy.starts_from_one_model:
         raise InputError(f"model.weights: {name} starts from several models, not from one.")
-    if scenario.data.dataset == ON_DEVICE and name in ("fedbuff", "fedproto", "fed-et"):
+    if scenario.data.dataset == ON_DEVICE and strategy.needs_server_test_set:
         raise InputError(f"{name} needs the test set on the server, so it cannot use data that stays on the devices.")
     if isinstance(scenario.algorithm, TopologySettings):
         _check_architectures(strategy)
@@ -37,5 +37,3 @@ def _check_architectures(strategy: Algorithm) -> None:
         )
     for name in strategy.sizes:
         refuse_unsuitable("algorithm.architectures", name, dataset, kind)
-    if isinstance(algorithm, FedEtSettings) and algorithm.server_model:
-        refuse_unsuitable("algorithm.server_model", algorithm.server_model, dataset, kind)

@@ -4,16 +4,13 @@ from collections.abc import Iterator
 
 from fltui_core.algorithms.averaging import MaskedMean
 from fltui_core.algorithms.base import Algorithm, Reply
-from fltui_core.data.federated import FederatedData
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.wire import Arrays
-from fltui_core.scenario.schema import Scenario
 
 
 class FedAvg(Algorithm[float]):
-    def __init__(self, scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str]) -> None:
-        super().__init__(scenario, data, clients, code)
-        self.sizes = [1.0]
+    def _offered_sizes(self) -> list[float]:
+        return [1.0]
 
     def spec(self, size: float) -> ModelSpec:
         return self.model()

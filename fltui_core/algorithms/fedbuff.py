@@ -10,6 +10,8 @@ from fltui_core.device.wire import Arrays
 
 
 class FedBuff(FedAvg):
+    needs_server_test_set = True
+
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
         parameters = costs.parameter_placeholders(self.global_spec())
         mean = MaskedMean(arrays)

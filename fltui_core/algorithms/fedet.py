@@ -18,12 +18,20 @@ from fltui_core.device.models import build
 from fltui_core.device.models.network import CLASSIFIER
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.wire import Arrays
+from fltui_core.scenario.models import refuse_unsuitable
 
 _SERVER = "server"
 
 
 class FedEt(Algorithm[str]):
     """The server's arrays hold the large model, and one small model filed under each architecture's name."""
+
+    starts_from_one_model = False
+    needs_server_test_set = True
+
+    def prepare(self) -> None:
+        if name := self.settings.server_model:
+            refuse_unsuitable("algorithm.server_model", name, self.data.spec["name"], self.data.spec["kind"])
 
     def check(self) -> None:
         if self.data.public is None:

@@ -21,6 +21,8 @@ from fltui_core.device.wire import Arrays
 class FedProto(Algorithm[str]):
     trainer = "fedproto"
     has_global_model = False
+    starts_from_one_model = False
+    needs_server_test_set = True
     _scored: tuple[ArrayRecord, list[ClientScore]] | None = None
 
     def spec(self, size: str) -> ModelSpec:

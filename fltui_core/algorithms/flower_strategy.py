@@ -14,20 +14,9 @@ from fltui_core.algorithms.averaging import MaskedMean
 from fltui_core.algorithms.base import Reply
 from fltui_core.algorithms.fedavg import FedAvg
 from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.algorithms.registry import ALGORITHMS, FlowerSettings
 from fltui_core.common.errors import InputError
 from fltui_core.device.wire import Arrays
-
-_STOCK: dict[str, Any] = {
-    "fedavg": flower.FedAvg,
-    "fedavgm": flower.FedAvgM,
-    "fedadam": flower.FedAdam,
-    "fedyogi": flower.FedYogi,
-    "fedmedian": flower.FedMedian,
-    "fedtrimmedavg": flower.FedTrimmedAvg,
-    "krum": flower.Krum,
-    "dp-fixed-clipping": flower.DifferentialPrivacyServerSideFixedClipping,
-    "dp-adaptive-clipping": flower.DifferentialPrivacyServerSideAdaptiveClipping,
-}
 
 
 def grid_of(nodes: Sequence[int]) -> Grid:
@@ -81,14 +70,19 @@ class FlowerStrategy(FedAvg):
         snapshots.restore(self, state)
 
 
+def _flower_class(name: str) -> Any:
+    settings = ALGORITHMS[name].settings
+    return vars(flower)[settings.flower_class] if issubclass(settings, FlowerSettings) else flower.FedAvg
+
+
 class NamedFlowerStrategy(FlowerStrategy):
     def prepare(self) -> None:
         settings = self.settings.model_dump(exclude={"name"})
         if "strategy" in settings:
             picked = self.scenario.clients.wanted_of(self.clients)
-            settings |= {"strategy": _STOCK[settings["strategy"]](), "num_sampled_clients": picked}
+            settings |= {"strategy": _flower_class(settings["strategy"])(), "num_sampled_clients": picked}
         try:
-            self.host(_STOCK[self.settings.name](**settings))
+            self.host(_flower_class(self.settings.name)(**settings))
         except ValueError as error:
             raise InputError(f"algorithm: Flower refuses these settings of {self.settings.name}: {error}") from None
         if "strategy" in settings and len(self._parameters) < len(self.payload_layout(1.0)):

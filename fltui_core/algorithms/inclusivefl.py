@@ -25,6 +25,8 @@ _ADAM_LR = 0.01
 class InclusiveFl(Algorithm[float]):
     """A tier is named by its number of blocks, and its model is filed under that name in the server's arrays."""
 
+    starts_from_one_model = False
+
     def spec(self, size: float) -> ModelSpec:
         return self.model(blocks=self.blocks_at(size), segments=tuple(sorted(set(map(self.blocks_at, self.sizes)))))
 

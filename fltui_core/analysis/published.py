@@ -113,12 +113,9 @@ def _has_papers_settings(experiment: Experiment) -> bool:
 
 @cache
 def _with_defaults() -> Row:
-    from fltui_core.scenario.learning import with_defaults  # Slow to import, and few runs get this far.
-    from fltui_core.scenario.schema import Scenario
+    from fltui_core.planning.scenarios import parse_scenario  # Slow to import, and few runs get this far.
 
-    return flatten(
-        Scenario.model_validate(with_defaults({key: dict(table) for key, table in _SETTINGS.items()})).to_document()
-    )
+    return flatten(parse_scenario(_SETTINGS, fill_defaults=True).to_document())
 
 
 def _runs_as_in_paper(experiment: Experiment) -> bool:

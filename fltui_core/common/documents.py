@@ -76,10 +76,12 @@ def _offending_line(text: str, message: str) -> str:
     return line
 
 
-def validate(schema: type[T], document: Document, source_of: Callable[[str], str], prefix: str = "") -> T:
+def validate(
+    schema: type[T], document: Document, source_of: Callable[[str], str], prefix: str = "", context: Any = None
+) -> T:
     """Check `document`. `source_of` says which file or flag gave a dotted key; `prefix` is the table's own name."""
     try:
-        return schema.model_validate(document)
+        return schema.model_validate(document, context=context)
     except ValidationError as error:
         problems = [_explain(detail) for detail in error.errors(include_url=False)[:10]]
         raise InputError("\n".join(f"{source_of(key)}: {prefix}{key}: {why}" for key, why in problems)) from None

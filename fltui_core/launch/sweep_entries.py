@@ -8,8 +8,8 @@ from fltui_core.inventory.devices import Inventory, load_inventory
 from fltui_core.launch import runs
 from fltui_core.planning import forecast
 from fltui_core.planning.placement import choose_devices
+from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.remote.access import Access
-from fltui_core.scenario.schema import Scenario
 from fltui_core.store.reader import Row, Run, runs_folder
 from fltui_core.store.sweeps import Sweep
 
@@ -36,7 +36,7 @@ def start_or_resume(
             return run
     from fltui_core.planning.planner import make_plan  # It loads torch, which starting a sweep does not need.
 
-    scenario = Scenario.model_validate(entry["scenario"])
+    scenario = parse_scenario(entry["scenario"])
     devices = choose_devices(scenario, inventory)
     plan = make_plan(scenario, devices, inventory)
     forecast.require_room(forecast.forecast(plan))

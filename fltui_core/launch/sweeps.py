@@ -19,6 +19,7 @@ from fltui_core.launch.spawning import send_credentials, spawn
 from fltui_core.launch.sweep_entries import inventory_of, is_complete, start_or_resume, wait_or_stop
 from fltui_core.planning.measurements import Measurements
 from fltui_core.planning.placement import choose_devices, plan_devices
+from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.planning.study import Study
 from fltui_core.remote.access import Access
 from fltui_core.scenario.flower_app import read_app
@@ -80,7 +81,7 @@ def resume_sweep(sweep: Sweep, access: Access | None = None, wait: bool = False,
 def devices_to_resume(sweep: Sweep, inventory: Path | None = None) -> list[Device]:
     manifest = sweep.manifest()
     loaded = load_inventory(inventory) if inventory else inventory_of(manifest)
-    scenarios = [Scenario.model_validate(entry["scenario"]) for entry in manifest["entries"]]
+    scenarios = [parse_scenario(entry["scenario"]) for entry in manifest["entries"]]
     used = (device for own in scenarios if own.engine != "sim" for device in choose_devices(own, loaded))
     return list({device.name: device for device in used}.values())
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from statistics import median_low
 from typing import Any
 
@@ -12,7 +11,6 @@ from fltui_core.inventory.populations import populate
 from fltui_core.inventory.profiles import Profile, Profiles
 from fltui_core.inventory.selector import select, select_for_simulation
 from fltui_core.planning.plan import DevicePlan, Limits
-from fltui_core.scenario.flower_app import read_app
 from fltui_core.scenario.schema import NetworkSettings, Scenario
 
 DEFAULT_CLIENTS = 8
@@ -32,8 +30,10 @@ def choose_devices(scenario: Scenario, inventory: Inventory) -> list[Device]:
     elif clients.devices is not None:
         devices = select_for_simulation(inventory, clients.devices)
     else:
-        nodes = scenario.app and read_app(Path(scenario.app.path)).nodes
-        count = min(clients.count or nodes or min(DEFAULT_CLIENTS, partitions or DEFAULT_CLIENTS), MAX_DEVICES)
+        count = min(
+            clients.count or scenario.suggested_clients or min(DEFAULT_CLIENTS, partitions or DEFAULT_CLIENTS),
+            MAX_DEVICES,
+        )
         if scenario.population:
             devices = populate(scenario.population, count)
         else:

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from fltui_core.inventory.profiles import Profile, ServerProfile
+from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.scenario.schema import Scenario
 
 _DEADLINE_MARGIN = 0.8  # of the time that transfers leave, since they contend and the last step overruns
@@ -156,5 +157,5 @@ class Plan:
             return own
 
         document = json.loads(text, object_hook=revive)
-        scenario, server = Scenario.model_validate(document["scenario"]), ServerProfile(**document["server"])
+        scenario, server = parse_scenario(document["scenario"]), ServerProfile(**document["server"])
         return cls(**document | {"scenario": scenario, "server": server})

@@ -8,8 +8,9 @@ from pathlib import Path
 from fltui_core.common.errors import InputError
 from fltui_core.inventory.devices import Device, Inventory, load_inventory
 from fltui_core.planning.placement import choose_devices
+from fltui_core.planning.scenarios import load_points
 from fltui_core.scenario.baseline import baselines
-from fltui_core.scenario.load import Point, load_points
+from fltui_core.scenario.load import Point
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def load_study(
 
     def devices_of(point: Point) -> list[Device]:
         own = point.scenario
-        key = (own.engine, own.clients, own.data.partitions, repr(own.population), own.app and own.app.path)
+        key = (own.engine, own.clients, own.data.partitions, repr(own.population), own.suggested_clients)
         try:
             chosen[key] = chosen.get(key) or choose_devices(own, loaded)
         except InputError as error:

@@ -5,6 +5,7 @@ from statistics import median_low
 from typing import Any
 
 from fltui_core.algorithms.factory import strategy_with_every_size
+from fltui_core.algorithms.registry import ALGORITHMS
 from fltui_core.common.errors import InputError, suggest
 from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.data.federated import FederatedData, load_federated
@@ -18,13 +19,12 @@ from fltui_core.probes.pool_measuring import measure
 from fltui_core.remote.access import Access, Login
 from fltui_core.remote.board import Progress
 from fltui_core.remote.device_commands import DeviceResult, ProgressListener, run_on_devices
-from fltui_core.scenario.algorithms import SETTINGS, LevelSettings, TopologySettings
 from fltui_core.scenario.baseline import BASELINE_VALUES
 from fltui_core.scenario.load import Point
 from fltui_core.scenario.references import short_name
 
 HERE = Device(name="this machine")
-_COMPARED = ["fedavg", *(name for name, own in SETTINGS.items() if issubclass(own, LevelSettings | TopologySettings))]
+_COMPARED = ["fedavg", *(name for name, entry in ALGORITHMS.items() if entry.heterogeneity)]
 
 
 class Pool:
@@ -87,10 +87,12 @@ def _points(study: Study, only: Sequence[str]) -> Iterator[tuple[Point, int]]:
     for name in only or (named if len(named) > 1 else dict.fromkeys([*_COMPARED, *named])):
         if name in named:
             yield from ((point, count) for point, count in own if point.scenario.algorithm.name == name)
-        elif name in SETTINGS:
+        elif name in ALGORITHMS:
             for point, count in own:
-                shared = {f"algorithm.{key}" for key in SETTINGS[name].model_fields}.intersection(point.written)
+                shared = {f"algorithm.{key}" for key in ALGORITHMS[name].settings.model_fields}.intersection(
+                    point.written
+                )
                 changes = {key: point.written[key] for key in shared} | {"algorithm.name": name}
                 yield point.varied(("algorithm.",), changes, {}), count
         else:
-            raise InputError(f"--algorithm: there is no '{name}'.", suggest(name, SETTINGS))
+            raise InputError(f"--algorithm: there is no '{name}'.", suggest(name, ALGORITHMS))

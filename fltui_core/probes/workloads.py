@@ -15,8 +15,8 @@ from fltui_core.data.federated import load_federated
 from fltui_core.device.models import build
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.wire import Arrays
+from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.remote.tasks import ClientTask
-from fltui_core.scenario.schema import Scenario
 
 SAMPLES = 256
 
@@ -49,7 +49,7 @@ class Workload:
 
 class Workloads:
     def __init__(self) -> None:
-        scenario = Scenario.model_validate({"data": {"dataset": "digits"}, "model": {"name": "cnn3"}})
+        scenario = parse_scenario({"data": {"dataset": "digits"}, "model": {"name": "cnn3"}})
         self._strategy = create_strategy(scenario, load_federated(scenario.data, 1, 0), 1)
         self.tiny = self._make((1, 8, 8), 0.125, 16)
         self.large = self._make((3, 32, 32), 1.0, 16)

@@ -8,12 +8,10 @@ from pydantic import Field, model_validator
 
 from fltui_core.common.documents import Document, TomlTable, key_error
 from fltui_core.common.errors import suggest
-from fltui_core.scenario.algorithms import AlgorithmSettings, TopologySettings, settings_for
-from fltui_core.scenario.datasets import APP, DATASETS, ON_DEVICE
+from fltui_core.scenario.algorithms import Registry, TopologySettings, find_algorithm
+from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
 from fltui_core.scenario.models import DEFAULT_MODELS, MODELS, default_family
 from fltui_core.scenario.references import is_code
-
-__all__ = ["AlgorithmSettings", "ModelSettings", "TrainSettings", "with_defaults"]
 
 
 class ModelSettings(TomlTable):
@@ -72,33 +70,18 @@ class TrainSettings(TomlTable):
         return self.lr
 
 
-# Each method's published optimiser, where it also works in short runs. docs/algorithms.md lists the differences.
-_HETEROFL_SGD = {"momentum": 0.9, "weight_decay": 5e-4, "clip_norm": 1.0}
-_SGD_DEFAULTS: dict[str, Document] = {
-    "fjord": {"lr": 0.1, "weight_decay": 1e-4},
-    "sheterofl": _HETEROFL_SGD,
-    "fedrolex": _HETEROFL_SGD,
-    "fedepth": {"momentum": 0.9, "weight_decay": 5e-4},
-    "inclusivefl": {"momentum": 0.9},
-    "depthfl": {"lr": 0.1, "weight_decay": 1e-3, "clip_norm": 10.0},
-    "fedproto": {"momentum": 0.9},
-    "fed-et": {"momentum": 0.9},
-}
 _ADAM_LR = 1e-3
 _ALBERT_ADAM_LR = 1e-4
-_PUBLIC_SHARE = 0.1
 
 
-def with_defaults(document: Document) -> Document:
-    """Fill in what a scenario, not yet validated, leaves out. What is malformed is left for validation to report."""
+def with_defaults(document: Document, registry: Registry) -> Document:
+    """Fills in what a scenario leaves out, before it is validated. Validation reports whatever is malformed."""
     tables: Any = {name: document.get(name, {}) for name in ("data", "model", "algorithm", "train")}
     if not all(isinstance(table, dict) for table in tables.values()):
         return document
     data, model, algorithm, train = tables.values()
-    if "app" in document:
-        return document | {"data": {"dataset": APP} | data, "algorithm": {"name": APP} | algorithm}
     dataset, name = str(data.get("dataset")), str(algorithm.get("name", "fedavg"))
-    if not (settings := settings_for(name)):
+    if not (entry := find_algorithm(name, registry)):
         return document
     info = DATASETS.get(dataset)  # What suits the user's own data is settled when that has been read.
     kind = info.kind if info else ""
@@ -106,11 +89,9 @@ def with_defaults(document: Document) -> Document:
     has_users = info.has_users if info else "user" in data or dataset == ON_DEVICE
     if has_users and not data.keys() & {"partition", "alpha", "min_classes", "max_classes", "samples_per_class"}:
         data = {"partition": "natural"} | data
-    if name == "fed-et":
-        data = {"public": _PUBLIC_SHARE} | data
-    if name == "fedproto" and dataset == "cifar10":
-        algorithm = {"prototype_weight": 0.1} | algorithm
-    if issubclass(settings, TopologySettings):
+    extra = entry.settings.scenario_defaults(dataset)
+    data, algorithm = extra.get("data", {}) | data, extra.get("algorithm", {}) | algorithm
+    if issubclass(entry.settings, TopologySettings):
         algorithm = {"architectures": list(default_family(dataset, kind, model.get("name")))} | algorithm
     elif kind:
         model = {"name": DEFAULT_MODELS[kind]} | model
@@ -119,5 +100,5 @@ def with_defaults(document: Document) -> Document:
         albert = "albert" in str(algorithm.get("architectures") or model.get("name"))
         train = {"optimizer": "adam", "lr": _ALBERT_ADAM_LR if albert else _ADAM_LR} | train
     else:
-        train = _SGD_DEFAULTS.get(name, {}) | train
+        train = entry.sgd | train
     return document | {"data": data, "model": model, "algorithm": algorithm, "train": train}

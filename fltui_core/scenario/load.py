@@ -2,20 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomli
 
 from fltui_core.common.documents import Document, read_toml, validate
 from fltui_core.common.dotted import flatten
 from fltui_core.common.errors import InputError
+from fltui_core.scenario.algorithms import Registry
 from fltui_core.scenario.flower_app import App, app_folder, read_app
-from fltui_core.scenario.learning import with_defaults
 from fltui_core.scenario.references import with_absolute_paths
-from fltui_core.scenario.schema import Scenario
+from fltui_core.scenario.schema import Scenario, with_all_defaults
 from fltui_core.scenario.shipped import find_scenario, shipped_scenarios
 
 MAX_SWEEP_RUNS = 10_000
@@ -31,21 +32,20 @@ class Point:
     scenario: Scenario
     values: dict[str, Any]
     written: Document  # by dotted key, before any default
+    registry: Registry = field(repr=False)
 
     def varied(self, without: tuple[str, ...], changes: Document, values: dict[str, Any]) -> "Point":
         """This point less the keys that begin with any of `without`, with `changes`, and with defaults afresh."""
         written = {key: value for key, value in self.written.items() if not key.startswith(without)} | changes
-        return Point(_check(written, {}, Path(self.scenario.name)), values, written)
+        return Point(_check(written, {}, Path(self.scenario.name), self.registry), values, written, self.registry)
 
 
-def load_points(source: str | Path, overrides: Sequence[str] = ()) -> list[Point]:
+def read_points(source: str | Path, registry: Registry, overrides: Sequence[str] = ()) -> list[Point]:
     """One point for each run of the sweep; without a sweep, one point with no values."""
-    app = None if Path(f"{source}.toml").is_file() or not (folder := app_folder(source)) else read_app(folder)
-    path = app.folder / "pyproject.toml" if app else find_scenario(str(source))
-    settings, sources, grids = _settings_of(app) if app else _read_with_parents(path, [])
+    path, settings, sources, grids, full_key = _read_source(source)
     for override in overrides:
         key, value = _parse_override(override)
-        key = _in_app(key, app) if app else key
+        key = full_key(key)
         if key == "sweep" or key.startswith("sweep."):
             axes = flatten({key: value})
             grids = [grid | {axis.removeprefix("sweep."): values for axis, values in axes.items()} for grid in grids]
@@ -58,25 +58,32 @@ def load_points(source: str | Path, overrides: Sequence[str] = ()) -> list[Point
     for values in _expand(grids, path):
         swept = sources | dict.fromkeys(values, f"{path} [sweep]")
         written = settings | with_absolute_paths(values, path.parent)
-        scenario = _check(written, swept, path)
-        points.setdefault(scenario.model_dump_json(), Point(scenario, values, written))
+        scenario = _check(written, swept, path, registry)
+        points.setdefault(scenario.model_dump_json(), Point(scenario, values, written, registry))
     return list(points.values())
 
 
-def load_scenario(source: str | Path, overrides: Sequence[str] = ()) -> Scenario:
-    """The scenario at a path or with a shipped name, changed by `KEY=VALUE` overrides."""
-    points = load_points(source, overrides)
-    if len(points) > 1:
-        raise InputError(f"{source} is a sweep of {len(points)} runs.", "Set each swept key to one value.")
-    return points[0].scenario
+class _Source(NamedTuple):
+    """What a scenario file, or a Flower app's folder, says before any override."""
+
+    path: Path
+    settings: Document  # by dotted key
+    origins: dict[str, str]  # the file that gave each key
+    grids: list[Document]
+    full_key: Callable[[str], str] = str  # turns an override's key into a scenario's
 
 
-def _settings_of(app: App) -> tuple[Document, dict[str, str], list[Document]]:
-    return {"name": app.name, "app.path": str(app.folder)}, {}, [{}]
+def _read_source(source: str | Path) -> _Source:
+    if not Path(f"{source}.toml").is_file() and (folder := app_folder(source)):
+        app = read_app(folder)
+        settings = {"name": app.name, "app.path": str(folder)}
+        return _Source(folder / "pyproject.toml", settings, {}, [{}], partial(_in_app, app=app))
+    path = find_scenario(str(source))
+    return _Source(path, *_read_with_parents(path, []))
 
 
 def _in_app(key: str, app: App) -> str:
-    """A key is the run config's, unless only a scenario has it."""
+    """An override's key belongs to the app's run config, unless only a scenario has such a key."""
     if key.startswith("sweep."):
         return f"sweep.{_in_app(key.removeprefix('sweep.'), app)}"
     is_ours = key not in app.config and key.partition(".")[0] in (*Scenario.model_fields, "sweep")
@@ -144,7 +151,7 @@ def _expand(grids: list[Document], path: Path) -> Iterator[Document]:
             yield flatten(dict(zip(grid, combination, strict=True)))
 
 
-def _check(settings: Document, sources: dict[str, str], path: Path) -> Scenario:
+def _check(settings: Document, sources: dict[str, str], path: Path, registry: Registry) -> Scenario:
     def source_of(key: str) -> str:
         given = (source for own, source in sources.items() if f"{own}.".startswith(f"{key.split('[')[0]}."))
         return next(given, str(path))
@@ -162,4 +169,4 @@ def _check(settings: Document, sources: dict[str, str], path: Path) -> Scenario:
                 f"{source_of(key)}: {key}: should be a table, as in {key}.{next(iter(table[last]), 'KEY')}"
             )
         table[last] = value
-    return validate(Scenario, with_defaults(document), source_of)
+    return validate(Scenario, with_all_defaults(document, registry), source_of, context=registry)

@@ -1,15 +1,18 @@
 """A scenario, as docs/scenario.md describes it."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
 from fltui_core.common.documents import Document, Duration, Rate, TomlTable, key_error
 from fltui_core.common.dotted import flatten
+from fltui_core.scenario.algorithms import AlgorithmSettings, Registry
 from fltui_core.scenario.constraints import ConstraintSettings, PopulationSettings
 from fltui_core.scenario.data import DataSettings
 from fltui_core.scenario.datasets import APP
-from fltui_core.scenario.learning import AlgorithmSettings, ModelSettings, TrainSettings
+from fltui_core.scenario.flower_app import read_app
+from fltui_core.scenario.learning import ModelSettings, TrainSettings, with_defaults
 from fltui_core.scenario.references import short_name
 
 MAX_CLIENTS = 100_000
@@ -24,7 +27,7 @@ class ClientSettings(TomlTable):
     profiles: Literal["default", "iot-edge-paper"] = "default"
 
     def wanted_of(self, count: int) -> int:
-        """How many of that many clients a round is to merge."""
+        """Returns how many of `count` clients a round should merge."""
         return max(1, int(count * self.fraction + 0.5))
 
 
@@ -77,7 +80,7 @@ class AppSettings(TomlTable):
     config: dict[str, Any] = Field(default_factory=dict)
 
 
-# All that an app leaves to fltui.
+# The only keys that apply to a Flower app, which decides the rest itself.
 _FOR_APPS = (
     *("name", "description", "seed", "rounds", "engine", "app.", "population.", "sensors.", "network."),
     *("train.threads", "train.device", "clients.count", "clients.devices", "clients.profiles"),
@@ -133,13 +136,18 @@ class Scenario(TomlTable):
 
     @property
     def custom_code(self) -> list[str]:
-        """The model and the algorithm, where they are not fltui's."""
+        """The names of the model and the algorithm, where they are not built in."""
         return [short_name(name) for name in (self.model.name or "", self.algorithm.name) if ":" in name]
 
     @property
     def limits(self) -> list[str]:
         """The constraints that are set."""
         return self.constraints.limits if self.constraints else []
+
+    @property
+    def suggested_clients(self) -> int | None:
+        """The number of nodes that a Flower app's own configuration asks for in a simulation."""
+        return read_app(Path(self.app.path)).nodes if self.app else None
 
     @property
     def uses_population(self) -> bool:
@@ -149,3 +157,12 @@ class Scenario(TomlTable):
     def to_document(self) -> Document:
         """Every setting, as a scenario file would hold it."""
         return self.model_dump(mode="json", exclude_none=True)
+
+
+def with_all_defaults(document: Document, registry: Registry) -> Document:
+    """Fills in the defaults that depend on other keys. A Flower app stands in for the dataset and the algorithm."""
+    if "app" not in document:
+        return with_defaults(document, registry)
+    stand_ins = {"data": {"dataset": APP}, "algorithm": {"name": APP}}
+    tables = {name: document.get(name, {}) for name in stand_ins}
+    return document | {name: stand_ins[name] | table for name, table in tables.items() if isinstance(table, dict)}

@@ -5,18 +5,13 @@ import json
 import pytest
 
 from fltui_core.algorithms.costs import byte_count
-from fltui_core.algorithms.factory import STRATEGIES
 from fltui_core.algorithms.records import from_record, to_record
-from fltui_core.scenario.algorithms import SETTINGS
+from tests.support.algorithms import NATIVE_NAMES
 from tests.support.federation import Federation, assert_same_values
 
 TOPOLOGY = ("fedproto", "fed-et")
 QUICK = {"fed-et": {"server_steps": 3, "server_batch_size": 8}, "inclusivefl": {"server_optimizer": "adam"}}
-each_algorithm = pytest.mark.parametrize("name", SETTINGS)
-
-
-def test_each_algorithm_has_settings_and_a_strategy():
-    assert SETTINGS.keys() == STRATEGIES.keys()
+each_algorithm = pytest.mark.parametrize("name", NATIVE_NAMES)
 
 
 @each_algorithm

@@ -3,11 +3,10 @@ from pathlib import Path
 import pytest
 
 from fltui_core.common.errors import InputError
-from fltui_core.scenario.algorithms import SETTINGS
+from fltui_core.planning.scenarios import load_points, parse_scenario
 from fltui_core.scenario.datasets import DATASETS
-from fltui_core.scenario.load import load_points
 from fltui_core.scenario.models import MODELS_FOR_KIND
-from fltui_core.scenario.schema import Scenario
+from tests.support.algorithms import NATIVE_NAMES
 from tests.support.federation import Federation, scenario_of
 
 
@@ -20,12 +19,12 @@ def test_fedavg_on_images_defaults_to_the_first_papers_settings():
 
 @pytest.mark.parametrize("dataset", DATASETS)
 def test_defaults_suit_the_dataset_and_survive_being_saved(dataset):
-    for name in SETTINGS:
+    for name in NATIVE_NAMES:
         scenario = scenario_of(name, data={"dataset": dataset})
         models = getattr(scenario.algorithm, "architectures", [scenario.model.name])
         assert set(models) <= set(MODELS_FOR_KIND[DATASETS[dataset].kind])
         assert models or dataset == "ag-news"
-        assert Scenario.model_validate(scenario.to_document()).to_document() == scenario.to_document()
+        assert parse_scenario(scenario.to_document()).to_document() == scenario.to_document()
 
 
 def test_what_the_user_sets_wins_and_brings_its_own_defaults():
@@ -85,7 +84,7 @@ def test_ag_news_has_no_family_for_topology_methods(tiny):
 
 def test_the_shipped_scenarios_load():
     files = sorted((Path(__file__).parents[2] / "scenarios" / "algorithms").glob("*.toml"))
-    assert {point.scenario.algorithm.name for file in files for point in load_points(file)} >= set(SETTINGS) - {
+    assert {point.scenario.algorithm.name for file in files for point in load_points(file)} >= set(NATIVE_NAMES) - {
         "fedprox",
         "fedbuff",
     }

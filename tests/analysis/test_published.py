@@ -3,7 +3,7 @@ from pytest import approx
 
 from fltui_core.analysis.comparison import compare
 from fltui_core.analysis.tables import results
-from fltui_core.scenario.load import load_scenario
+from fltui_core.planning.scenarios import load_scenario
 from tests.support.stores import RunWriter
 
 

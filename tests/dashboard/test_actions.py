@@ -74,7 +74,7 @@ async def test_read_only_removes_every_action_that_changes_anything():
             await user.sees("Dark or light", without=["Stop", "Resume", "Delete", "New", "Doctor", "Deploy"])
             await user.press("escape")
         assert not writer.run.stop_requested()
-        assert "Delete" not in user.screen and not user.app.view.chore
+        assert "Delete" not in user.screen and not user.app.view.device_command
 
 
 async def test_a_real_run_is_planned_started_stopped_and_resumed():

@@ -85,7 +85,7 @@ def test_every_drawing_keeps_within_any_size():
 
     @given(st.integers(1, 260), st.integers(1, 80), st.sampled_from(density.DENSITIES))
     def check(width, height, asked):
-        shapes = [density.choose(asked, [2], 0, width, height, density.Look.of(frame)).shape]
+        shapes = [density.choose(asked, [2], 0, width, height, density.DrawOptions.of(frame)).shape]
         for shape, item in zip([*shapes, lane_rows(frame.timeline, 9, width, height)], (0, 1), strict=True):
             lines = shape.draw((frame.devices[0], frame.timeline.lanes[HOSTILE])[item], True)
             assert [length(line) for line in lines] == [shape.width] * shape.height

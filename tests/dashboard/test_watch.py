@@ -182,7 +182,7 @@ def test_the_playhead_steps_between_round_ends_and_back_to_the_newest_moment():
     assert positions == [1.5, 1, 1, 2, 3, None]
 
 
-def test_the_catalogue_nests_sweeps_and_survives_a_damaged_run():
+def test_the_run_list_nests_sweeps_and_survives_a_damaged_run():
     point = finished_run("20260102-000000-b", 1)
     write_sweep([({"seed": 0}, point), ({"seed": 1}, None)])
     (finished_run("20260101-000000-a", 1).path / "run.sqlite").write_text("not a database, but long enough to be read")

@@ -10,7 +10,7 @@ import pytest
 from fltui_core import InputError, run_scenario
 from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.launch.runs import resume_run
-from fltui_core.scenario.algorithms import FLOWER_SETTINGS
+from tests.support.algorithms import FLOWER_NAMES
 from tests.support.federation import Federation, assert_same_values, filled
 from tests.support.runs import finished, plan_of, weights, write_scenario
 
@@ -50,7 +50,7 @@ def test_an_error_on_a_device_names_it_and_shows_the_users_line(fltui):
     assert 'File "bad.py", line 4, in loss' in said
 
 
-@pytest.mark.parametrize("name", FLOWER_SETTINGS)
+@pytest.mark.parametrize("name", FLOWER_NAMES)
 def test_a_stock_strategy_carries_on_exactly_from_saved_state(name):
     first, second = (Federation(name, algorithm=GIVEN.get(name, {}), model=TINY) for _ in range(2))
     before = first.arrays

@@ -6,6 +6,7 @@ from flwr.app import ConfigRecord, Message, MetricRecord, RecordDict
 from fltui_core.algorithms.factory import create_strategy
 from fltui_core.algorithms.flower_internals import claim_identity
 from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.algorithms.registry import ALGORITHMS
 from fltui_core.common.documents import validate
 from fltui_core.data.federated import load_federated
 from fltui_core.device.trainers import TRAINERS, Job, train
@@ -21,7 +22,7 @@ def scenario_of(name="fedavg", **tables):
     tables["algorithm"] = {"name": name} | tables.get("algorithm", {})
     data = tables.get("data", {})
     tables["data"] = data if "dataset" in data else {"dataset": "digits", "partitions": 64} | data
-    return validate(Scenario, with_defaults(tables), lambda key: "test")
+    return validate(Scenario, with_defaults(tables, ALGORITHMS), lambda key: "test", context=ALGORITHMS)
 
 
 class _Picked:

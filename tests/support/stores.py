@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from fltui_core.inventory.profiles import Profile
-from fltui_core.scenario.schema import Scenario
+from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.store.reader import FORMAT_VERSION, Run, runs_folder
 from fltui_core.store.sweeps import MANIFEST, Sweep, sweeps_folder
 from fltui_core.store.writer import Store
@@ -70,7 +70,7 @@ class RunWriter:
             "sensors": {"interval": f"{sample_s or 1}s"},
         }
         usual = {
-            "scenario": Scenario.model_validate(document | (scenario or {})).to_document(),
+            "scenario": parse_scenario(document | (scenario or {})).to_document(),
             "rounds": planned,
             "status": "running",
             "pid": os.getpid(),

@@ -1,0 +1,180 @@
+"""Every built-in algorithm: its name, settings, optimiser defaults and strategy. Importing this loads no torch.
+
+docs/algorithms.md describes the settings. The optimiser defaults are each paper's own, where those also work in short
+runs, and that page lists the differences.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, ClassVar, Literal, TypeVar
+
+from pydantic import Field
+
+from fltui_core.common.documents import Document, Duration
+from fltui_core.scenario.algorithms import (
+    AlgorithmEntry,
+    AlgorithmSettings,
+    LevelSettings,
+    StaticNormSettings,
+    TopologySettings,
+)
+from fltui_core.scenario.models import ModelName
+
+ALGORITHMS: dict[str, AlgorithmEntry] = {}
+
+_Settings = TypeVar("_Settings", bound=type[AlgorithmSettings])
+
+
+def register(
+    name: str, strategy: str, heterogeneity: str | None = None, **sgd: float
+) -> Callable[[_Settings], _Settings]:
+    """Registers the decorated settings under `name`. `strategy` is "module:Class" within this package."""
+
+    def add(settings: _Settings) -> _Settings:
+        ALGORITHMS[name] = AlgorithmEntry(settings, f"{__package__}.{strategy}", sgd, heterogeneity)
+        return settings
+
+    return add
+
+
+@register("fedavg", "fedavg:FedAvg")
+class FedAvgSettings(AlgorithmSettings):
+    pass
+
+
+@register("fedprox", "fedprox:FedProx")
+class FedProxSettings(AlgorithmSettings):
+    mu: float = Field(0.01, ge=0, le=1000)
+    train_limit: Annotated[Duration, Field(gt=0)] | None = None
+
+
+@register("fedbuff", "fedbuff:FedBuff")
+class FedBuffSettings(AlgorithmSettings):
+    buffer: int = Field(10, ge=1, le=100_000)
+    server_lr: float = Field(1.0, gt=0, le=1000)
+    staleness_exponent: float = Field(0.5, ge=0, le=10)
+
+
+@register("fjord", "fjord:Fjord", "width", lr=0.1, weight_decay=1e-4)
+class FjordSettings(LevelSettings):
+    distillation: bool = True
+
+
+@register("sheterofl", "sheterofl:SHeteroFl", "width", momentum=0.9, weight_decay=5e-4, clip_norm=1.0)
+class SHeteroFlSettings(StaticNormSettings):
+    mask_classes: bool = True
+    slimmable: bool = False
+
+
+@register("fedrolex", "fedrolex:FedRolex", "width", momentum=0.9, weight_decay=5e-4, clip_norm=1.0)
+class FedRolexSettings(StaticNormSettings):
+    mask_classes: bool = True
+
+
+@register("fedepth", "fedepth:FeDepth", "depth", momentum=0.9, weight_decay=5e-4)
+class FeDepthSettings(StaticNormSettings):
+    truncate: bool = False
+    cache: bool = False
+
+
+@register("inclusivefl", "inclusivefl:InclusiveFl", "depth", momentum=0.9)
+class InclusiveFlSettings(LevelSettings):
+    beta: float = Field(0.2, ge=0, le=1)
+    server_optimizer: Literal["sgd", "adam"] = "sgd"
+    server_lr: float | None = Field(None, gt=0, le=1000)
+
+
+@register("depthfl", "depthfl:DepthFl", "depth", lr=0.1, weight_decay=1e-3, clip_norm=10.0)
+class DepthFlSettings(LevelSettings):
+    alpha: float = Field(0.1, ge=0, le=1000)
+    distillation: bool = True
+    ramp_rounds: int | None = Field(None, ge=1)
+
+
+@register("fedproto", "fedproto:FedProto", "topology", momentum=0.9)
+class FedProtoSettings(TopologySettings):
+    prototype_weight: float = Field(1.0, ge=0, le=1e6)
+
+    @classmethod
+    def scenario_defaults(cls, dataset: str) -> dict[str, Document]:
+        return {"algorithm": {"prototype_weight": 0.1}} if dataset == "cifar10" else {}
+
+
+@register("fed-et", "fedet:FedEt", "topology", momentum=0.9)
+class FedEtSettings(TopologySettings):
+    server_model: ModelName | None = None
+    server_steps: int = Field(128, ge=1, le=100_000)
+    server_batch_size: int = Field(64, ge=1, le=4096)
+    server_lr: float = Field(0.005, gt=0, le=1000)
+    diversity: float = Field(0.05, ge=0, le=1e6)
+
+    @classmethod
+    def scenario_defaults(cls, dataset: str) -> dict[str, Document]:
+        return {"data": {"public": 0.1}}
+
+
+class FlowerSettings(AlgorithmSettings):
+    """The settings of one of Flower's own strategies, with Flower's names and defaults."""
+
+    flower_class: ClassVar[str]  # its name in flwr.serverapp.strategy
+
+
+_FLOWER = "flower_strategy:NamedFlowerStrategy"
+
+
+@register("fedavgm", _FLOWER)
+class FedAvgMSettings(FlowerSettings):
+    flower_class = "FedAvgM"
+    server_learning_rate: float = Field(1.0, gt=0)
+    server_momentum: float = Field(0.0, ge=0, lt=1)
+
+
+@register("fedadam", _FLOWER)
+class FedAdamSettings(FlowerSettings):
+    flower_class = "FedAdam"
+    eta: float = Field(0.1, gt=0)
+    beta_1: float = Field(0.9, ge=0, lt=1)
+    beta_2: float = Field(0.99, ge=0, lt=1)
+    tau: float = Field(0.001, gt=0)
+
+
+@register("fedyogi", _FLOWER)
+class FedYogiSettings(FedAdamSettings):
+    flower_class = "FedYogi"
+    eta: float = Field(0.01, gt=0)
+
+
+@register("fedmedian", _FLOWER)
+class FedMedianSettings(FlowerSettings):
+    flower_class = "FedMedian"
+
+
+@register("fedtrimmedavg", _FLOWER)
+class FedTrimmedAvgSettings(FlowerSettings):
+    flower_class = "FedTrimmedAvg"
+    beta: float = Field(0.2, ge=0, lt=0.5)
+
+
+@register("krum", _FLOWER)
+class KrumSettings(FlowerSettings):
+    flower_class = "Krum"
+    num_malicious_nodes: int = Field(0, ge=0)
+
+
+class PrivacySettings(FlowerSettings):
+    strategy: Literal["fedavg", "fedadam", "fedyogi", "fedmedian", "fedtrimmedavg", "krum"] = "fedavg"
+    noise_multiplier: float = Field(ge=0)
+
+
+@register("dp-fixed-clipping", _FLOWER)
+class FixedClippingSettings(PrivacySettings):
+    flower_class = "DifferentialPrivacyServerSideFixedClipping"
+    clipping_norm: float = Field(gt=0)
+
+
+@register("dp-adaptive-clipping", _FLOWER)
+class AdaptiveClippingSettings(PrivacySettings):
+    flower_class = "DifferentialPrivacyServerSideAdaptiveClipping"
+    initial_clipping_norm: float = Field(0.1, gt=0)
+    target_clipped_quantile: float = Field(0.5, ge=0, le=1)
+    clip_norm_lr: float = Field(0.2, gt=0)
+    clipped_count_stddev: float | None = Field(None, ge=0)

@@ -1,0 +1,29 @@
+"""Reads scenarios, checking their [algorithm] table against the built-in algorithms. Importing this loads no torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fltui_core.algorithms.registry import ALGORITHMS
+from fltui_core.common.documents import Document
+from fltui_core.common.errors import InputError
+from fltui_core.scenario.load import Point, read_points
+from fltui_core.scenario.schema import Scenario, with_all_defaults
+
+
+def load_points(source: str | Path, overrides: Sequence[str] = ()) -> list[Point]:
+    """Returns one point for each run of the scenario's sweep, or a single point if it has no sweep."""
+    return read_points(source, ALGORITHMS, overrides)
+
+
+def load_scenario(source: str | Path, overrides: Sequence[str] = ()) -> Scenario:
+    """Returns the scenario at a path or with a shipped name, changed by `KEY=VALUE` overrides."""
+    points = load_points(source, overrides)
+    if len(points) > 1:
+        raise InputError(f"{source} is a sweep of {len(points)} runs.", "Set each swept key to one value.")
+    return points[0].scenario
+
+
+def parse_scenario(document: Document, fill_defaults: bool = False) -> Scenario:
+    """Builds a scenario from nested dictionaries. One that a run stored has all its defaults already."""
+    complete = with_all_defaults(document, ALGORITHMS) if fill_defaults else document
+    return Scenario.model_validate(complete, context=ALGORITHMS)

@@ -1,0 +1,6 @@
+"""The names of the built-in algorithms."""
+
+from fltui_core.algorithms.registry import ALGORITHMS, FlowerSettings
+
+FLOWER_NAMES = [name for name, entry in ALGORITHMS.items() if issubclass(entry.settings, FlowerSettings)]
+NATIVE_NAMES = [name for name in ALGORITHMS if name not in FLOWER_NAMES]
