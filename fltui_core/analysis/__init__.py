@@ -1,1 +1,1 @@
-"""Metrics, comparisons and reports, all read from runs' stores."""
+"""Computes metrics, comparisons and reports from the stores of runs."""

@@ -1,4 +1,4 @@
-"""The runs that a user named, read once and gathered into experiments."""
+"""Reads the runs that the user named and groups them into experiments."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,30 +17,40 @@ from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 
 @dataclass(frozen=True)
 class Comparison:
+    """A set of experiments to compare, with their differing settings, outlier boards and rankings."""
+
     experiments: list[Experiment]
     target: float | None
-    missing: list[str]  # a sentence for the runs of each sweep that do not exist
+    missing: list[str]  # messages about the runs that each sweep lacks
 
     @cached_property
     def differing(self) -> list[str]:
+        """The keys of the settings that are not the same in all experiments."""
         return differing([experiment.settings for experiment in self.experiments])
 
     @cached_property
     def published(self) -> dict[Experiment, Published]:
+        """The published results for each experiment that matches one of the paper's setups."""
         return {experiment: found for experiment in self.experiments if (found := published_for(experiment))}
 
     @cached_property
-    def outliers(self) -> dict[Experiment, list[Outlier]]:
-        return {each: [odd for run in each.runs for odd in find_outliers(run)] for each in self.experiments}
+    def oddities(self) -> dict[Experiment, list[Outlier]]:
+        """The outlier boards in each experiment's runs."""
+        return {
+            experiment: [outlier for run in experiment.runs for outlier in find_outliers(run)]
+            for experiment in self.experiments
+        }
 
     @cached_property
     def rankings(self) -> list[Ranking]:
         return rank(self.experiments, self.target)
 
     def to_json(self) -> Iterator[Row]:
-        """One object for each experiment, as `fltui compare --json` prints them."""
+        """Yields one object for each experiment, as `fltui compare --json` prints them."""
         standings = {
-            own.experiment: _standing_json(ranking, own) for ranking in self.rankings for own in ranking.standings
+            standing.experiment: _standing_json(ranking, standing)
+            for ranking in self.rankings
+            for standing in ranking.standings
         }
         for experiment in self.experiments:
             summary, published = experiment.first.summary, self.published.get(experiment)
@@ -55,7 +65,7 @@ class Comparison:
                 "metrics": _json(experiment.overall),
                 "device_types": {name: _json(metrics) for name, metrics in experiment.device_types.items()},
                 "boards": {name: _json(metrics) for name, metrics in experiment.boards.items()},
-                "unlike_twins": [asdict(outlier) for outlier in self.outliers[experiment]],
+                "unlike_twins": [asdict(outlier) for outlier in self.oddities[experiment]],
                 "published": published
                 and {
                     "setup": published.setup,
@@ -69,7 +79,10 @@ class Comparison:
 
 
 def compare(references: Sequence[str], target: float | None = None) -> Comparison:
-    """`references` name runs or sweeps, as on the command line. `target` is an accuracy from 0 to 1."""
+    """Reads runs and groups them into experiments.
+
+    `references` name runs or sweeps, as on the command line. `target` is an accuracy from 0 to 1.
+    """
     runs: dict[object, Run] = {}
     missing: list[str] = []
     for reference in references:
@@ -79,7 +92,7 @@ def compare(references: Sequence[str], target: float | None = None) -> Compariso
         missing += _missing_from(opened) if isinstance(opened, Sweep) else []
     if not runs:
         raise InputError("There are no runs to compare.", "\n".join(missing))
-    with ThreadPoolExecutor(4) as pool:  # The work is SQLite's, which releases the interpreter.
+    with ThreadPoolExecutor(4) as pool:  # Threads help because SQLite does the work and releases the GIL.
         measured = list(pool.map(lambda run: measure(run, target), runs.values()))
     return Comparison(gather(measured), target, list(dict.fromkeys(missing)))
 

@@ -1,4 +1,4 @@
-"""When a run's accuracy stopped improving, and when it first reached a target."""
+"""Finds the round at which a run's accuracy stopped improving, and the round at which it first reached a target."""
 
 from collections.abc import Mapping
 from statistics import fmean
@@ -11,9 +11,9 @@ _ROUNDING = 1e-9
 
 
 def rounds_to_converge(accuracy: Mapping[int, float], rounds: int) -> int | None:
-    """The first round whose trailing 10-round mean is within half a point of the best such mean.
+    """Returns the first round whose trailing 10-round mean accuracy is within 0.005 of the best such mean.
 
-    None if that falls in the last tenth of `rounds`. `accuracy` is by round and lacks those not evaluated.
+    Returns None if that round is in the last tenth of `rounds`. `accuracy` maps each evaluated round to its accuracy.
     """
     means = {
         last: fmean(accuracy[round_] for round_ in range(last - WINDOW + 1, last + 1) if round_ in accuracy)
@@ -29,7 +29,7 @@ def first_to_reach(accuracy: Mapping[int, float], target: float) -> int | None:
 
 
 def parse_target(text: str) -> float:
-    """An accuracy written as 0.6 or 60%."""
+    """Parses an accuracy written as 0.6 or 60%."""
     written = text.strip()
     try:
         target = float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)

@@ -1,4 +1,4 @@
-"""Keeps text in a CSV file from running as a spreadsheet formula."""
+"""Escapes text in a CSV file so that a spreadsheet does not run it as a formula."""
 
 from typing import TypeVar
 
@@ -8,7 +8,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def cell(value: Value) -> Value | str:
-    """Text that a spreadsheet would evaluate gets a leading apostrophe. Numbers and None pass as they are."""
+    """Puts an apostrophe before text that a spreadsheet would evaluate. Numbers and None are returned unchanged."""
     if isinstance(value, str) and (value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA_STARTS)):
         return f"'{value}"
     return value

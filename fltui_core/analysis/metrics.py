@@ -1,4 +1,4 @@
-"""One run's metrics: overall, per device type and per board. docs/reports.md defines each."""
+"""Computes one run's metrics: overall, per device type and per board. docs/reports.md defines them."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -33,7 +33,7 @@ FROM device_rounds WHERE round <= ? GROUP BY device"""
 
 @dataclass(frozen=True)
 class RunMetrics:
-    """A run as it stood when read. A metric that is unknown is None."""
+    """A run's metrics at the time it was read. An unknown metric is None."""
 
     run: Run
     summary: Row
@@ -50,13 +50,17 @@ class RunMetrics:
 
     @property
     def mix(self) -> dict[str, int]:
+        """The number of devices of each type."""
         return dict(Counter(device["device_type"] for device in self.devices))
 
 
 def measure(run: Run, target: float | None = None) -> RunMetrics:
-    """`target` is an accuracy, from 0 to 1, to find the cost of."""
+    """Computes a run's metrics.
+
+    If `target`, an accuracy from 0 to 1, is given, they include the cost of reaching it.
+    """
     summary = run.summary()
-    until = [summary["rounds_completed"]]  # A live run goes on while it is read.
+    until = [summary["rounds_completed"]]  # A live run may finish more rounds while it is read.
     rounds = run.query(
         """SELECT round, accuracy, loss, started_at, ended_at, bytes_down + bytes_up AS bytes, energy_j
         FROM rounds WHERE round <= ? ORDER BY round""",
@@ -77,7 +81,7 @@ def measure(run: Run, target: float | None = None) -> RunMetrics:
         rounds=rounds,
         work=work,
         readings={row["device"]: row for row in run.query(_READINGS, until)},
-        overall=_learning(rounds, target) | _task_means(work) | _own_models(run, until),
+        overall=_learning(rounds, target) | _task_means(work) | _local_model_metrics(run, until),
         device_types={
             name: _task_means(by_type.get(name, [])) for name in grouped(devices, lambda d: d["device_type"])
         },
@@ -93,7 +97,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def mean_of(work: Sequence[Row], column: str) -> float | None:
-    """The mean over those client rounds in `work` that have a reading."""
+    """Returns the mean of `column` over the client rounds in `work` that have a value for it."""
     count = sum(row[f"{column}_count"] for row in work)
     return sum(row[column] for row in work) / count if count else None
 
@@ -119,12 +123,13 @@ def _learning(rounds: list[Row], target: float | None) -> Metrics:
 
 
 def cost_to_reach(rounds: list[Row], target: float) -> Metrics:
+    """Returns the rounds, time, bytes and energy used until accuracy first reached `target` (None if it never did)."""
     reached = first_to_reach({row["round"]: row["accuracy"] for row in rounds if row["accuracy"] is not None}, target)
     return {"target_rounds": reached} | {f"target_{key}": cost for key, cost in _cost(rounds, reached).items()}
 
 
 def _cost(rounds: list[Row], last: int | None) -> Metrics:
-    """What the run had spent by the end of round `last`."""
+    """Returns the time, bytes and energy that the run had used by the end of round `last`."""
     if not last:
         return dict.fromkeys(("time_s", "bytes", "energy_j"))
     energy = [row["energy_j"] for row in rounds[:last]]
@@ -135,7 +140,8 @@ def _cost(rounds: list[Row], last: int | None) -> Metrics:
     }
 
 
-def _own_models(run: Run, until: list[int]) -> Metrics:
+def _local_model_metrics(run: Run, until: list[int]) -> Metrics:
+    """Returns the mean and variance of the accuracies of the clients' local models, when they were last scored."""
     scores = run.query("SELECT * FROM scores WHERE round = (SELECT max(round) FROM scores WHERE round <= ?)", until)
     metrics: Metrics = {}
     for name, column in (("device_accuracy", "accuracy"), ("own_accuracy", "own_accuracy")):

@@ -1,4 +1,4 @@
-"""Finds boards that behave unlike their twins: boards of one type that train the same model in one run."""
+"""Finds outlier boards by comparing boards of the same type that train the same model in one run."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,7 @@ from fltui_core.store.reader import Row
 MIN_CLIENT_ROUNDS = 3
 MIN_TIME_RATIO = 1.2
 MIN_GAP = {"train_s": 0.05, "transfer_s": 0.05, "mem_pct": 15.0, "temp_c": 10.0}
-_MAX_DEVIATIONS = 5  # Median absolute deviations: about 3.4 standard ones.
+_MAX_DEVIATIONS = 5  # Median absolute deviations: about 3.4 standard deviations.
 _MAX_STANDARD_ERRORS = 3
 _WORDS = {
     "train_s": "trains in {:.3g} s, against {:.3g} s",
@@ -23,6 +23,8 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class Outlier:
+    """A board whose `value` for a metric is far from the `typical` value of comparable boards."""
+
     run_id: str
     device: str
     device_type: str
@@ -36,18 +38,20 @@ class Outlier:
 
 
 def find_outliers(run: RunMetrics) -> list[Outlier]:
-    seasoned = [row for row in run.work if row["tasks"] >= MIN_CLIENT_ROUNDS]
+    eligible = [row for row in run.work if row["tasks"] >= MIN_CLIENT_ROUNDS]
     return [
         Outlier(run.run.id, device, device_type, metric, value, typical)
-        for (device_type, _), twins in grouped(seasoned, lambda row: (row["device_type"], row["model"])).items()
+        for (device_type, _), peers in grouped(eligible, lambda row: (row["device_type"], row["model"])).items()
         for metric in MIN_GAP
         if metric != "transfer_s"
-        or run.summary["timing"] != "modelled"  # There it is only a place in the server's line.
-        for device, value, typical in _odd_ones({row["device"]: row for row in twins}, run.readings, metric)
+        or run.summary["timing"] != "modelled"  # A modelled transfer time only reflects the server's queue order.
+        for device, value, typical in _outliers_for_metric({row["device"]: row for row in peers}, run.readings, metric)
     ]
 
 
-def _odd_ones(work: Mapping[str, Row], readings: Mapping[str, Row], metric: str) -> Iterator[tuple[str, float, float]]:
+def _outliers_for_metric(
+    work: Mapping[str, Row], readings: Mapping[str, Row], metric: str
+) -> Iterator[tuple[str, float, float]]:
     found = {
         device: readings.get(device, {}).get(metric) if metric == "temp_c" else mean_of([row], metric)
         for device, row in work.items()
@@ -58,7 +62,7 @@ def _odd_ones(work: Mapping[str, Row], readings: Mapping[str, Row], metric: str)
     typical = median_low(values.values())
     gaps = {device: gap for device, gap in _far_from_median(values).items() if abs(gap) >= MIN_GAP[metric]}
     if metric.endswith("_s"):
-        gaps = {device: gap for device, gap in gaps.items() if _is_clear(work[device], metric, gap, typical)}
+        gaps = {device: gap for device, gap in gaps.items() if _is_significant(work[device], metric, gap, typical)}
     if metric == "train_s":
         # More data explains a longer round, and less data a longer time per sample; only the board explains both.
         pace = {device: value / max(1, mean_of([work[device]], "samples") or 0) for device, value in values.items()}
@@ -68,7 +72,11 @@ def _odd_ones(work: Mapping[str, Row], readings: Mapping[str, Row], metric: str)
 
 
 def _far_from_median(values: Mapping[str, float]) -> dict[str, float]:
-    """The lower median makes the better half the norm when twins split evenly, as two always do."""
+    """Returns the distance from the median of each value that is unusually far from it.
+
+    It uses the lower median, so that the better half counts as normal when the boards split evenly, as two boards
+    always do.
+    """
     typical = median_low(values.values())
     deviation = median_low(abs(value - typical) for value in values.values())
     return {
@@ -78,8 +86,8 @@ def _far_from_median(values: Mapping[str, float]) -> dict[str, float]:
     }
 
 
-def _is_clear(row: Row, metric: str, gap: float, typical: float) -> bool:
-    """Large, and steady enough that it is not one bad round."""
+def _is_significant(row: Row, metric: str, gap: float, typical: float) -> bool:
+    """Whether the gap is large, and consistent enough that one bad round does not explain it."""
     mean = typical + gap
     variance = max(0.0, (mean_of([row], f"{metric}_squared") or 0) - mean**2)
     error = math.sqrt(variance / max(1, row[f"{metric}_count"] - 1))

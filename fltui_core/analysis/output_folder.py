@@ -1,4 +1,4 @@
-"""Writes a report's files into a folder, replacing only those that an earlier report wrote and nobody has changed."""
+"""Writes a report's files into a folder. It replaces only unedited files that an earlier report wrote."""
 
 import hashlib
 import json
@@ -14,7 +14,10 @@ _ELSEWHERE = "Move it away, or choose another folder with --out."
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Files are by relative path. Nothing is written unless all may be. An earlier report's other files are removed."""
+    """Writes `files`, which are keyed by relative path, and removes an earlier report's other files.
+
+    It writes nothing if any of them would replace a file that was edited or is not from a report.
+    """
     try:
         owned = _owned(folder)
         for name in files:
@@ -24,7 +27,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         for parent in sorted({(folder / name).parent for name in files}):
             parent.mkdir(parents=True, exist_ok=True)
         digests = {name: _digest(content) for name, content in files.items()}
-        _record(folder, [*owned.items(), *digests.items()])  # If cut short, both the old and the new are ours.
+        _record(folder, [*owned.items(), *digests.items()])  # Lists both, in case writing is interrupted.
         for name, content in files.items():
             _replace(folder / name, content)
         for name in owned.keys() - files.keys():
@@ -35,7 +38,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def _owned(folder: Path) -> dict[str, str]:
-    """The digests of the files that are still as a report left them."""
+    """Returns the digests of the files that an earlier report wrote and that have not changed since."""
     try:
         listed = {(name, digest) for name, digest in json.loads((folder / MANIFEST).read_bytes())["files"]}
     except FileNotFoundError:

@@ -17,19 +17,21 @@ LEVELS = {
     **dict.fromkeys(("fedavg", "fedprox", "fedbuff"), "homogeneous"),
 }
 _LIMITS = ("computation", "communication", "memory")
-# What a method brings with it. All else must be equal within a ranking.
+# Settings that belong to a method, and so may differ within a ranking. All other settings must be equal.
 _OPTIMISER = ("optimizer", "lr", "momentum", "weight_decay", "clip_norm")
-_OWN = ("algorithm.", "model.", "data.public", "versions.", *(f"train.{key}" for key in _OPTIMISER))
+_METHOD_SETTINGS = ("algorithm.", "model.", "data.public", "versions.", *(f"train.{key}" for key in _OPTIMISER))
 _AS_BASELINE = ("data.", "clients.count", "clients.fraction", "rounds", "train.epochs", "train.batch_size")
 
 
 @dataclass(frozen=True)
 class Standing:
+    """One algorithm's results in a ranking."""
+
     experiment: Experiment
     name: str
     accuracy: Spread
     metrics: Averages  # accuracy, the costs to the target, stability and effectiveness
-    one_model: bool  # so that its stability is zero by construction
+    one_model: bool  # All clients share one model, so its stability is zero by construction.
     sizes: dict[str, float]  # the share of clients that hold each, the largest first
 
     @property
@@ -41,41 +43,47 @@ class Standing:
         return ", ".join(f"{share:.0%} {size}" for size, share in self.sizes.items())
 
     def ties_with(self, other: "Standing") -> bool:
-        """Whether their spreads over seeds, together, cover the gap."""
+        """Whether the gap in mean accuracy is at most the sum of the two standard deviations over seeds."""
         return abs(self.accuracy.mean - other.accuracy.mean) <= (self.accuracy.std or 0) + (other.accuracy.std or 0)
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """The algorithms that ran under the same constraints on the same data, ordered by accuracy."""
+
     title: str
     target: float | None
     standings: list[Standing]  # the most accurate first
 
     @property
     def leaders(self) -> list[Standing]:
-        return [own for own in self.standings if own.ties_with(self.standings[0])]
+        """The most accurate standing, and those that tie with it."""
+        return [standing for standing in self.standings if standing.ties_with(self.standings[0])]
 
     def place(self, standing: Standing) -> str:
-        """Those that tie for the lead share it."""
+        """Returns the place as text. Standings that tie for the lead all get "1="."""
         leaders = self.leaders
         return "1=" if standing in leaders and len(leaders) > 1 else str(self.standings.index(standing) + 1)
 
     def levels(self) -> list[tuple[str, float, list[Standing]]]:
-        """Each level of heterogeneity with the mean accuracy of its methods, the best first."""
-        groups = grouped(self.standings, lambda own: own.level)
-        means = [(level, fmean(each.accuracy.mean for each in own), own) for level, own in groups.items()]
+        """Returns each level of heterogeneity with its methods' mean accuracy and standings, the best level first."""
+        groups = grouped(self.standings, lambda standing: standing.level)
+        means = [
+            (level, fmean(member.accuracy.mean for member in members), members) for level, members in groups.items()
+        ]
         return sorted(means, key=lambda row: -row[1])
 
     def recommendation(self) -> str:
+        """Returns advice on which algorithm to use, or says why the results do not decide that."""
         (best, second, *_), leaders = self.standings, self.leaders
         if len(leaders) > 1:
-            names = f"{', '.join(own.name for own in leaders[:-1])} and {leaders[-1].name}"
-            seeded = all(own.accuracy.std is not None for own in leaders)
+            names = f"{', '.join(standing.name for standing in leaders[:-1])} and {leaders[-1].name}"
+            seeded = all(standing.accuracy.std is not None for standing in leaders)
             verdict = f"{names} tie" + ": the spread over seeds covers the gap." * seeded + "." * (not seeded)
             timed = [
-                (time.mean, own)
-                for own in leaders
-                if (time := own.metrics.get("target_time_s")) and time.runs == time.of
+                (time.mean, standing)
+                for standing in leaders
+                if (time := standing.metrics.get("target_time_s")) and time.runs == time.of
             ]
             if not timed:
                 return verdict
@@ -90,16 +98,18 @@ class Ranking:
 
 
 def rank(experiments: Sequence[Experiment], target: float | None = None) -> list[Ranking]:
-    """`target` takes the place of the scenarios' own. Unfinished runs are in no ranking."""
-    finished = [each for each in experiments if each.finished and each.overall["accuracy"]]
-    baselines = [each for each in finished if "baseline" in (each.first.meta.get("sweep_values") or {})]
-    groups = grouped(filter(_limits, finished), lambda each: json.dumps(_setting(each), sort_keys=True))
-    contests = [group for group in groups.values() if len(group) > 1]
+    """Ranks the finished experiments that can be compared. If given, `target` overrides the scenarios' targets."""
+    finished = [experiment for experiment in experiments if experiment.finished and experiment.overall["accuracy"]]
+    baselines = [
+        experiment for experiment in finished if "baseline" in (experiment.first.meta.get("sweep_values") or {})
+    ]
+    groups = grouped(filter(_limits, finished), lambda experiment: json.dumps(_setting(experiment), sort_keys=True))
+    comparable = [group for group in groups.values() if len(group) > 1]
     rankings = []
-    for group, title in zip(contests, _titles([group[0] for group in contests]), strict=True):
+    for group, title in zip(comparable, _titles([group[0] for group in comparable]), strict=True):
         goal = target or group[0].settings.get("evaluate.target")
-        standings = [_standing(each, _name(each, group), goal, baselines) for each in group]
-        rankings.append(Ranking(title, goal, sorted(standings, key=lambda own: -own.accuracy.mean)))
+        standings = [_standing(experiment, _name(experiment, group), goal, baselines) for experiment in group]
+        rankings.append(Ranking(title, goal, sorted(standings, key=lambda standing: -standing.accuracy.mean)))
     return rankings
 
 
@@ -109,25 +119,23 @@ def _limits(experiment: Experiment) -> str:
 
 
 def _setting(experiment: Experiment) -> Row:
-    return {key: value for key, value in experiment.factors.items() if not key.startswith(_OWN)}
+    return {key: value for key, value in experiment.factors.items() if not key.startswith(_METHOD_SETTINGS)}
 
 
 def _titles(examples: Sequence[Experiment]) -> list[str]:
-    titles = {each: f"{basename(each.settings['data.dataset'])} under {_limits(each)}" for each in examples}
+    titles = {example: f"{basename(example.settings['data.dataset'])} under {_limits(example)}" for example in examples}
     for alike in grouped(examples, titles.__getitem__).values():
-        for each, rest in zip(alike, short_names(list(map(_setting, alike))), strict=True):
-            titles[each] += f", {rest}" * bool(rest)
+        for example, rest in zip(alike, short_names(list(map(_setting, alike))), strict=True):
+            titles[example] += f", {rest}" * bool(rest)
     return list(titles.values())
 
 
 def _name(experiment: Experiment, group: Sequence[Experiment]) -> str:
     name = basename(experiment.settings["algorithm.name"])
-    alike = [each for each in group if basename(each.settings["algorithm.name"]) == name]
+    alike = [other for other in group if basename(other.settings["algorithm.name"]) == name]
     if len(alike) == 1:
         return name
-    return (
-        f"{name} ({short_names([each.settings for each in alike])[alike.index(experiment)] or experiment.first.run.id})"
-    )
+    return f"{name} ({short_names([e.settings for e in alike])[alike.index(experiment)] or experiment.first.run.id})"
 
 
 def _standing(experiment: Experiment, name: str, target: float | None, baselines: Sequence[Experiment]) -> Standing:
@@ -148,15 +156,20 @@ def _standing(experiment: Experiment, name: str, target: float | None, baselines
 
 
 def _effectiveness(experiment: Experiment, baselines: Sequence[Experiment]) -> Spread | None:
-    """The gain, seed by seed, over the most alike baseline that trained as long on the same data."""
+    """Returns the accuracy gain over a baseline, paired by seed.
 
-    def task(each: Experiment) -> Row:
-        return {key: own for key, own in each.traits.items() if key.startswith(_AS_BASELINE) and key != "data.public"}
+    The baseline is the most similar one that trained for as long on the same data.
+    """
 
-    def likeness(each: Experiment) -> int:
-        return sum(experiment.settings.get(key) == value for key, value in each.settings.items())
+    def task(other: Experiment) -> Row:
+        return {
+            key: value for key, value in other.traits.items() if key.startswith(_AS_BASELINE) and key != "data.public"
+        }
 
-    if not (fitting := [each for each in baselines if task(each) == task(experiment)]):
+    def likeness(other: Experiment) -> int:
+        return sum(experiment.settings.get(key) == value for key, value in other.settings.items())
+
+    if not (fitting := [other for other in baselines if task(other) == task(experiment)]):
         return None
     baseline = max(fitting, key=likeness)
     floor = {seed: run.overall["accuracy"] for seed, run in zip(baseline.seeds, baseline.runs, strict=True)}

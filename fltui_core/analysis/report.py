@@ -1,4 +1,4 @@
-"""Puts a comparison's tables and figures into one HTML page, and into files of their own."""
+"""Writes a comparison's tables and figures into one HTML page, and also as separate files."""
 
 import base64
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ MAX_FIGURES_OF_A_KIND = 12
 
 _ROUND = "a finished round"
 _CLIENTS = "finished runs that differ only in their number of clients"
-# By section: each kind of figure's file name, how it is drawn, and what it cannot do without.
+# By section: each kind of figure's file name, the function that draws it, and the data that it needs.
 _FIGURES: dict[str, list[tuple[str, Callable[[Comparison], Iterator[Drawing]], str]]] = {
     "Ranking": [
         ("accuracy-against-time", ranking.accuracy_against_time, "evaluate.target or --target"),
@@ -58,7 +58,7 @@ class _Picture:
 
 
 def write_report(comparison: Comparison, folder: Path, figure_format: str = "svg") -> Path:
-    """Returns the page's path. `figure_format`, svg or pdf, is that of the figures' own files."""
+    """Writes the report and returns the page's path. `figure_format`, svg or pdf, is for the separate figure files."""
     tables = _tables(comparison)
     files = {
         f"tables/{table.name}.{suffix}": write(table).encode(errors="backslashreplace")
@@ -114,13 +114,13 @@ def _page(
     environment.filters["line"] = one_line
     shared = {key: value for key, value in experiments[0].settings.items() if key not in comparison.differing}
     return environment.get_template("page.html").render(
-        names=list(dict.fromkeys(each.settings["name"] for each in experiments)),
+        names=list(dict.fromkeys(experiment.settings["name"] for experiment in experiments)),
         descriptions=list(
             filter(None, dict.fromkeys(e.first.meta["scenario"].get("description") for e in experiments))
         ),
         comparison=comparison,
-        run_count=sum(len(each.runs) for each in experiments),
-        timing=timing_sentence(each.timing for each in experiments),
+        run_count=sum(len(experiment.runs) for experiment in experiments),
+        timing=timing_sentence(experiment.timing for experiment in experiments),
         tables=tables,
         pictures=pictures,
         left_out=left_out,

@@ -1,4 +1,4 @@
-"""Text as every format of a report needs it."""
+"""Text helpers that all report formats share."""
 
 from collections.abc import Iterable
 
@@ -10,12 +10,13 @@ _TIMINGS = {
 
 
 def one_line(text: str) -> str:
-    """Runs of white space become one space, and control codes, which XML and TeX refuse, are spelled out."""
+    """Collapses white space to single spaces, and escapes control codes, which XML and TeX do not accept."""
     line = " ".join(text.split())
     return line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 
 
 def timing_sentence(timings: Iterable[str]) -> str:
+    """Returns a sentence that says whether the times are measured, emulated or modelled."""
     kinds = list(dict.fromkeys(timings))
     if len(kinds) == 1:
         return f"Times are {_TIMINGS[kinds[0]]}."

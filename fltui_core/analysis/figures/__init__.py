@@ -1,1 +1,1 @@
-"""A report's figures, drawn with matplotlib and no display."""
+"""Draws a report's figures with matplotlib. No display is needed."""

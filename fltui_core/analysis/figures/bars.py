@@ -1,4 +1,4 @@
-"""Bars: time to converge, and training and exchange time by device type."""
+"""Bar charts of the time to converge or reach a target, and of training and exchange time by device type."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -42,23 +42,32 @@ def target(comparison: Comparison) -> Iterator[Drawing]:
 
 
 def by_device_type(comparison: Comparison) -> Iterator[Drawing]:
-    everyone = [(each, name) for each in comparison.experiments if each.first.rounds for name in each.device_types]
-    types = list(dict.fromkeys(name for _, name in everyone))
-    for rows in chunks(everyone, MAX_BARS):
-        shown = [each for each, _ in rows]
-        names = [_type_within(name, each, shown) for each, name in rows]
-        short = any(not comparison.published[each].full_length for each in shown if each in comparison.published)
+    all_rows = [
+        (experiment, name)
+        for experiment in comparison.experiments
+        if experiment.first.rounds
+        for name in experiment.device_types
+    ]
+    types = list(dict.fromkeys(name for _, name in all_rows))
+    for rows in chunks(all_rows, MAX_BARS):
+        shown = [experiment for experiment, _ in rows]
+        names = [_type_within(name, experiment, shown) for experiment, name in rows]
+        short = any(
+            not comparison.published[experiment].full_length
+            for experiment in shown
+            if experiment in comparison.published
+        )
         note = f"The paper ran {ROUNDS} rounds; not all of the runs beside it did." if short else ""
         figure, panels = canvas("Training and exchange time by device type", shown, rows_height(names), 2, note)
         label_rows(panels[0], names)
         for axes, key in zip(panels, ("train_s", "exchange_s"), strict=True):
             bars = [
                 _Bar(
-                    each.device_types[name][key],
+                    experiment.device_types[name][key],
                     COLOURS[types.index(name) % len(COLOURS)],
-                    _published(comparison, each, key, name),
+                    _published(comparison, experiment, key, name),
                 )
-                for each, name in rows
+                for experiment, name in rows
             ]
             _draw(axes, METRICS[key], bars)
         yield Drawing(figure, "Exchange time includes waiting for slower clients.")
@@ -72,16 +81,21 @@ def _type_within(device_type: str, experiment: Experiment, shown: Sequence[Exper
 
 def _rounds_and_time(comparison: Comparison, goal: str, title: str, about: str) -> Iterator[Drawing]:
     rounds, time = f"{goal}_rounds", f"{goal}_time_s"
-    for shown in chunks([each for each in comparison.experiments if each.overall["accuracy"]], MAX_BARS):
-        names = [name_of(each.label, each, shown) for each in shown]
+    for shown in chunks(
+        [experiment for experiment in comparison.experiments if experiment.overall["accuracy"]], MAX_BARS
+    ):
+        names = [name_of(experiment.label, experiment, shown) for experiment in shown]
         figure, [left, right] = canvas(title, shown, rows_height(names), panels=2)
         label_rows(left, names)
         _draw(
             left,
             METRICS[rounds],
-            [_Bar(e.overall[rounds], COLOURS[0], _published(comparison, e, rounds)) for e in shown],
+            [
+                _Bar(experiment.overall[rounds], COLOURS[0], _published(comparison, experiment, rounds))
+                for experiment in shown
+            ],
         )
-        times = [_Bar(each.overall[time], COLOURS[1], None) for each in shown]
+        times = [_Bar(experiment.overall[time], COLOURS[1], None) for experiment in shown]
         unit, seconds = time_unit(max((bar.value.mean for bar in times if bar.value), default=0))
         _draw(right, Column(time, f"Time ({unit})", numeric=True, scale=1 / seconds), times)
         yield Drawing(figure, about)
@@ -97,7 +111,7 @@ def _published(
 
 
 def _draw(axes: Axes, column: Column, bars: Sequence[_Bar]) -> None:
-    """Each bar has its figure at its end. A published one goes in grey under ours."""
+    """Draws horizontal bars, each labelled with its value. A published value is a grey bar below ours."""
     drawn: list[tuple[float, float, float, str, float, str]] = []
     for row, (value, colour, published) in enumerate(bars):
         y, height = (row, 0.62) if published is None else (row - 0.21, 0.4)

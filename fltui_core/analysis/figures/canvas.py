@@ -1,4 +1,4 @@
-"""What all figures share: their style, their footer, and how they become files."""
+"""The code that all figures share: their style, titles and legends, and rendering to a file."""
 
 import io
 import textwrap
@@ -17,7 +17,7 @@ from fltui_core.analysis.tables.model import CAVEAT_MARK, marked
 from fltui_core.analysis.text import one_line, timing_sentence
 
 WIDTH = 6.4  # inches
-# Okabe and Ito's palette, which stays distinct with colour blindness, less its yellow.
+# Okabe and Ito's palette, which stays distinct with colour blindness, without its yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
 MAX_BARS = 24
 _LINE_HEIGHT = 0.17
@@ -43,6 +43,8 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Drawing:
+    """A matplotlib figure and its caption."""
+
     figure: Figure
     caption: str
 
@@ -63,7 +65,7 @@ class Drawing:
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Draw and render within this, so that no matplotlibrc changes a report."""
+    """Applies the report's style. Draw and render inside it, so that a user's matplotlibrc has no effect."""
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
@@ -72,11 +74,14 @@ def styled() -> Iterator[None]:
 def canvas(
     title: str, experiments: Iterable[Experiment], height: float = 3.2, panels: int = 1, note: str = ""
 ) -> tuple[Figure, list[Axes]]:
-    """A figure whose subtitle says how its times were come by, so that it still does on its own."""
+    """Creates a figure and its axes.
+
+    The subtitle says whether times were measured, emulated or modelled, so that the figure is clear outside the report.
+    """
     shown = list(experiments)
-    caveats = f"{CAVEAT_MARK} has caveats in the report." if any(each.caveats for each in shown) else ""
+    caveats = f"{CAVEAT_MARK} has caveats in the report." if any(experiment.caveats for experiment in shown) else ""
     heading = textwrap.fill(shorten(title, 160), 76)
-    subtitle = textwrap.fill(f"{timing_sentence(each.timing for each in shown)} {note} {caveats}", 104)
+    subtitle = textwrap.fill(f"{timing_sentence(experiment.timing for experiment in shown)} {note} {caveats}", 104)
     top = 0.12 + _LINE_HEIGHT * (heading.count("\n") + 1)
     margin = top + 0.13 * (subtitle.count("\n") + 1) + 0.03
     height += margin
@@ -88,7 +93,7 @@ def canvas(
 
 
 def add_legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
-    """Below the axes, in as many columns as fit, with the figure grown to hold it."""
+    """Adds a legend below the axes, in as many columns as fit, and makes the figure taller to hold it."""
     texts = [textwrap.fill(text, 90) for _, text in entries]
     columns = max(1, min(len(texts), 106 // (max(map(len, texts)) + 8)))
     lines = -(-sum(text.count("\n") + 1 for text in texts) // columns)
@@ -97,19 +102,19 @@ def add_legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
 
 
 def name_of(label: str, experiment: Experiment, among: Iterable[Experiment]) -> str:
-    """`label` with its caveat mark, and with its timing where the figure mixes several."""
+    """Returns `label` with its caveat mark, and with the experiment's timing if the figure mixes several timings."""
     mixed = any(other.timing != experiment.timing for other in among) and experiment.timing not in label
     return marked(f"{shorten(label)}, {experiment.timing}" if mixed else shorten(label), experiment)
 
 
 def shorten(text: str, limit: int = 100) -> str:
-    """Keeps both ends, since names often differ only at the end."""
+    """Cuts the middle out of a long text. It keeps both ends, since names often differ only at the end."""
     line = one_line(text)
     return line if len(line) <= limit else f"{line[: limit // 2]}…{line[-(limit // 2) + 1 :]}"
 
 
 def label_rows(axes: Axes, names: Sequence[str]) -> None:
-    """One name for each horizontal bar, the first on top."""
+    """Labels each horizontal bar with a name, with the first at the top."""
     axes.set_yticks(range(len(names)), [textwrap.fill(name, 38) for name in names], fontsize=8)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
@@ -120,6 +125,6 @@ def rows_height(names: Sequence[str]) -> float:
 
 
 def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
-    """As few and as even as can be."""
+    """Splits `items` into the fewest chunks of at most `size` items, as equal in length as possible."""
     count = -(-len(items) // size)
     return [items[len(items) * part // count : len(items) * (part + 1) // count] for part in range(count)]

@@ -1,4 +1,4 @@
-"""Accuracy and loss as training goes on."""
+"""Line charts of test accuracy and loss during training."""
 
 from collections.abc import Iterator, Sequence
 
@@ -30,19 +30,25 @@ def accuracy_over_time(comparison: Comparison) -> Iterator[Drawing]:
 
 
 def time_unit(longest_s: float) -> tuple[str, int]:
+    """Returns a suitable unit for times up to `longest_s`, and its length in seconds."""
     return ("h", 3600) if longest_s > 3 * 3600 else ("min", 60) if longest_s > 600 else ("s", 1)
 
 
 def _curves(comparison: Comparison, metric: str, title: str, by_time: bool) -> Iterator[Drawing]:
-    drawable = [each for each in comparison.experiments if each.overall[metric]]
-    for dataset, on_dataset in grouped(drawable, lambda each: each.settings["data.dataset"]).items():
+    drawable = [experiment for experiment in comparison.experiments if experiment.overall[metric]]
+    for dataset, on_dataset in grouped(drawable, lambda experiment: experiment.settings["data.dataset"]).items():
         for facet in _facets(on_dataset):
             heading = f"{title} {'over time' if by_time else 'by round'}: {dataset}"
             figure, [axes] = canvas(heading, facet)
-            unit, seconds = time_unit(max(run.overall["time_s"] or 0 for each in facet for run in each.runs))
+            unit, seconds = time_unit(
+                max(run.overall["time_s"] or 0 for experiment in facet for run in experiment.runs)
+            )
             entries = [
-                (_draw(axes, each, metric, seconds if by_time else None, index), name_of(each.label, each, facet))
-                for index, each in enumerate(facet)
+                (
+                    _draw(axes, experiment, metric, seconds if by_time else None, index),
+                    name_of(experiment.label, experiment, facet),
+                )
+                for index, experiment in enumerate(facet)
             ]
             if metric == "accuracy" and comparison.target is not None:
                 entries.append((axes.axhline(comparison.target, color="#555555", linewidth=0.7), "target"))
@@ -51,32 +57,38 @@ def _curves(comparison: Comparison, metric: str, title: str, by_time: bool) -> I
             axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=not by_time))
             axes.grid()
             add_legend(figure, entries)
-            yield Drawing(figure, _CAPTION if any(len(each.runs) > 1 for each in facet) else "")
+            yield Drawing(figure, _CAPTION if any(len(experiment.runs) > 1 for experiment in facet) else "")
 
 
 def _facets(experiments: Sequence[Experiment]) -> list[Sequence[Experiment]]:
-    """Groups few enough to tell apart by colour: if a few will do, each of experiments that differ in one factor."""
+    """Splits the experiments into groups that are small enough to tell apart by colour.
+
+    Each group holds experiments that differ in one factor, unless that would need too many groups.
+    """
     plain = chunks(experiments, len(COLOURS))
     if not 1 < len(plain) <= _MAX_FACTOR_FACETS:
         return plain
     series = [
         alike
-        for factor in differing([each.factors for each in experiments])
+        for factor in differing([experiment.factors for experiment in experiments])
         for alike in alike_but_for(experiments, [factor])
         if 1 < len(alike) <= len(COLOURS)
     ]
     facets: list[Sequence[Experiment]] = []
     left = list(experiments)
     for alike in sorted(series, key=len, reverse=True):
-        if any(each in left for each in alike):
+        if any(experiment in left for experiment in alike):
             facets.append(alike)
-            left = [each for each in left if each not in alike]
+            left = [experiment for experiment in left if experiment not in alike]
     facets += chunks(left, len(COLOURS))
     return facets if len(facets) <= _MAX_FACTOR_FACETS else plain
 
 
 def _draw(axes: Axes, experiment: Experiment, metric: str, seconds: int | None, index: int) -> Line2D:
-    """A seed's missing value, as when its loss diverges, leaves a gap: the other seeds do not stand in for it."""
+    """Draws the mean over seeds, with a band of one standard deviation.
+
+    If one seed lacks a value, as when its loss diverges, the line has a gap instead of the mean of the other seeds.
+    """
     values, times = (
         np.array([[row[column] for row in run.rounds] for run in experiment.runs], dtype=float)
         for column in (metric, "ended_at")

@@ -1,4 +1,4 @@
-"""Who holds which labels."""
+"""Heat maps of how many samples of each class each client holds."""
 
 import json
 from collections.abc import Iterator
@@ -16,9 +16,9 @@ _MAX_NAMED_CLASSES = 20
 
 
 def distributions(comparison: Comparison) -> Iterator[Drawing]:
-    """Once for each way of dealing the data, from the experiment with the most clients."""
-    for alike in grouped(comparison.experiments, _dealing).values():
-        experiment = max(alike, key=lambda each: each.first.clients)
+    """Yields one figure for each way of partitioning the data, from the experiment with the most clients."""
+    for alike in grouped(comparison.experiments, _partition_key).values():
+        experiment = max(alike, key=lambda candidate: candidate.first.clients)
         run = experiment.first
         rows = run.run.query("SELECT labels FROM assignments ORDER BY client LIMIT ?", [MAX_CLIENTS])
         counts = np.array([json.loads(row["labels"]) for row in rows]).T
@@ -30,7 +30,7 @@ def distributions(comparison: Comparison) -> Iterator[Drawing]:
             data += f" {experiment.settings['data.alpha']:g}"
         note = f"Seed {experiment.seeds[0]}; {'the first' if clients < run.clients else 'all'} {clients} clients."
         figure, [axes] = canvas(f"Labels by client: {data}", [experiment], 2.9, note=note)
-        # Cells are filled shapes: viewers would blur so small an image.
+        # Cells are drawn as filled shapes, because viewers would blur such a small bitmap.
         edges = np.arange(clients + 1) - 0.5, np.arange(classes + 1) - 0.5
         cells = axes.pcolormesh(*edges, counts, cmap="Blues", vmin=0, rasterized=counts.size > 700)
         figure.colorbar(cells, label="Samples", ticks=MaxNLocator(5, integer=True)).outline.set_visible(False)
@@ -42,6 +42,7 @@ def distributions(comparison: Comparison) -> Iterator[Drawing]:
         yield Drawing(figure, f"From {experiment.label}.")
 
 
-def _dealing(experiment: Experiment) -> str:
+def _partition_key(experiment: Experiment) -> str:
+    """Returns a key that is equal for experiments that partition the same data in the same way."""
     data = {"partitions": experiment.first.clients} | experiment.first.meta["scenario"]["data"] | {"augment": None}
     return json.dumps(data, sort_keys=True)

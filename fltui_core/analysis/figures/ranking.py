@@ -1,4 +1,4 @@
-"""PracMHBench's figures: two metrics against each other for each algorithm, and what the pool's variants cost."""
+"""Draws PracMHBench's figures: one metric against another for each algorithm, and the cost of each model variant."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -25,43 +25,43 @@ def accuracy_against_time(comparison: Comparison) -> Iterator[Drawing]:
 def stability_against_effectiveness(comparison: Comparison) -> Iterator[Drawing]:
     axes = {"effectiveness": "Gain over the smallest model", "stability": "Variance of the devices' accuracies"}
     for ranking in comparison.rankings:
-        if any(own.metrics["effectiveness"] for own in ranking.standings):
+        if any(standing.metrics["effectiveness"] for standing in ranking.standings):
             yield _scatter(ranking, "Stability against effectiveness", axes, "has no baseline")
 
 
 def pool_costs(comparison: Comparison) -> Iterator[Drawing]:
     drawn = set()
-    for ranking in sorted(comparison.rankings, key=lambda own: "memory" not in own.title):
-        pools = [(own, own.experiment.first.meta["pool"]) for own in _by_name(ranking)]
+    for ranking in sorted(comparison.rankings, key=lambda ranking: "memory" not in ranking.title):
+        pools = [(standing, standing.experiment.first.meta["pool"]) for standing in _by_name(ranking)]
         if (key := str([(row["model"], row["flops_per_sample"]) for _, pool in pools for row in pool])) in drawn:
             continue
         drawn.add(key)
-        costs = {key: own for key, own in _POOL_COSTS.items() if pools[0][1][0][key] is not None}
+        costs = {key: scale for key, scale in _POOL_COSTS.items() if pools[0][1][0][key] is not None}
         dataset = pools[0][0].experiment.settings["data.dataset"]
-        figure, _ = canvas(f"The model pool: {dataset}", [own.experiment for own, _ in pools], height=2.6)
+        figure, _ = canvas(f"The model pool: {dataset}", [standing.experiment for standing, _ in pools], height=2.6)
         figure.axes[0].remove()
         for axes, (cost, (title, unit)) in zip(figure.subplots(1, len(costs)), costs.items(), strict=True):
-            for own, pool in pools:
+            for standing, pool in pools:
                 xs, ys = [row["parameters"] / 1e6 for row in pool], [row[cost] / unit for row in pool]
-                axes.plot(xs, ys, linewidth=1, **_look(ranking, own))
+                axes.plot(xs, ys, linewidth=1, **_style(ranking, standing))
             axes.set(xlabel="Parameters (millions)", ylabel=title, xlim=0, ylim=0)
             axes.grid()
-        add_legend(figure, [(Line2D([], [], **_look(ranking, own)), own.name) for own, _ in pools])
+        add_legend(figure, [(Line2D([], [], **_style(ranking, standing)), standing.name) for standing, _ in pools])
         yield Drawing(figure, "Each point is one size, as its algorithm trains it. Memory is estimated.")
 
 
 def _scatter(ranking: Ranking, title: str, titles: dict[str, str], absent: str) -> Drawing:
-    shown, entries = [own.experiment for own in ranking.standings], []
+    shown, entries = [standing.experiment for standing in ranking.standings], []
     figure, [axes] = canvas(f"{title}: {ranking.title}", shown)
-    for own in _by_name(ranking):
-        x, y = (own.metrics[key] for key in titles)
+    for standing in _by_name(ranking):
+        x, y = (standing.metrics[key] for key in titles)
         remark = ""
         if x and y:
-            axes.errorbar(x.mean, y.mean, y.std, x.std, elinewidth=0.8, **_look(ranking, own))
+            axes.errorbar(x.mean, y.mean, y.std, x.std, elinewidth=0.8, **_style(ranking, standing))
             remark = f" ({x.runs} of {x.of} seeds)" * (x.runs < x.of)
-            remark += " (0 by construction)" * (own.one_model and "stability" in titles)
-        name = name_of(own.name, own.experiment, shown) + (remark if x and y else f" ({absent})")
-        entries.append((Line2D([], [], linestyle="", **_look(ranking, own)), name))
+            remark += " (0 by construction)" * (standing.one_model and "stability" in titles)
+        name = name_of(standing.name, standing.experiment, shown) + (remark if x and y else f" ({absent})")
+        entries.append((Line2D([], [], linestyle="", **_style(ranking, standing)), name))
     axes.set(**dict(zip(("xlabel", "ylabel"), titles.values(), strict=True)))
     axes.grid()
     add_legend(figure, entries)
@@ -69,10 +69,10 @@ def _scatter(ranking: Ranking, title: str, titles: dict[str, str], absent: str) 
 
 
 def _by_name(ranking: Ranking) -> list[Standing]:
-    """So that an algorithm keeps its colour from one ranking to the next."""
-    return sorted(ranking.standings, key=lambda own: (own.level, own.name))
+    """Sorts by level and name, so that an algorithm has the same colour in every ranking."""
+    return sorted(ranking.standings, key=lambda standing: (standing.level, standing.name))
 
 
-def _look(ranking: Ranking, standing: Standing) -> dict[str, Any]:
+def _style(ranking: Ranking, standing: Standing) -> dict[str, Any]:
     colour = COLOURS[_by_name(ranking).index(standing) % len(COLOURS)]
     return {"color": colour, "marker": _MARKERS.get(standing.level, "D"), "markersize": 5}

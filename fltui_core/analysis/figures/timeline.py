@@ -1,4 +1,4 @@
-"""One round, device by device: who works and who waits."""
+"""Draws one round as a timeline that shows when each device works and when it waits."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from fltui_core.analysis.metrics import grouped
 from fltui_core.store.reader import Row
 
 MAX_DEVICES = 64
-# Later phases cover earlier ones: while one client waits, the next may have its turn.
+# Later entries are drawn over earlier ones, because a device may run its next client while the previous one waits.
 _PHASES = {
     "wait": "#e4e4e4",
     "not merged": "#F2A9A0",
@@ -27,9 +27,11 @@ Span = tuple[str, float, float]  # phase, start and length
 
 
 def timelines(comparison: Comparison) -> Iterator[Drawing]:
-    """Once for each fleet, network and model, the most mixed fleets first."""
-    distinct = [alike[0] for alike in grouped((e for e in comparison.experiments if e.first.rounds), _pace).values()]
-    for experiment in sorted(distinct, key=lambda each: -len(each.first.mix)):
+    """Yields one timeline for each combination of fleet, network and model, those with most device types first."""
+    distinct = [
+        alike[0] for alike in grouped((e for e in comparison.experiments if e.first.rounds), _timing_key).values()
+    ]
+    for experiment in sorted(distinct, key=lambda experiment: -len(experiment.first.mix)):
         yield _draw(experiment)
 
 
@@ -38,7 +40,7 @@ def _typical_round(rounds: list[Row]) -> Row:
 
 
 def _spans(task: Row, round_: Row) -> list[Span]:
-    """A phase that was not timed is left out."""
+    """Returns a task's phases, leaving out any that were not timed."""
     spans = [("download", task["started_at"], task["download_s"]), ("upload", task["upload_at"], task["upload_s"])]
     if task["started_at"] is not None and task["download_s"] is not None:
         spans.append(("train", task["started_at"] + task["download_s"], task["train_s"]))
@@ -47,9 +49,10 @@ def _spans(task: Row, round_: Row) -> list[Span]:
     return [*timed, ("wait" if task["status"] == "ok" else "not merged", done_at, max(0, round_["ended_at"] - done_at))]
 
 
-def _pace(experiment: Experiment) -> str:
-    telling = ("devices", "timing", "clients.", "network.", "model.", "algorithm.", "train.", "round.", "constraints.")
-    return repr([item for item in sorted(experiment.traits.items()) if item[0].startswith(telling)])
+def _timing_key(experiment: Experiment) -> str:
+    """Returns a key that is equal for experiments with the same settings that affect a round's timing."""
+    prefixes = ("devices", "timing", "clients.", "network.", "model.", "algorithm.", "train.", "round.", "constraints.")
+    return repr([item for item in sorted(experiment.traits.items()) if item[0].startswith(prefixes)])
 
 
 def _draw(experiment: Experiment) -> Drawing:
@@ -59,7 +62,8 @@ def _draw(experiment: Experiment) -> Drawing:
     tasks = grouped(run.run.query(sql, [round_["round"]]), lambda task: task["device"])
     step = max(1, -(-len(tasks) // MAX_DEVICES))
     rows = [
-        (device, [span for task in own for span in _spans(task, round_)]) for device, own in list(tasks.items())[::step]
+        (device, [span for task in device_tasks for span in _spans(task, round_)])
+        for device, device_tasks in list(tasks.items())[::step]
     ]
     evaluating_at = round_["ended_at"] - (round_["evaluate_s"] or 0)
     aggregating = ("aggregate", evaluating_at - round_["aggregate_s"], round_["aggregate_s"])

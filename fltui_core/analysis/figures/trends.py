@@ -1,4 +1,4 @@
-"""A metric against the number of clients or the bandwidth, across experiments that are otherwise alike."""
+"""Plots a metric against the number of clients or the bandwidth, for experiments that differ in nothing else."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ def _mbps(experiment: Experiment) -> float | None:
     return min(map(parse_rate, limits)) / 1e6 if limits else None
 
 
-_CLIENTS = _Axis("Clients", ("clients.count", "data.partitions"), lambda each: each.first.clients)
+_CLIENTS = _Axis("Clients", ("clients.count", "data.partitions"), lambda experiment: experiment.first.clients)
 _BANDWIDTH = _Axis("Bandwidth per device (Mbps)", _BANDWIDTH_KEYS, _mbps)
 
 
@@ -45,21 +45,25 @@ def accuracy_by_clients(comparison: Comparison) -> Iterator[Drawing]:
 
 
 def _trends(comparison: Comparison, title: str, axis: _Axis, metric: str) -> Iterator[Drawing]:
-    usable = [each for each in comparison.experiments if each.finished and each.overall[metric] and axis.value(each)]
+    usable = [
+        experiment
+        for experiment in comparison.experiments
+        if experiment.finished and experiment.overall[metric] and axis.value(experiment)
+    ]
     lines = [line for line in alike_but_for(usable, axis.keys) if len(set(map(axis.value, line))) > 1]
     names = short_names([line[0].factors_but(axis.keys) for line in lines])
     for part in chunks(list(zip(lines, names, strict=True)), len(COLOURS)):
-        shown = [each for line, _ in part for each in line]
-        datasets = dict.fromkeys(each.settings["data.dataset"] for each in shown)
-        turns = metric == "exchange_s" and any(each.first.meta["takes_turns"] for each in shown)
+        shown = [experiment for line, _ in part for experiment in line]
+        datasets = dict.fromkeys(experiment.settings["data.dataset"] for experiment in shown)
+        turns = metric == "exchange_s" and any(experiment.first.meta["takes_turns"] for experiment in shown)
         note = "Where clients take turns on devices (×), exchange times are not comparable." if turns else ""
         figure, [axes] = canvas(f"{title}: {', '.join(datasets)}", shown, note=note)
         entries = []
         for index, (line, name) in enumerate(part):
-            worst = max(line, key=lambda each: len(each.caveats))
+            worst = max(line, key=lambda experiment: len(experiment.caveats))
             label = name_of(name or worst.factors["devices"], worst, shown)
             entries.append((_draw(axes, line, axis, metric, index), label))
-        ticks = sorted({axis.value(each) or 0 for each in shown})
+        ticks = sorted({axis.value(experiment) or 0 for experiment in shown})
         if ticks[-1] > 10 * ticks[0]:
             axes.set_xscale("log")
             axes.minorticks_off()
@@ -76,9 +80,9 @@ def _trends(comparison: Comparison, title: str, axis: _Axis, metric: str) -> Ite
 
 def _draw(axes: Axes, line: Sequence[Experiment], axis: _Axis, metric: str, index: int) -> Line2D:
     points: list[tuple[float, Spread, bool]] = [
-        (x, value, each.first.meta["takes_turns"])
-        for each in line
-        if (x := axis.value(each)) and (value := each.overall[metric])
+        (x, value, experiment.first.meta["takes_turns"])
+        for experiment in line
+        if (x := axis.value(experiment)) and (value := experiment.overall[metric])
     ]
     points.sort(key=lambda point: point[0])
     xs, ys = [x for x, _, _ in points], [value.mean for _, value, _ in points]

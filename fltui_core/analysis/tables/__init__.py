@@ -1,1 +1,1 @@
-"""A report's tables: what they hold, and how each format writes them."""
+"""Builds a report's tables and writes them in each format."""

@@ -1,4 +1,4 @@
-"""Writes a table as CSV, Markdown or LaTeX. In each, users' text stays text."""
+"""Writes a table as CSV, Markdown or LaTeX. Text from users is escaped in each format."""
 
 import csv
 import io
@@ -30,7 +30,10 @@ _LATEX = str.maketrans(
 
 
 def to_csv(table: Table) -> str:
-    """Numbers in full and in the unit that the column's name gives. An average takes three columns."""
+    """Writes numbers at full precision, in the unit that the column's name gives.
+
+    An averaged metric takes three columns: the mean, the standard deviation and the number of runs.
+    """
     text = io.StringIO()
     writer = csv.writer(text)
     names = [c.key + suffix for c in table.columns for suffix in (("", "_std", "_runs") if c.averaged else ("",))]
@@ -66,7 +69,10 @@ def _markdown(text: str) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """Floats for `\\input`, less blank columns and shrunk to the line if too wide. A long table takes one to a page."""
+    """Writes the table as LaTeX floats for `\\input`, with one float per page if it is long.
+
+    Empty columns are left out, and a table that is wider than the line is shrunk to fit.
+    """
     cells = table.cells()
     filled = [any(column) for column in zip(*cells, strict=True)]
     columns, cells = list(compress(table.shown_columns, filled)), [list(compress(row, filled)) for row in cells]

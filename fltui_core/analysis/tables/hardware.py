@@ -1,4 +1,4 @@
-"""The tables of what the devices are: as real boards described themselves, or as profiles describe the others."""
+"""Builds the hardware tables, from what real boards reported and from the profiles of the other devices."""
 
 from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment
@@ -9,10 +9,10 @@ from fltui_core.store.reader import Row
 
 def hardware(comparison: Comparison) -> Table:
     rows: list[tuple[Experiment, Row]] = []
-    for each in comparison.experiments:
-        described = [_described(each, device) for device in each.first.devices]
+    for experiment in comparison.experiments:
+        described = [_described(experiment, device) for device in experiment.first.devices]
         for alike in grouped(described, lambda row: tuple(row.values())).values():
-            rows.append((each, alike[0] | {"boards": len(alike)}))
+            rows.append((experiment, alike[0] | {"boards": len(alike)}))
     columns = [
         Column("device_type", "Type"),
         Column("boards", "Boards", numeric=True, decimals=0),
@@ -28,9 +28,9 @@ def hardware(comparison: Comparison) -> Table:
     ]
     sources = [
         f"Profile of {device['device_type']}: {device['profile']['source']}"
-        for each in comparison.experiments
-        for device in each.first.devices
-        if not _is_real(each, device)
+        for experiment in comparison.experiments
+        for device in experiment.first.devices
+        if not _is_real(experiment, device)
     ]
     about = "Real boards as they described themselves; emulated and simulated ones as their profiles do."
     return Table("hardware", "Hardware", about, columns, rows, list(dict.fromkeys(sources)))
@@ -38,10 +38,10 @@ def hardware(comparison: Comparison) -> Table:
 
 def power_and_storage(comparison: Comparison) -> Table:
     rows = [
-        (each, (device["hardware"] or {}) | device | each.first.readings.get(device["device"], {}))
-        for each in comparison.experiments
-        for device in each.first.devices
-        if _is_real(each, device)
+        (experiment, (device["hardware"] or {}) | device | experiment.first.readings.get(device["device"], {}))
+        for experiment in comparison.experiments
+        for device in experiment.first.devices
+        if _is_real(experiment, device)
     ]
     columns = [
         Column("device", "Board"),
@@ -60,7 +60,7 @@ def power_and_storage(comparison: Comparison) -> Table:
 
 
 def _is_real(experiment: Experiment, device: Row) -> bool:
-    """What an emulated device says of its hardware is true of the host only."""
+    """Whether the device is a real board. An emulated device reports the host's hardware, not a board's."""
     return experiment.timing == "measured" or (experiment.timing == "emulated" and device["host"] is not None)
 
 

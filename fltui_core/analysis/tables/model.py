@@ -1,4 +1,4 @@
-"""A table, apart from any format, and how each metric is shown."""
+"""Defines tables independently of their output format, and how each metric is displayed."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,16 +13,18 @@ CAVEAT_MARK = "†"
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a table, and how its values are formatted."""
+
     key: str  # its name in CSV
     title: str
     numeric: bool = False
     averaged: bool = False  # over seeds
     decimals: int | None = None  # by default, enough for three or four digits
     scale: float = 1  # from the key's unit to the title's
-    absent: str = ""  # what no value means, where it is a finding
+    absent: str = ""  # shown for a missing value that is itself a result, such as "not converged"
     fixed: str = ""  # shown whatever the value
     csv_only: bool = False  # for what other formats put in notes
-    shown_as: Callable[[Row], "Column"] | None = None  # where each row holds another metric
+    shown_as: Callable[[Row], "Column"] | None = None  # picks the format when the metric varies by row
 
     def text_in(self, row: Row) -> str:
         return (self.shown_as(row) if self.shown_as else self).text(row.get(self.key))
@@ -88,7 +90,7 @@ METRICS = {
 
 @dataclass(frozen=True)
 class Table:
-    """Every row belongs to an experiment, whose label, timing and caveats each format shows with it."""
+    """A table in which every row belongs to an experiment. Each format shows its label, timing and caveats."""
 
     name: str
     title: str
@@ -96,7 +98,7 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[tuple[Experiment, Row]]
     notes: Sequence[str] = field(default_factory=list)
-    labelled: bool = True  # False where its own columns say whose each row is
+    labelled: bool = True  # False leaves out the Experiment column, when other columns identify each row
 
     @property
     def caption(self) -> str:
@@ -104,17 +106,20 @@ class Table:
 
     @property
     def shown_columns(self) -> list[Column]:
-        own = [column for column in self.columns if not column.csv_only]
-        return [*[Column("experiment", "Experiment")] * self.labelled, *own, Column("timing", "Times")]
+        visible = [column for column in self.columns if not column.csv_only]
+        return [*[Column("experiment", "Experiment")] * self.labelled, *visible, Column("timing", "Times")]
 
     def cells(self) -> list[list[str]]:
         first, *others = self.shown_columns
-        rows = [(each, row | {"experiment": each.label, "timing": each.timing}) for each, row in self.rows]
-        return [[marked(first.text_in(row), each), *(c.text_in(row) for c in others)] for each, row in rows]
+        rows = [
+            (experiment, row | {"experiment": experiment.label, "timing": experiment.timing})
+            for experiment, row in self.rows
+        ]
+        return [[marked(first.text_in(row), experiment), *(c.text_in(row) for c in others)] for experiment, row in rows]
 
     def footnotes(self) -> list[str]:
         experiments = dict.fromkeys(experiment for experiment, _ in self.rows)
-        caveats = [caveat_note(each) for each in experiments if each.caveats]
+        caveats = [caveat_note(experiment) for experiment in experiments if experiment.caveats]
         return [one_line(note) for note in (*self.notes, *caveats)]
 
 
@@ -123,4 +128,5 @@ def caveat_note(experiment: Experiment) -> str:
 
 
 def marked(label: str, experiment: Experiment) -> str:
+    """Returns `label`, followed by the caveat mark if the experiment has caveats."""
     return one_line(f"{label} {CAVEAT_MARK}" if experiment.caveats else label)

@@ -1,4 +1,4 @@
-"""The tables of a ranking: by algorithm, and by level of heterogeneity."""
+"""Builds a ranking's tables: one by algorithm, and one by level of heterogeneity."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,11 +23,16 @@ def tables(rankings: list[Ranking]) -> Iterator[Table]:
 def by_algorithm(ranking: Ranking) -> Table:
     rows: list[tuple[Experiment, Row]] = [
         (
-            own.experiment,
-            {"place": ranking.place(own), "algorithm": own.name, "level": own.level, "sizes": own.sizes_text}
-            | {"stability_by_construction": own.one_model, **own.metrics},
+            standing.experiment,
+            {
+                "place": ranking.place(standing),
+                "algorithm": standing.name,
+                "level": standing.level,
+                "sizes": standing.sizes_text,
+            }
+            | {"stability_by_construction": standing.one_model, **standing.metrics},
         )
-        for own in ranking.standings
+        for standing in ranking.standings
     ]
     columns = [
         Column("place", "Place"),
@@ -50,8 +55,11 @@ def by_algorithm(ranking: Ranking) -> Table:
 
 def by_level(ranking: Ranking) -> Table:
     rows: list[tuple[Experiment, Row]] = [
-        (own[0].experiment, {"level": level, "mean_accuracy": mean, "algorithms": ", ".join(each.name for each in own)})
-        for level, mean, own in ranking.levels()
+        (
+            standings[0].experiment,
+            {"level": level, "mean_accuracy": mean, "algorithms": ", ".join(standing.name for standing in standings)},
+        )
+        for level, mean, standings in ranking.levels()
     ]
     columns = [Column("level", "Level"), Column("mean_accuracy", "Mean accuracy", numeric=True, decimals=3)]
     columns += [Column("algorithms", "Algorithms, best first")]

@@ -1,4 +1,4 @@
-"""The tables of what was run and what came of it."""
+"""Builds the tables that list the experiments and their results."""
 
 from collections.abc import Iterator
 
@@ -23,27 +23,27 @@ def experiments(comparison: Comparison) -> Table:
     columns += [Column(key, key) for key in comparison.differing]
     rows = [
         (
-            each,
-            {key: setting_text(each.settings.get(key)) for key in comparison.differing}
+            experiment,
+            {key: setting_text(experiment.settings.get(key)) for key in comparison.differing}
             | {
-                "devices": each.traits["devices"],
-                "clients": each.first.clients,
-                "seeds": ", ".join(map(str, each.seeds)),
+                "devices": experiment.traits["devices"],
+                "clients": experiment.first.clients,
+                "seeds": ", ".join(map(str, experiment.seeds)),
             }
-            | {key: each.first.summary[key] for key in ("status", "rounds_completed")},
+            | {key: experiment.first.summary[key] for key in ("status", "rounds_completed")},
         )
-        for each in comparison.experiments
+        for experiment in comparison.experiments
     ]
     about = "Finished runs that differ by seed alone form one experiment. Only the settings that differ are shown."
     return Table("experiments", "Experiments", about, columns, rows, comparison.missing)
 
 
 def overall(comparison: Comparison) -> Iterator[Table]:
-    """The tables with one row of metrics for each experiment."""
-    everyone = comparison.experiments
+    """Yields the tables that have one row of metrics for each experiment."""
+    all_experiments = comparison.experiments
 
-    def table(name: str, title: str, about: str, *keys: str, of: list[Experiment] = everyone) -> Table:
-        columns, rows = [METRICS[key] for key in keys], [(each, each.overall) for each in of]
+    def table(name: str, title: str, about: str, *keys: str, of: list[Experiment] = all_experiments) -> Table:
+        columns, rows = [METRICS[key] for key in keys], [(experiment, experiment.overall) for experiment in of]
         return Table(name, title, about, columns, rows, _notes(of, utilisation="cpu_pct" in keys))
 
     about = "Final test accuracy, and means per client and round. Utilisation is averaged over training only."
@@ -55,17 +55,21 @@ def overall(comparison: Comparison) -> Iterator[Table]:
         about = f"What was spent until test accuracy first reached {comparison.target:g}."
         keys_to_target = [key for key in METRICS if key.startswith("target_")]
         yield table("target", f"To an accuracy of {comparison.target:g}", about, *keys_to_target)
-    if scored := [each for each in everyone if each.overall["device_accuracy"] or each.overall["own_accuracy"]]:
+    if scored := [
+        experiment
+        for experiment in all_experiments
+        if experiment.overall["device_accuracy"] or experiment.overall["own_accuracy"]
+    ]:
         about = "Mean and variance over clients' own models when last scored, on the global test set and on their own."
-        own = ("device_accuracy", "device_accuracy_variance", "own_accuracy", "own_accuracy_variance")
-        yield table("device-models", "The devices' own models", about, *own, of=scored)
+        local_keys = ("device_accuracy", "device_accuracy_variance", "own_accuracy", "own_accuracy_variance")
+        yield table("device-models", "The devices' own models", about, *local_keys, of=scored)
 
 
 def device_types(comparison: Comparison) -> Table:
     rows = [
-        (each, {"device_type": name, "boards": each.first.mix[name], **metrics})
-        for each in comparison.experiments
-        for name, metrics in each.device_types.items()
+        (experiment, {"device_type": name, "boards": experiment.first.mix[name], **metrics})
+        for experiment in comparison.experiments
+        for name, metrics in experiment.device_types.items()
     ]
     columns = [_TYPE, Column("boards", "Boards", numeric=True, decimals=0), *_BOARD_COSTS]
     about = "Means per client and round. Exchange time includes waiting for slower clients."
@@ -74,9 +78,12 @@ def device_types(comparison: Comparison) -> Table:
 
 def boards(comparison: Comparison) -> Table:
     rows = [
-        (each, {"device": device["device"], "device_type": device["device_type"], **each.boards[device["device"]]})
-        for each in comparison.experiments
-        for device in each.first.devices
+        (
+            experiment,
+            {"device": device["device"], "device_type": device["device_type"], **experiment.boards[device["device"]]},
+        )
+        for experiment in comparison.experiments
+        for device in experiment.first.devices
     ]
     columns = [Column("device", "Board"), _TYPE, *_BOARD_COSTS]
     return Table("boards", "By board", "Means per client and round.", columns, rows, _notes(comparison.experiments))
@@ -84,8 +91,8 @@ def boards(comparison: Comparison) -> Table:
 
 def outliers(comparison: Comparison) -> Table:
     rows = [
-        (each, {"run_id": outlier.run_id, "device": outlier.device, "finding": str(outlier)})
-        for each, outliers in comparison.outliers.items()
+        (experiment, {"run_id": outlier.run_id, "device": outlier.device, "finding": str(outlier)})
+        for experiment, outliers in comparison.oddities.items()
         for outlier in outliers
     ]
     columns = [Column("run_id", "Run"), Column("device", "Board"), Column("finding", "Finding")]
@@ -95,29 +102,29 @@ def outliers(comparison: Comparison) -> Table:
 
 def published(comparison: Comparison) -> Table:
     rows: list[tuple[Experiment, Row]] = []
-    for each, paper in comparison.published.items():
+    for experiment, paper in comparison.published.items():
         for device_type, figures in paper.figures.items():
             for key, theirs in figures.items():
-                ours = (each.device_types[device_type] if device_type else each.overall)[key]
+                ours = (experiment.device_types[device_type] if device_type else experiment.overall)[key]
                 row: Row = {"setup": paper.setup, "device_type": device_type or "all", "metric": METRICS[key].title}
                 row |= {"key": key, "ours": ours, "published": as_printed(theirs), "notes": " ".join(paper.notes)}
                 if ours and ours.runs == ours.of and paper.is_comparable(key):
                     row["difference_pct"] = (ours.mean / theirs - 1) * 100
-                rows.append((each, row))
+                rows.append((experiment, row))
     ours_column = Column("ours", "Ours", numeric=True, averaged=True, shown_as=lambda row: METRICS[row["key"]])
     columns = [Column("setup", "Paper's setup"), _TYPE, Column("metric", "Metric")]
     columns += [ours_column, Column("published", "Published", numeric=True)]
     columns += [Column("difference_pct", "Difference (%)", True, decimals=1), Column("notes", "", csv_only=True)]
-    notes = [f"{each.label}: {' '.join(paper.notes)}" for each, paper in comparison.published.items()]
+    notes = [f"{experiment.label}: {' '.join(paper.notes)}" for experiment, paper in comparison.published.items()]
     return Table("published", "Beside the published figures", f"Published: {CITATION}.", columns, rows, notes)
 
 
 def runs(comparison: Comparison) -> Table:
     shown = ("accuracy", "converge_rounds", "time_s")
     rows = [
-        (each, {"run_id": run.run.id, "seed": str(seed), "created_at": run.summary["created_at"], **run.overall})
-        for each in comparison.experiments
-        for run, seed in zip(each.runs, each.seeds, strict=True)
+        (experiment, {"run_id": run.run.id, "seed": str(seed), "created_at": run.summary["created_at"], **run.overall})
+        for experiment in comparison.experiments
+        for run, seed in zip(experiment.runs, experiment.seeds, strict=True)
     ]
     columns = [Column("run_id", "Run"), Column("seed", "Seed", numeric=True), Column("created_at", "Started")]
     columns += [METRICS[key].of_one_run() for key in shown]
@@ -125,5 +132,7 @@ def runs(comparison: Comparison) -> Table:
 
 
 def _notes(shown: list[Experiment], utilisation: bool = True) -> list[str]:
-    notes = [_SPREAD] if any(len(each.runs) > 1 for each in shown) else []
-    return [*notes, _EMULATED] if utilisation and any(each.timing == "emulated" for each in shown) else notes
+    notes = [_SPREAD] if any(len(experiment.runs) > 1 for experiment in shown) else []
+    return (
+        [*notes, _EMULATED] if utilisation and any(experiment.timing == "emulated" for experiment in shown) else notes
+    )

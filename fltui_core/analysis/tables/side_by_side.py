@@ -1,4 +1,4 @@
-"""A comparison for the terminal: a line for each setting and metric, with a cell for each experiment."""
+"""Lays out a comparison for the terminal, with a row for each setting or metric and a column for each experiment."""
 
 from collections.abc import Iterator
 
@@ -10,38 +10,50 @@ from fltui_core.analysis.text import one_line
 
 
 def lines(comparison: Comparison) -> list[list[str]]:
-    """The heading comes first, and each line begins with its title. Lines that nobody fills are left out."""
+    """Returns the heading and then the rows, each beginning with its title. Rows without any value are left out."""
     experiments = comparison.experiments
-    table: list[list[str | None]] = [["", *(marked(each.label, each) for each in experiments)]]
-    table += [[key, *(setting_text(each.settings.get(key)) for each in experiments)] for key in comparison.differing]
+    table: list[list[str | None]] = [["", *(marked(experiment.label, experiment) for experiment in experiments)]]
     table += [
-        ["Devices", *(each.traits["devices"] for each in experiments)],
-        ["Seeds", *(", ".join(map(str, each.seeds)) for each in experiments)],
-        ["Status", *(each.first.summary["status"] for each in experiments)],
-        ["Rounds", *(str(len(each.first.rounds)) for each in experiments)],
-        ["Times", *(each.timing for each in experiments)],
+        [key, *(setting_text(experiment.settings.get(key)) for experiment in experiments)]
+        for key in comparison.differing
     ]
-    types = list(dict.fromkeys(name for each in experiments if len(each.first.mix) > 1 for name in each.first.mix))
+    table += [
+        ["Devices", *(experiment.traits["devices"] for experiment in experiments)],
+        ["Seeds", *(", ".join(map(str, experiment.seeds)) for experiment in experiments)],
+        ["Status", *(experiment.first.summary["status"] for experiment in experiments)],
+        ["Rounds", *(str(len(experiment.first.rounds)) for experiment in experiments)],
+        ["Times", *(experiment.timing for experiment in experiments)],
+    ]
+    types = list(
+        dict.fromkeys(
+            name for experiment in experiments if len(experiment.first.mix) > 1 for name in experiment.first.mix
+        )
+    )
     for key, column in METRICS.items():
         if key in experiments[0].overall:
-            table.append([column.title, *(_cell(comparison, each, None, key) for each in experiments)])
+            table.append([column.title, *(_cell(comparison, experiment, None, key) for experiment in experiments)])
         if key in ("train_s", "exchange_s"):
-            table += [[f"  {name}", *(_cell(comparison, each, name, key) for each in experiments)] for name in types]
+            table += [
+                [f"  {name}", *(_cell(comparison, experiment, name, key) for experiment in experiments)]
+                for name in types
+            ]
     return [[line[0] or "", *(one_line(cell or "") for cell in line[1:])] for line in table if any(line[1:])]
 
 
 def notes(comparison: Comparison) -> Iterator[str]:
     if comparison.target is not None:
         yield f"The target is an accuracy of {comparison.target:g}."
-    if any(len(each.runs) > 1 for each in comparison.experiments):
+    if any(len(experiment.runs) > 1 for experiment in comparison.experiments):
         yield "± is the sample standard deviation over seeds."
     yield from map(one_line, comparison.missing)
-    for each in comparison.experiments:
-        if each.caveats:
-            yield caveat_note(each)
-        if paper := comparison.published.get(each):
-            yield one_line(f"{each.label} is set beside the paper's '{paper.setup}'. {' '.join(paper.notes)}")
-        yield from (one_line(f"Unlike its twins in {odd.run_id}: {odd}") for odd in comparison.outliers[each])
+    for experiment in comparison.experiments:
+        if experiment.caveats:
+            yield caveat_note(experiment)
+        if paper := comparison.published.get(experiment):
+            yield one_line(f"{experiment.label} is set beside the paper's '{paper.setup}'. {' '.join(paper.notes)}")
+        yield from (
+            one_line(f"Unlike its twins in {outlier.run_id}: {outlier}") for outlier in comparison.oddities[experiment]
+        )
 
 
 def _cell(comparison: Comparison, experiment: Experiment, device_type: str | None, key: str) -> str:
