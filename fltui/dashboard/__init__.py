@@ -1,1 +1,1 @@
-"""The Textual dashboard. It draws what fltui_core.watch works out."""
+"""The Textual dashboard. It draws the data that fltui_core.watch computes."""

@@ -1,4 +1,4 @@
-"""The dashboard: its pages, the keys that work everywhere, and the loop that keeps the page fresh."""
+"""The dashboard application: its pages, its global keys, and the loop that refreshes the current page."""
 
 import asyncio
 import importlib
@@ -18,7 +18,7 @@ from textual.screen import Screen
 from fltui.dashboard import keys
 from fltui.dashboard.ascii import AsciiFilter, needs_ascii
 from fltui.dashboard.background import in_background
-from fltui.dashboard.dialogs import Confirm, Reading
+from fltui.dashboard.dialogs import Confirm, TextDialog
 from fltui.dashboard.drawing.header import PAGES
 from fltui.dashboard.drawing.help import help_text
 from fltui.dashboard.listing import Listing
@@ -39,8 +39,8 @@ from fltui_core.watch.watcher import RunWatcher
 
 TABS = (FleetPage, TimelinePage, CurvesPage, EventsPage, RunsPage, InventoryPage)
 SMALL_FLEET = 16
-# Seconds between reads: while things move in a small fleet, in a replay, and otherwise.
-LIVELY_S, REPLAY_S, CALM_S = 0.25, 0.2, 1.0
+# Seconds between reads: for a small live fleet or a running command, during a replay, and otherwise.
+ACTIVE_S, REPLAY_S, IDLE_S = 0.25, 0.2, 1.0
 
 
 class Dashboard(App[None]):
@@ -70,7 +70,7 @@ class Dashboard(App[None]):
         super().__init__()
         self.view = View(inventory, read_only)
         self.view.attach(run)
-        self._own_keys = keys.read_custom_keys([Dashboard, Listing, DevicePage, *TABS])
+        self._custom_keys = keys.read_custom_keys([Dashboard, Listing, DevicePage, *TABS])
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = "light" if light else "dark"
@@ -78,15 +78,15 @@ class Dashboard(App[None]):
 
     @property
     def page(self) -> Page | None:
-        """The one in view, perhaps under a dialog."""
+        """The current page, even if a dialog covers it."""
         return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
 
     async def on_mount(self) -> None:
-        self.set_keymap(self._own_keys)
+        self.set_keymap(self._custom_keys)
         for page in TABS:
             self.add_mode(page.TAB, partial(page, self.view))
         await self.switch_mode("fleet" if self.view.run else "inventory")
-        self.run_worker(self._keep_fresh())
+        self.run_worker(self._refresh_loop())
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]
@@ -103,7 +103,7 @@ class Dashboard(App[None]):
         self.switch_mode(page)
 
     def action_help(self) -> None:
-        self.push_screen(Reading("Help", partial(help_text, keys.described(self, self.screen))))
+        self.push_screen(TextDialog("Help", partial(help_text, keys.described(self, self.screen))))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return not (action == "new_run" and self.view.read_only)
@@ -118,8 +118,8 @@ class Dashboard(App[None]):
             await self.switch_mode("fleet" if isinstance(started, Run) else "runs")
 
     async def action_quit(self) -> None:
-        if self.view.chore and not isinstance(self.screen, Confirm):
-            question = f"{self.view.chore.title()} is still at work, and quitting ends it. Quit?"
+        if self.view.device_command and not isinstance(self.screen, Confirm):
+            question = f"{self.view.device_command.title()} is still at work, and quitting ends it. Quit?"
             self.push_screen(Confirm("Quit", question), lambda sure: self.exit() if sure else None)
         else:
             self.exit()
@@ -127,8 +127,8 @@ class Dashboard(App[None]):
     def action_other_theme(self) -> None:
         self.theme = "light" if self.current_theme.dark else "dark"
 
-    async def _keep_fresh(self) -> None:
-        """All reading happens here, in another thread, so that no key waits on the disk."""
+    async def _refresh_loop(self) -> None:
+        """Refreshes the current page in a loop. All reads run in another thread, so keys never wait for the disk."""
         view, before = self.view, time.monotonic()
         while True:
             view.stale.clear()
@@ -136,35 +136,38 @@ class Dashboard(App[None]):
             before = time.monotonic()
             if page := self.page:
                 await self._refresh(page)
-            lively = view.chore or (view.frame and view.frame.live and len(view.frame.devices) <= SMALL_FLEET)
+            active = view.device_command or (view.frame and view.frame.live and len(view.frame.devices) <= SMALL_FLEET)
             with suppress(TimeoutError):
-                async with asyncio.timeout(REPLAY_S if view.playhead.playing else LIVELY_S if lively else CALM_S):
+                async with asyncio.timeout(REPLAY_S if view.playhead.playing else ACTIVE_S if active else IDLE_S):
                     await view.stale.wait()
 
     async def _refresh(self, page: Page) -> None:
         view, watcher = self.view, self.view.watcher
-        frame, data, trouble = await in_background(_read, page, watcher, view.playhead.position)
+        frame, data, read_error = await in_background(_read, page, watcher, view.playhead.position)
         if watcher is not view.watcher or not page.is_attached:
             return
         view.playhead.recorded = len(watcher.rounds) if watcher else 0
-        fresh = frame or view.frame, page.data if data is None else data, trouble
-        if fresh != (view.frame, page.data, view.trouble):
-            view.frame, page.data, view.trouble = fresh
+        fresh = frame or view.frame, page.data if data is None else data, read_error
+        if fresh != (view.frame, page.data, view.read_error):
+            view.frame, page.data, view.read_error = fresh
             page.redraw()
 
 
 def _read(page: Page, watcher: RunWatcher | None, position: float | None) -> tuple[Frame | None, Any, str]:
-    """A run that cannot be read, deleted perhaps, leaves the pages that do not need it working."""
-    frame, data, trouble = None, None, ""
+    """Returns the frame, the page's data and an error message.
+
+    If the run cannot be read, for example because it was deleted, pages that do not need it keep working.
+    """
+    frame, data, read_error = None, None, ""
     try:
         frame = watcher.frame(position) if watcher else None
     except (FltuiError, OSError) as error:
-        trouble = str(error)
+        read_error = str(error)
     try:
         data = page.read(watcher if frame else None, frame)
     except (FltuiError, OSError) as error:
-        trouble = str(error)
-    return frame, data, trouble
+        read_error = str(error)
+    return frame, data, read_error
 
 
 def open_dashboard(
@@ -174,7 +177,7 @@ def open_dashboard(
     light: bool = False,
     ascii_only: bool = False,
 ) -> None:
-    """Returns when the user quits. Runs carry on."""
+    """Runs the dashboard until the user quits. Quitting does not stop any run."""
     dashboard = Dashboard(run, inventory, read_only, light, ascii_only or needs_ascii())
     dashboard.run()
     if dashboard.return_code:

@@ -1,4 +1,4 @@
-"""Redraws everything, Textual's own widgets included, in ASCII."""
+"""Converts everything on screen to ASCII, including Textual's built-in widgets."""
 
 import sys
 
@@ -51,7 +51,7 @@ def needs_ascii() -> bool:
 
 
 def to_ascii(text: str) -> str:
-    """As wide as `text`."""
+    """Replaces each character with a similar ASCII one, keeping the text's width."""
     return text if text.isascii() else text.translate(_TABLE).ljust(cell_len(text))[: cell_len(text)]
 
 

@@ -1,4 +1,4 @@
-"""Slow work away from the keyboard, and the questions that such work may have for the user."""
+"""Runs slow work in background threads, and lets that work ask the user questions."""
 
 import asyncio
 import threading
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 async def in_background(work: Callable[..., T], *arguments: Any) -> T:
-    """As asyncio.to_thread, but quitting does not wait for a board or a disk that hangs."""
+    """Like asyncio.to_thread, but uses a daemon thread, so quitting does not wait for a board or disk that hangs."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 
@@ -32,12 +32,12 @@ async def in_background(work: Callable[..., T], *arguments: Any) -> T:
 
 
 def tell(app: App[Any], message: str, severity: Any = "information") -> None:
-    """A passing note, from any thread."""
+    """Shows a brief notification. It may be called from any thread."""
     app.notify(printable(message), severity=severity, timeout=15 if severity == "error" else 5, markup=False)
 
 
 class DialogPrompter:
-    """Asks for host keys and passwords in dialogs. Called from other threads only."""
+    """Asks about host keys and passwords in dialogs. Call it only from background threads."""
 
     interactive = True
 
@@ -55,10 +55,11 @@ class DialogPrompter:
 
     @contextmanager
     def lend_terminal(self, reason: str) -> Iterator[bool]:
+        """Suspends the dashboard so that the caller can use the terminal. Yields whether that was possible."""
         lent: Future[bool] = Future()
         returned = threading.Event()
 
-        def stand_back() -> None:  # It holds up the event loop, which must not draw meanwhile.
+        def suspend_app() -> None:  # Blocks the event loop on purpose, so that nothing is drawn meanwhile.
             try:
                 with self._app.suspend():
                     print(printable(reason), flush=True)
@@ -67,7 +68,7 @@ class DialogPrompter:
             except SuspendNotSupported:
                 lent.set_result(False)
 
-        self._app.call_later(stand_back)
+        self._app.call_later(suspend_app)
         try:
             yield lent.result()
         finally:

@@ -1,4 +1,4 @@
-"""The widget that every page draws on. One widget for a whole fleet costs a tenth of one widget for each device."""
+"""The widget that every page draws on. Drawing a fleet in one widget costs a tenth as much as a widget per device."""
 
 from collections.abc import Callable
 from typing import Any
@@ -25,7 +25,7 @@ class Canvas(ScrollView, can_focus=False):
         self._shown: list[Line] = []
 
     def show(self, draw: Callable[..., list[Line]], *arguments: Any) -> None:
-        """`draw` gets `arguments`, then the width and height. It is called again only when one of those changes."""
+        """Shows the result of `draw(*arguments, width, height)`, which is called again only when its inputs change."""
         if self._drawing != (draw, arguments):
             self._drawing = draw, arguments
             self.lay_out()
@@ -39,6 +39,7 @@ class Canvas(ScrollView, can_focus=False):
 
     @property
     def room(self) -> Size:
+        """The width and height available for content."""
         return self.scrollable_content_region.size
 
     def set_extent(self, height: int) -> None:
@@ -81,10 +82,10 @@ class Canvas(ScrollView, can_focus=False):
 
 
 def _blends(segment: Segment, style: Any) -> bool:
-    """Whether spaces in `style` look the same in the segment's. Fewer segments make painting cheaper."""
-    own: Any = segment.style
-    return bool(own.bgcolor is style.bgcolor and not own.reverse and not style.reverse)
+    """Whether spaces in `style` would look the same in the segment's style. Merging them makes painting cheaper."""
+    segment_style: Any = segment.style
+    return bool(segment_style.bgcolor is style.bgcolor and not segment_style.reverse and not style.reverse)
 
 
 class Scroller(Canvas, can_focus=True):
-    """A sheet that may be taller than its place."""
+    """A canvas that takes focus and scrolls when its content is taller than the widget."""

@@ -1,4 +1,4 @@
-"""Small questions and texts that open over a page."""
+"""Dialogs that open over a page to ask a question or show some text."""
 
 from collections.abc import Callable
 from typing import ClassVar, TypeVar
@@ -27,7 +27,7 @@ class Dialog(ModalScreen[T]):
 
 
 class Confirm(Dialog[bool]):
-    """Enter alone never confirms."""
+    """Asks a yes-or-no question. Cancel has the focus at first, so pressing Enter alone never confirms."""
 
     AUTO_FOCUS = "#no"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -52,6 +52,8 @@ class Confirm(Dialog[bool]):
 
 
 class Ask(Dialog[str]):
+    """Asks for one line of text."""
+
     def __init__(self, title: str, question: str, field: Input) -> None:
         super().__init__()
         self._title, self._question, self._field = title, question, field
@@ -65,8 +67,8 @@ class Ask(Dialog[str]):
         self.dismiss(event.value)
 
 
-class Reading(Dialog[None]):
-    """Something to read, drawn from the width and height."""
+class TextDialog(Dialog[None]):
+    """Shows scrollable text, which `draw` produces from the available width and height."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,question_mark,enter", "dismiss", "Close")]
 

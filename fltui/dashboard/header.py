@@ -1,4 +1,4 @@
-"""The widget on top of every page. A click picks a tab, or a round on the progress bar."""
+"""The header at the top of every page. Clicking selects a tab, or a round on the progress bar."""
 
 import math
 
@@ -14,7 +14,9 @@ from fltui_core.watch.frame import Frame
 
 
 class PageHeader(Canvas):
-    class Sought(Message):
+    class RoundSelected(Message):
+        """The user chose a round to replay."""
+
         def __init__(self, round_: int) -> None:
             super().__init__()
             self.round = round_
@@ -25,18 +27,18 @@ class PageHeader(Canvas):
 
     def update(self) -> None:
         view = self._view
-        self.show(self._draw, view.run, view.frame, view.trouble, self._speed)
+        self.show(self._draw, view.run, view.frame, view.read_error, self._speed)
 
     @property
     def _speed(self) -> float | None:
         return self._view.playhead.speed if self._view.playhead.playing else None
 
     def _draw(
-        self, run: Run | None, frame: Frame | None, trouble: str, speed: float | None, width: int, height: int
+        self, run: Run | None, frame: Frame | None, read_error: str, speed: float | None, width: int, height: int
     ) -> list[Line]:
         top = tab_line(self._page, run.id if run else "", self._view.read_only, width)
-        if trouble:
-            return [top, say(f" ✗ {trouble}", "error")]
+        if read_error:
+            return [top, say(f" ✗ {read_error}", "error")]
         if not frame:
             return [top, say(" Opening…" if run else " No run is open.", "muted")]
         return [top, [span for part in progress(frame, speed, width) for span in part]]
@@ -51,4 +53,6 @@ class PageHeader(Canvas):
         elif view.frame:
             before, bar, _ = progress(view.frame, self._speed, self.room.width)
             if 0 <= (cell := event.x - length(before)) < length(bar):
-                self.post_message(self.Sought(math.ceil((cell + 1) / length(bar) * view.frame.summary["rounds"])))
+                self.post_message(
+                    self.RoundSelected(math.ceil((cell + 1) / length(bar) * view.frame.summary["rounds"]))
+                )

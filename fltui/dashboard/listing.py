@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class _Band(NamedTuple):
-    """Items side by side, or a heading."""
+    """One row of the listing: either items side by side, or a heading."""
 
     top: int
     members: range
@@ -25,6 +25,8 @@ class _Band(NamedTuple):
 
 
 class Listing(Scroller, Generic[T]):
+    """Shows groups of items in rows or a grid, with a cursor that the keys and the mouse move."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move_down(-1)", "Move up", show=False, id="up"),
         Binding("down,j", "move_down(1)", "Move down", show=False, id="down"),
@@ -43,7 +45,7 @@ class Listing(Scroller, Generic[T]):
         """The item under the cursor was clicked."""
 
     def __init__(self, key: Callable[[T], Hashable]) -> None:
-        """The cursor stays with an item's `key` when the list changes."""
+        """`key` identifies an item, so that the cursor stays on it when the list changes."""
         super().__init__()
         self.items: list[T] = []
         self._key = key
@@ -52,7 +54,7 @@ class Listing(Scroller, Generic[T]):
         self._shape: Shape[T] | None = None
         self._bands: list[_Band] = []
         self._cursor = 0
-        self._held: Hashable | None = None
+        self._cursor_key: Hashable | None = None
         self._cursor_in_view = True
         self._empty = ""
 
@@ -68,16 +70,19 @@ class Listing(Scroller, Generic[T]):
     def fill(
         self, groups: Sequence[tuple[Line | None, Sequence[T]]], shaper: Callable[[int, int], Shape[T]], empty: str
     ) -> None:
-        """`groups` pairs headings with items, and `shaper` turns the width and height into their shape."""
+        """Replaces the items. `groups` pairs each heading with its items.
+
+        `shaper` returns the items' shape for a width and height. `empty` is shown when there are no items.
+        """
         self._groups, self._shaper, self._empty = groups, shaper, empty
         self.items = [item for _, members in groups for item in members]
-        found = (index for index, item in enumerate(self.items) if self._key(item) == self._held)
+        found = (index for index, item in enumerate(self.items) if self._key(item) == self._cursor_key)
         self._cursor = max(0, min(self._cursor, len(self.items) - 1))
-        self._cursor = self._cursor if self._held is None else next(found, self._cursor)
+        self._cursor = self._cursor if self._cursor_key is None else next(found, self._cursor)
         self.lay_out()
 
     def lay_out(self) -> None:
-        """A cursor that was in view stays in view."""
+        """Arranges the items in rows. If the cursor was in view, it stays in view."""
         self.drawn_for = self.room
         if not (self._shaper and self.room):
             return
@@ -92,7 +97,7 @@ class Listing(Scroller, Generic[T]):
                 self._bands.append(_Band(top, indices[start : start + self._across]))
                 top += shape.height
         self.set_extent(top)
-        if self._held is not None and self._cursor_in_view:
+        if self._cursor_key is not None and self._cursor_in_view:
             self.call_after_refresh(self._reveal_cursor)
 
     def lines_between(self, top: int, bottom: int) -> list[Line]:
@@ -141,7 +146,7 @@ class Listing(Scroller, Generic[T]):
         if not (self.items and self._shape):
             return
         self._cursor = max(0, min(index, len(self.items) - 1))
-        self._held = self._key(self.items[self._cursor])
+        self._cursor_key = self._key(self.items[self._cursor])
         self._cursor_in_view = True
         self._reveal_cursor()
         self.set_extent(self.virtual_size.height)

@@ -1,4 +1,4 @@
-"""The form that starts a run. It can start only what it has just shown the plan of."""
+"""The form that starts a run. Start is enabled only after the plan for the current values has been shown."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ class NewRun(Dialog[Run | Sweep]):
         self._devices = Input(devices, placeholder="as in the scenario, or pi4:8,nano:2", id="devices", compact=True)
         self._engine = Select.from_values(["sim", "fleet"], prompt="fleet if devices are given", compact=True)
         self._overrides = Input(placeholder="rounds=50 train.lr=0.05", id="overrides", compact=True)
-        self._offers = OptionList(compact=True)
+        self._scenario_list = OptionList(compact=True)
         self._output = Static(id="output", markup=False)
         self._start = Button("Start", "success", id="start", disabled=True, compact=True)
         self._lines: list[str] = []
@@ -41,27 +41,27 @@ class NewRun(Dialog[Run | Sweep]):
         with self.frame("New run", "tab next · enter plan · esc close", "large"):
             for label, field in fields.items():
                 yield Horizontal(Label(label), field, classes="field")
-            yield self._offers
+            yield self._scenario_list
             yield ScrollableContainer(self._output, id="plan")
             yield Horizontal(Button("Plan", "primary", id="make-plan", compact=True), self._start, classes="buttons")
 
     @property
-    def order(self) -> commands.RunRequest:
+    def request(self) -> commands.RunRequest:
         scenario, devices = self._scenario.value.strip(), self._devices.value.strip() or None
         return commands.RunRequest(scenario, self._engine.selection, devices, self._overrides.value, self._inventory)
 
     @work
     async def on_mount(self) -> None:
-        offers = await in_background(available_scenarios)
-        width = max(map(len, offers), default=0) + 2
-        self._offers.add_options(
+        scenarios = await in_background(available_scenarios)
+        width = max(map(len, scenarios), default=0) + 2
+        self._scenario_list.add_options(
             Option(Content.assemble((plain(name).ljust(width), "bold"), plain(about)), name)
-            for name, about in offers.items()
+            for name, about in scenarios.items()
         )
 
     def key_down(self) -> None:
         if self._scenario.has_focus and not self.has_class("planning"):
-            self._offers.focus().action_cursor_down()
+            self._scenario_list.focus().action_cursor_down()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self._scenario.value = event.option.id or ""
@@ -69,42 +69,42 @@ class NewRun(Dialog[Run | Sweep]):
         self.on_input_submitted()
 
     def on_input_changed(self) -> None:
-        self._start.disabled = self._planned != self.order
-        if not self.order.scenario:
+        self._start.disabled = self._planned != self.request
+        if not self.request.scenario:
             self.remove_class("planning")
 
     def on_select_changed(self) -> None:
         self.on_input_changed()
 
     def on_input_submitted(self) -> None:
-        if self._planned == self.order:
+        if self._planned == self.request:
             self._start.focus()
-        elif self.order.scenario:
-            self._plan(self.order)
+        elif self.request.scenario:
+            self._plan(self.request)
         else:
             self._scenario.focus()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         if event.button is self._start:
-            self._run(self.order)
+            self._run(self.request)
         else:
             self.on_input_submitted()
 
     @work(exclusive=True, group="plan")
-    async def _plan(self, order: commands.RunRequest) -> None:
+    async def _plan(self, request: commands.RunRequest) -> None:
         self._planned, self._start.disabled = None, True
         self._show("Planning…")
         self.add_class("planning")
-        if await commands.plan(order, self._add_line):
-            self._planned = order
+        if await commands.plan(request, self._add_line):
+            self._planned = request
             self.on_input_changed()
 
     @work
-    async def _run(self, order: commands.RunRequest) -> None:
+    async def _run(self, request: commands.RunRequest) -> None:
         self._planned, self._start.disabled = None, True
         self._show("Starting… It will appear under Runs even if you close this.")
         try:
-            started = await in_background(commands.start, order, DialogPrompter(self.app))
+            started = await in_background(commands.start, request, DialogPrompter(self.app))
         except FltuiError as error:
             self._show(str(error))
         else:

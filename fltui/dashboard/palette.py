@@ -1,4 +1,4 @@
-"""The themes, and the colour of each role in dark and in light."""
+"""Defines the dark and light themes, and the colour of each role in them."""
 
 from functools import cache
 
@@ -64,7 +64,10 @@ THEMES = [_theme("dark"), _theme("light")]
 
 @cache
 def style(role: str, base: Style, dark: bool, colour: bool) -> Style:
-    """Without `colour`, hues become the plain text's, since their greys would be hard to read."""
+    """Returns `base` with the role's style added.
+
+    Without `colour`, coloured roles use the normal text colour, because they would be hard to read as greys.
+    """
     for word in role.split():
         if word in ("bold", "reverse"):
             base += Style.parse(word)

@@ -1,4 +1,4 @@
-"""The Fleet page as plain text, for a pipe or a file."""
+"""Renders the Fleet page as plain text, for a pipe or a file."""
 
 from fltui.dashboard.ascii import needs_ascii, to_ascii
 from fltui.dashboard.drawing import density, overview
@@ -12,7 +12,7 @@ WIDTH = 120
 
 def plain_text(run: Run, ascii_only: bool) -> str:
     frame = RunWatcher(run).frame()
-    rows = density.choose("rows", [len(frame.devices)], 0, WIDTH, 0, density.Look.of(frame)).shape
+    rows = density.choose("rows", [len(frame.devices)], 0, WIDTH, 0, density.DrawOptions.of(frame)).shape
     figures = overview.figures(frame.rounds, frame.timeline, 0)
     notices = [line for notice in frame.notices for line in overview.notice_lines(notice, WIDTH - 1)]
     lines = [

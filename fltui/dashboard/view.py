@@ -1,4 +1,4 @@
-"""What the pages share: the open run, the moment shown and the marked runs."""
+"""The state that all pages share: the open run, the moment shown and the marked runs."""
 
 import asyncio
 from collections.abc import Container
@@ -17,10 +17,10 @@ class View:
     read_only: bool
     watcher: RunWatcher | None = None
     frame: Frame | None = None
-    trouble: str = ""  # why the last read failed
+    read_error: str = ""  # why the last read failed
     playhead: Playhead = field(default_factory=Playhead)
     marked: dict[str, Run] = field(default_factory=dict)
-    chore: str = ""  # doctor or deploy, while it is under way
+    device_command: str = ""  # doctor or deploy, while it is under way
     stale: asyncio.Event = field(default_factory=asyncio.Event)  # Set it to have the page read again at once.
 
     @property
@@ -28,11 +28,13 @@ class View:
         return self.watcher.run if self.watcher else None
 
     def attach(self, run: Run | None) -> None:
+        """Makes `run` the open run, and resets the replay."""
         self.watcher = RunWatcher(run) if run else None
-        self.frame, self.trouble, self.playhead = None, "", Playhead()
+        self.frame, self.read_error, self.playhead = None, "", Playhead()
         self.stale.set()
 
     def forget(self, deleted: Container[str]) -> None:
+        """Unmarks the deleted runs, and closes the open run if it is one of them."""
         self.marked = {run_id: run for run_id, run in self.marked.items() if run_id not in deleted}
         if self.run and self.run.id in deleted:
             self.attach(None)

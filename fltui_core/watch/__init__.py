@@ -1,1 +1,1 @@
-"""What the dashboard shows, worked out from a run's store. Imports nothing heavy."""
+"""Computes what the dashboard shows from a run's store. It imports no slow-loading libraries."""

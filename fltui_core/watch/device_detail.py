@@ -1,4 +1,4 @@
-"""Everything about one device of a run."""
+"""Reads the data for one device's page: its hardware, labels, sensor history, rounds and events."""
 
 import json
 import math
@@ -32,7 +32,7 @@ class DeviceDetail:
 
 
 class DeviceDetailReader:
-    """Reads a long history again only when it has gained a point."""
+    """Reads one device's details. The sensor history is cached until it would gain a new point."""
 
     def __init__(self, watcher: RunWatcher, device: str) -> None:
         self.watcher, self._run, self.device = watcher, watcher.run, device
@@ -45,7 +45,10 @@ class DeviceDetailReader:
         self._failure: Notice | None = None
 
     def read(self, frame: Frame, window_s: float | None) -> DeviceDetail:
-        """As of `frame`, with histories over its last `window_s`, or the whole run."""
+        """Returns the details at the time of `frame`.
+
+        The sensor histories cover the last `window_s` seconds, or the whole run if that is None.
+        """
         start = max(0.0, frame.time - window_s) if window_s else 0.0
         bucket_s = 2.0 ** math.floor(math.log2(max(frame.time - start, 1.0) / POINTS))
         if self._history_key != (key := (window_s, bucket_s, frame.time // bucket_s)):
@@ -76,14 +79,16 @@ class DeviceDetailReader:
         return list(zip(names, counts, strict=False)), sum(row["samples"] for row in rows)
 
     def _read_rounds(self, frame: Frame) -> None:
-        own = "FROM assignments CROSS JOIN tasks t USING (client) WHERE device = ? AND t.round <= ?"
+        from_tasks = "FROM assignments CROSS JOIN tasks t USING (client) WHERE device = ? AND t.round <= ?"
         where = [self.device, len(frame.rounds)]
-        times = self._run.query(f"SELECT round, sum(train_s) AS s {own} AND train_s IS NOT NULL GROUP BY round", where)
+        times = self._run.query(
+            f"SELECT round, sum(train_s) AS s {from_tasks} AND train_s IS NOT NULL GROUP BY round", where
+        )
         self._train_times = [(row["round"], row["s"]) for row in times]
         tasks = defaultdict(list)
         recent = frame.rounds[-RECENT_LANES:]
         for task in self._run.query(
-            f"SELECT t.* {own} AND t.round > ? ORDER BY round_sent, attempt, started_at",
+            f"SELECT t.* {from_tasks} AND t.round > ? ORDER BY round_sent, attempt, started_at",
             [*where, len(frame.rounds) - len(recent)],
         ):
             tasks[task["round"]].append(task)
@@ -94,5 +99,5 @@ class DeviceDetailReader:
         else:
             self._lanes = [(r.round, make_lane(self.device, kind, r, tasks[r.round])) for r in reversed(recent)]
         failed = "status IN ('failed', 'rejected', 'lost') AND error IS NOT NULL"
-        failures = self._run.query(f"SELECT round, error {own} AND {failed} ORDER BY round DESC LIMIT 1", where)
+        failures = self._run.query(f"SELECT round, error {from_tasks} AND {failed} ORDER BY round DESC LIMIT 1", where)
         self._failure = next((Notice(row["round"], "error", row["error"], self.device) for row in failures), None)

@@ -1,4 +1,4 @@
-"""All that happened in a run: its own events, and what its records show in hindsight."""
+"""A run's event log: the events that it recorded, and others derived afterwards from its rounds."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -21,18 +21,18 @@ _FLAG_PHRASES = {
 
 
 class EventLog:
-    """Reads only what is new since the last call."""
+    """Collects a run's events. Each call reads only what is new since the previous call."""
 
     def __init__(self, watcher: RunWatcher) -> None:
         self.watcher = watcher
         self._events: list[Notice] = []
         self._last_event = 0
         self._rounds: Sequence[Round] = ()
-        self._hindsight: list[Notice] = []
+        self._derived: list[Notice] = []
         self._entries: list[Notice] = []
 
     def entries(self) -> list[Notice]:
-        """Newest first, as of the watcher's last frame."""
+        """Returns the events up to the watcher's last frame, newest first."""
         events = self.watcher.run.query(
             "SELECT * FROM events WHERE id > ? ORDER BY id DESC LIMIT ?", [self._last_event, MOST_EVENTS]
         )
@@ -42,17 +42,17 @@ class EventLog:
             self._events = (new + self._events)[:MOST_EVENTS]
         if new_rounds := self._rounds is not self.watcher.rounds:
             self._rounds = self.watcher.rounds
-            self._hindsight = [*self._holdups(), *self._flagged(), *self._milestones()]
+            self._derived = [*self._straggler_streaks(), *self._flagged(), *self._milestones()]
         if events or new_rounds:
-            self._entries = sorted(self._events + self._hindsight, key=lambda notice: -notice.round)
+            self._entries = sorted(self._events + self._derived, key=lambda notice: -notice.round)
         return self._entries
 
-    def _holdups(self) -> Iterator[Notice]:
+    def _straggler_streaks(self) -> Iterator[Notice]:
         if self.watcher.asynchronous:
             return
         for device, first, last in self.watcher.stragglers.streaks(len(self._rounds)):
             if last - first + 1 >= SHORTEST_STREAK:
-                yield Notice(last, "info", f"{device} held up {_stretch(first, last)}.", device)
+                yield Notice(last, "info", f"{device} held up {_round_range(first, last)}.", device)
 
     def _flagged(self) -> Iterator[Notice]:
         rounds: dict[tuple[str, str], list[int]] = {}
@@ -62,7 +62,9 @@ class EventLog:
         for (device, flag), numbers in rounds.items():
             for _, consecutive in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
                 stretch = [number for _, number in consecutive]
-                message = f"{device} {_FLAG_PHRASES.get(flag, f'was {flag}')} in {_stretch(stretch[0], stretch[-1])}."
+                message = (
+                    f"{device} {_FLAG_PHRASES.get(flag, f'was {flag}')} in {_round_range(stretch[0], stretch[-1])}."
+                )
                 yield Notice(stretch[-1], "warning", message, device)
 
     def _milestones(self) -> Iterator[Notice]:
@@ -75,10 +77,10 @@ class EventLog:
 
 
 def search(entries: Sequence[Notice], query: str, until_round: float | None = None) -> list[Notice]:
-    """The entries, up to a round, whose level, device, sentence or detail hold every word."""
+    """Returns the entries up to `until_round` whose level, device, message or detail contain every word of `query`."""
     shown = (entry for entry in entries if until_round is None or entry.round <= until_round)
     return [entry for entry in shown if has_every_word(query, entry.level, entry.device, entry.message, entry.detail)]
 
 
-def _stretch(first: int, last: int) -> str:
+def _round_range(first: int, last: int) -> str:
     return f"round {first}" if first == last else f"rounds {first} to {last}"

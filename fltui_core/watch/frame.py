@@ -1,4 +1,4 @@
-"""A run at one moment, live or replayed: all that a page needs, with nothing left to read."""
+"""A snapshot of a run at one moment, live or replayed, from which a page can be drawn without further reads."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ MARKS = ("under-voltage", "throttled", "hot", "failed", "late", "slowest", "behi
 
 
 class Notice(NamedTuple):
+    """A message about a run or one of its devices, either recorded as an event or derived afterwards."""
+
     round: int
     level: str  # info, warning or error
     message: str
     device: str | None = None
     detail: str | None = None
-    at: str | None = None  # UTC; None for what was worked out afterwards
+    at: str | None = None  # UTC; None if derived afterwards
 
     @classmethod
     def of_event(cls, event: Row) -> "Notice":
@@ -29,6 +31,8 @@ class Notice(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class DeviceView:
+    """One device's state, model and recent sensor readings in a frame."""
+
     name: str
     type: str
     state: str  # starting, waiting, download, train, upload, lost, done or stopped
@@ -45,20 +49,22 @@ class DeviceView:
         return self.samples[-1][sensor] if self.samples else None
 
     def matches(self, query: str) -> bool:
-        """Whether each word is part of its name, type, state, model or marks, or a glob of its name."""
+        """Whether every word of `query` occurs in its name, type, state, model or marks, or is a glob of its name."""
         known = " ".join((self.name, self.type, self.state, self.model, *self.marks)).lower()
         return all(word in known or fnmatchcase(self.name.lower(), word) for word in query.lower().split())
 
 
 @dataclass(frozen=True)
 class Frame:
+    """The state of a run and all its devices at one moment."""
+
     summary: Row  # as Run.summary gives it
     scenario: Row
     position: float | None  # When replaying, the rounds elapsed: 2.5 is halfway through the third.
     round: int  # in progress, or the last one
     rounds: Sequence[Round]  # completed by now
     time: float  # on the run's clock
-    seconds_left: float | None  # real ones, for a running run
+    seconds_left: float | None  # in wall-clock time; only for a running run
     devices: list[DeviceView]
     timeline: Timeline | None  # of the replayed round, or the last completed one
     notices: list[Notice]  # what deserves attention now, most urgent first
@@ -94,7 +100,10 @@ ORDERS: dict[str, Callable[[DeviceView], float]] = {
 
 
 def arrange(devices: Sequence[DeviceView], query: str, order: str, by_type: bool) -> dict[str, list[DeviceView]]:
-    """The devices that match, in one of ORDERS, under their types or all under ''."""
+    """Filters the devices by `query` and sorts them by `order`, a key of ORDERS.
+
+    They are grouped by type if `by_type`, and otherwise form one group under ''.
+    """
     groups: dict[str, list[DeviceView]] = {device.type if by_type else "": [] for device in devices}
     for device in sorted(devices, key=ORDERS[order]):
         if device.matches(query):

@@ -1,4 +1,4 @@
-"""The inventory's devices, and how far `doctor` or `deploy` has got with each."""
+"""Lists the inventory's devices with the progress and result of `doctor` or `deploy` on each."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,8 +17,10 @@ COMMANDS: dict[str, Callable[..., list[device_commands.DeviceResult]]] = {"docto
 
 @dataclass(frozen=True)
 class DeviceStatus:
+    """One device, with the progress or result of the last command run on it."""
+
     device: Device
-    status: str = ""  # working, ok, warning or failed; empty until it has been looked at
+    status: str = ""  # working, ok, warning or failed; empty until a command has run on it
     text: str = ""  # the step under way, or what was found
     problems: tuple[device_commands.Problem, ...] = ()
 
@@ -28,43 +30,50 @@ class DeviceStatus:
 
 
 class InventoryStatus:
-    """One thread may call `slots` while another does a chore."""
+    """Tracks each device's status. One thread may call `statuses` while another is in `run_command`."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._changed: int | None = None
         self._devices: list[Device] = []
-        self._slots: dict[str, DeviceStatus] = {}
-        self._access = Access()  # Keeps the answers, so that a password is asked once.
+        self._statuses: dict[str, DeviceStatus] = {}
+        self._access = Access()  # Remembers the user's answers, so that a password is asked for only once.
 
-    def slots(self) -> list[DeviceStatus]:
-        """Reads the inventory again if it has been edited. Raises InputError while it is absent or wrong."""
+    def statuses(self) -> list[DeviceStatus]:
+        """Returns each device's status, and reloads the inventory if it has been edited.
+
+        Raises InputError while the inventory is missing or invalid.
+        """
         file = self._path or DEFAULT_INVENTORY
         changed = file.stat().st_mtime_ns if file.exists() else None
         if changed is None or changed != self._changed:
             self._devices, self._changed = load_inventory(self._path).devices, changed
         if not self._devices:
             raise InputError(f"{file} has no devices.", "Add each under [[devices]].")
-        known = (self._slots.get(device.name) for device in self._devices)
+        known = (self._statuses.get(device.name) for device in self._devices)
         return [
-            slot if slot and slot.device == device else DeviceStatus(device)
-            for slot, device in zip(known, self._devices, strict=True)
+            previous if previous and previous.device == device else DeviceStatus(device)
+            for previous, device in zip(known, self._devices, strict=True)
         ]
 
-    def do(self, chore: str, devices: Sequence[Device], prompter: Prompter) -> list[device_commands.DeviceResult]:
-        """One of CHORES, on all `devices` at once."""
-        self._slots |= {device.name: DeviceStatus(device, "working", "logging in") for device in devices}
+    def run_command(
+        self, command: str, devices: Sequence[Device], prompter: Prompter
+    ) -> list[device_commands.DeviceResult]:
+        """Runs `command`, a key of COMMANDS, on all `devices` in parallel."""
+        self._statuses |= {device.name: DeviceStatus(device, "working", "logging in") for device in devices}
         try:
-            return COMMANDS[chore](
+            return COMMANDS[command](
                 devices, Login(prompter, access=self._access), device_commands.ProgressListener(self._step, self._end)
             )
         finally:
-            self._slots = {name: slot for name, slot in self._slots.items() if slot.status != "working"}
+            self._statuses = {name: entry for name, entry in self._statuses.items() if entry.status != "working"}
 
     def _step(self, name: str, text: str) -> None:
-        self._slots[name] = replace(self._slots[name], text=text)
+        self._statuses[name] = replace(self._statuses[name], text=text)
 
     def _end(self, result: device_commands.DeviceResult) -> None:
         problems = tuple(sorted(result.problems, key=lambda problem: problem.severity))
         status = "failed" if not result.ok else "warning" if problems else "ok"
-        self._slots[result.device] = DeviceStatus(self._slots[result.device].device, status, result.summary, problems)
+        self._statuses[result.device] = DeviceStatus(
+            self._statuses[result.device].device, status, result.summary, problems
+        )

@@ -1,4 +1,4 @@
-"""Says in plain sentences what deserves attention at one moment."""
+"""Writes short messages about what needs the user's attention at one moment of a run."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,10 +9,10 @@ from fltui_core.watch.frame import HOT_C, DeviceView, Notice
 from fltui_core.watch.stragglers import Stragglers
 from fltui_core.watch.timeline import Timeline
 
-LONGEST_STREAK = 100  # Longer ones are not counted out.
+LONGEST_STREAK = 100  # Counting stops here, and a longer streak is reported as "or more".
 NOTABLE_WAIT = 0.3
 
-_CONDITIONS = {  # of one device, and of several
+_CONDITIONS = {  # the wording for one device, and for several
     "under-voltage": ("is short of power (under-voltage)", "are short of power (under-voltage)"),
     "throttled": ("is throttled", "are throttled"),
     "hot": (f"is at {HOT_C:.0f} °C or more", f"are at {HOT_C:.0f} °C or more"),
@@ -30,6 +30,7 @@ def about_run(summary: Row, round_: int) -> Iterator[Notice]:
 def about_devices(
     devices: Sequence[DeviceView], timeline: Timeline | None, stragglers: Stragglers, round_: int
 ) -> Iterator[Notice]:
+    """Yields notices about lost, failed, late, overheated and slow devices, the most urgent first."""
     lost = [device for device in devices if device.state == "lost"]
     if len(lost) == 1:
         yield Notice(round_, "error", f"{lost[0].name} is lost. {lost[0].detail or ''}".strip(), lost[0].name)
@@ -40,22 +41,22 @@ def about_devices(
     if timeline and (late := [device.name for device in devices if "late" in device.marks]):
         yield Notice(round_, "warning", f"Round {timeline.round.round} closed without {name_some(late)}.")
     slowest = next((device for device in devices if "slowest" in device.marks), None)
-    excuse = next((mark for mark in _CONDITIONS if slowest and mark in slowest.marks), None)
-    if timeline and slowest and excuse:
+    cause = next((mark for mark in _CONDITIONS if slowest and mark in slowest.marks), None)
+    if timeline and slowest and cause:
         held_up = _held_up(stragglers.streak(timeline.round.round, LONGEST_STREAK), timeline)
-        yield Notice(round_, "warning", f"{slowest.name} {_CONDITIONS[excuse][0]} and {held_up}.", slowest.name)
+        yield Notice(round_, "warning", f"{slowest.name} {_CONDITIONS[cause][0]} and {held_up}.", slowest.name)
     for mark, (one, several) in _CONDITIONS.items():
-        names = [d.name for d in devices if mark in d.marks and not (d is slowest and mark == excuse)]
+        names = [d.name for d in devices if mark in d.marks and not (d is slowest and mark == cause)]
         if names:
             yield Notice(round_, "warning", f"{name_some(names)} {one if len(names) == 1 else several}.")
-    if timeline and slowest and not excuse:
-        yield Notice(round_, "info", _blame(slowest, timeline, stragglers), slowest.name)
+    if timeline and slowest and not cause:
+        yield Notice(round_, "info", _about_straggler(slowest, timeline, stragglers), slowest.name)
     if timeline and (waiting := about_waiting(timeline)):
         yield Notice(round_, "info", waiting)
 
 
 def about_waiting(timeline: Timeline) -> str | None:
-    """The cost of a mixed fleet, if this round shows one."""
+    """Returns a sentence on how long the fastest device type waited for the slowest, if the wait was notable."""
     if len(timeline.by_type) < 2 or not timeline.straggler:
         return None
     slow, fast = timeline.by_type[0], timeline.by_type[-1]
@@ -66,18 +67,22 @@ def about_waiting(timeline: Timeline) -> str | None:
 
 
 def name_some(names: Sequence[str]) -> str:
+    """Joins up to three names into a phrase. Of a longer list, it gives two names and counts the rest."""
     if len(names) > 3:
         return some_of(names, 2)
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
-def _blame(slowest: DeviceView, timeline: Timeline, stragglers: Stragglers) -> str:
-    """Names the type when its boards take turns at being last."""
+def _about_straggler(slowest: DeviceView, timeline: Timeline, stragglers: Stragglers) -> str:
+    """Describes the straggler. It names the device type when different boards of that type keep finishing last."""
     number, types = timeline.round.round, {name: lane.type for name, lane in timeline.lanes.items()}
-    own, shared = stragglers.streak(number, LONGEST_STREAK), stragglers.streak(number, LONGEST_STREAK, types)
-    if own < 3 <= shared and len(timeline.by_type) > 1:
-        return f"{slowest.type} boards {_held_up(shared, timeline)}, last of all {slowest.name}."
-    return f"{slowest.name} {_held_up(own, timeline)}."
+    device_streak, type_streak = (
+        stragglers.streak(number, LONGEST_STREAK),
+        stragglers.streak(number, LONGEST_STREAK, types),
+    )
+    if device_streak < 3 <= type_streak and len(timeline.by_type) > 1:
+        return f"{slowest.type} boards {_held_up(type_streak, timeline)}, last of all {slowest.name}."
+    return f"{slowest.name} {_held_up(device_streak, timeline)}."
 
 
 def _held_up(rounds: int, timeline: Timeline) -> str:

@@ -1,4 +1,4 @@
-"""Where a replay stands, in rounds elapsed: 2.5 is halfway through the third."""
+"""The position of a replay, measured in rounds elapsed: 2.5 is halfway through the third round."""
 
 import math
 
@@ -6,6 +6,8 @@ SPEEDS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)  # rounds a second
 
 
 class Playhead:
+    """Holds a replay's position and speed, and whether it is playing."""
+
     def __init__(self) -> None:
         self.position: float | None = None  # None follows the run's newest moment.
         self.playing = False
@@ -13,14 +15,14 @@ class Playhead:
         self.recorded = 0  # rounds that can be replayed
 
     def toggle(self, running: bool) -> None:
-        """Pause or play. From its newest moment a running run pauses, and an ended one plays from the start."""
+        """Pauses or plays. At the newest moment, it pauses a running run and replays an ended run from the start."""
         if self.position is not None:
             self.playing = not self.playing
         elif self.recorded:
             self.position, self.playing = (self.recorded, False) if running else (0, True)
 
     def step(self, rounds: int) -> None:
-        """Go to the end of a nearby round. Past the last one lies the newest moment."""
+        """Moves by `rounds` to the end of a round. Moving past the last round follows the newest moment again."""
         position = self.recorded if self.position is None else self.position
         target = (math.floor(position) if rounds > 0 else math.ceil(position)) + rounds
         if target > self.recorded:

@@ -1,4 +1,4 @@
-"""A run's completed rounds with running totals, and the curves and forecasts made from them."""
+"""Reads a run's completed rounds with running totals, and derives curves and time estimates from them."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -30,7 +30,7 @@ class Round(NamedTuple):
 
 
 def read_rounds(run: Run, known: Sequence[Round] = ()) -> Sequence[Round]:
-    """Every completed round, reading only those after `known`, which itself comes back if nothing is new."""
+    """Returns every completed round, reading only those after `known`. If none is new, returns `known` itself."""
     rows = run.query("SELECT * FROM rounds WHERE round >= ? ORDER BY round", [len(known)])
     if known:
         if not rows or rows.pop(0)["ended_at"] != known[-1].time:  # A resume went back to an earlier checkpoint.
@@ -44,24 +44,25 @@ def read_rounds(run: Run, known: Sequence[Round] = ()) -> Sequence[Round]:
 
 
 def curve(rounds: Sequence[Round], metric: str, axis: str = "round") -> list[Point]:
-    """`metric` against one of AXES, without the rounds in which either is unknown."""
+    """Returns the points of `metric` against one of AXES, skipping rounds in which either value is unknown."""
     points = ((getattr(round_, axis), getattr(round_, metric)) for round_ in rounds)
     return [(x, y) for x, y in points if x is not None and y is not None and abs(y) < float("inf")]
 
 
 def latest(rounds: Sequence[Round], metric: str) -> float | None:
-    """The last known value, since not every round is evaluated."""
+    """Returns the most recent known value of `metric`, since not every round is evaluated."""
     return next((value for round_ in reversed(rounds) if (value := getattr(round_, metric)) is not None), None)
 
 
 def best(rounds: Sequence[Round]) -> Round | None:
-    """The first round with the highest accuracy."""
+    """Returns the first round that has the highest accuracy."""
     return max(
         (round_ for round_ in rounds if round_.accuracy is not None), key=lambda r: r.accuracy or 0, default=None
     )
 
 
 def typical_seconds(rounds: Sequence[Round]) -> float | None:
+    """Returns the mean duration of the most recent rounds."""
     return fmean(round_.seconds for round_ in rounds[-RECENT_ROUNDS:]) if rounds else None
 
 

@@ -1,4 +1,4 @@
-"""The runs and sweeps under FLTUI_HOME, as a list to browse."""
+"""Lists the runs and sweeps under FLTUI_HOME for the Runs page."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +13,8 @@ RESUMABLE = ("stopped", "interrupted", "failed")
 
 @dataclass(frozen=True)
 class RunListEntry:
+    """One row of the list: a run, a sweep, or a sweep's point that has no run yet."""
+
     id: str
     name: str
     status: str  # a run's, or queued or unreadable
@@ -31,19 +33,19 @@ class RunListEntry:
 
 
 class RunList:
-    """Reads a run that has ended again only if its file changes."""
+    """Reads the list of runs and sweeps. A run that has ended is cached until its database file changes."""
 
     def __init__(self) -> None:
         self._ended: dict[str, tuple[int, RunListEntry]] = {}
 
     def entries(self) -> list[RunListEntry]:
-        """Newest first, each sweep followed by its points."""
+        """Returns the entries newest first, with each sweep followed by its points."""
         runs = {run.id: self._describe(run) for run in list_runs()}
-        families = [self._sweep_family(sweep, runs) for sweep in list_sweeps()]
-        in_sweeps = {entry.id for family in families for entry in family}
-        families += [[entry] for entry in runs.values() if entry.id not in in_sweeps]
-        families.sort(key=_newest_run, reverse=True)
-        return [entry for family in families for entry in family]
+        groups = [self._sweep_entries(sweep, runs) for sweep in list_sweeps()]
+        in_sweeps = {entry.id for group in groups for entry in group}
+        groups += [[entry] for entry in runs.values() if entry.id not in in_sweeps]
+        groups.sort(key=_newest_run, reverse=True)
+        return [entry for group in groups for entry in group]
 
     def _describe(self, run: Run) -> RunListEntry:
         try:
@@ -67,11 +69,11 @@ class RunList:
             target=run,
         )
         self._ended.pop(run.id, None)
-        if entry.status not in ("running", "interrupted"):  # Those keep their news in the write-ahead log.
+        if entry.status not in ("running", "interrupted"):  # Their latest changes are only in the write-ahead log.
             self._ended[run.id] = changed, entry
         return entry
 
-    def _sweep_family(self, sweep: Sweep, runs: dict[str, RunListEntry]) -> list[RunListEntry]:
+    def _sweep_entries(self, sweep: Sweep, runs: dict[str, RunListEntry]) -> list[RunListEntry]:
         try:
             alive, manifest = sweep.is_alive(), sweep.manifest()
         except FltuiError as error:
@@ -88,9 +90,12 @@ class RunList:
         return [RunListEntry(sweep.id, manifest["name"], status, done, len(points), about=about, target=sweep), *points]
 
 
-def _newest_run(family: list[RunListEntry]) -> str:
-    """Run ids begin with the time. A sweep that has no run yet is the newest of all."""
-    return max((entry.id for entry in family if isinstance(entry.target, Run)), default="~")
+def _newest_run(group: list[RunListEntry]) -> str:
+    """Returns a sort key: the group's highest run id, since run ids begin with the time.
+
+    A sweep that has no run yet sorts as the newest.
+    """
+    return max((entry.id for entry in group if isinstance(entry.target, Run)), default="~")
 
 
 def describe(scenario: Row) -> str:
@@ -98,7 +103,7 @@ def describe(scenario: Row) -> str:
 
 
 def swept(values: Row | None) -> str:
-    """Brief, for a narrow column: `fjord lr=0.1`, with what is named first."""
+    """Formats a run's swept values for a narrow column, with `name` values first: `fjord lr=0.1`."""
     pairs = [(key.rpartition(".")[2], value) for key, value in (values or {}).items()]
     names = [Path(str(value)).name for key, value in pairs if key == "name"]
     return " ".join([*names, *(f"{key}={value}" for key, value in pairs if key != "name")])

@@ -1,4 +1,4 @@
-"""The scenarios that a new run can be picked from."""
+"""Finds the scenarios that the user can choose from for a new run."""
 
 from pathlib import Path
 
@@ -8,17 +8,20 @@ from fltui_core.scenario.shipped import shipped_scenarios
 
 
 def available_scenarios() -> dict[str, str]:
-    """Descriptions by the name that `fltui run` takes: first the files here and under scenarios/, then the shipped."""
+    """Returns each scenario's description, keyed by the name that `fltui run` accepts.
+
+    Files in the current folder and under scenarios/ come first, then the shipped scenarios.
+    """
     files = {file.name: file for file in sorted(Path().glob("*.toml"))}
     for file in sorted(Path("scenarios").rglob("*.toml")):
         files[file.relative_to("scenarios").with_suffix("").as_posix()] = file
-    offers = {}
+    descriptions = {}
     for name, file in (files | shipped_scenarios() | files).items():
         try:
             document = read_toml(file)
         except InputError as error:
-            offers[name] = error.message
+            descriptions[name] = error.message
             continue
         if file.parent != Path() or document.keys() & {"data", "extends"}:
-            offers[name] = str(document.get("description", ""))
-    return offers
+            descriptions[name] = str(document.get("description", ""))
+    return descriptions

@@ -1,4 +1,4 @@
-"""Sensor histories, read by device and time so that the size of the store does not matter."""
+"""Reads sensor histories. Queries select by device and time, so their cost does not grow with the store."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from fltui_core.store.reader import Row, Run
 from fltui_core.watch.rounds import Point
 
 SENSORS = ("cpu_pct", "gpu_pct", "mem_pct", "temp_c", "power_w")
-# Samples held for the whole fleet, within these bounds for one device.
+# How many samples are kept for the whole fleet, and the fewest and most that are kept for one device.
 FLEET_SAMPLES, FEWEST_SAMPLES, MOST_SAMPLES = 2000, 12, 240
 
 
@@ -20,7 +20,7 @@ def newest_sample_time(run: Run) -> float | None:
 
 
 class RecentSamples:
-    """Each device's last few samples before a moment. Moving that moment forward reads only what is new."""
+    """Holds each device's last few samples before a given time. Moving forward reads only the new samples."""
 
     def __init__(self, run: Run, devices: Iterable[str], interval: float) -> None:
         self._run = run
@@ -47,13 +47,19 @@ class RecentSamples:
                 seen.append(sample)
 
     def of(self, device: str) -> tuple[Row, ...]:
-        """Oldest first. Empty once the device has gone quiet, so that old readings never pass for current ones."""
+        """Returns the device's samples, oldest first.
+
+        Returns none once the device has stopped reporting, so that old readings are not shown as current.
+        """
         samples = self._samples[device]
         return tuple(samples) if samples and self._now - samples[-1]["time"] <= self._fresh_s else ()
 
 
 def read_history(run: Run, device: str, start: float, end: float, bucket_s: float) -> dict[str, list[Point]]:
-    """For each sensor that has readings, their means over buckets of time; for temperature, the peaks."""
+    """Returns the history of each sensor that has readings, with one point for every `bucket_s` seconds.
+
+    A point is the mean of its readings, or for temperature their maximum.
+    """
     columns = (*SENSORS, "clock_mhz")
     summaries = ", ".join(f"{'max' if name == 'temp_c' else 'avg'}({name}) AS {name}" for name in columns)
     rows = run.query(

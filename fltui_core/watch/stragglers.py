@@ -1,4 +1,4 @@
-"""Who held up each round, over many rounds."""
+"""Finds the straggler of each round, and streaks of rounds that had the same straggler."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fltui_core.store.reader import Run
 from fltui_core.watch.timeline import find_straggler
 
-# Reading stops at about this many tasks, so that a vast simulation still opens at once.
+# Reading stops at about this many tasks, so that a very large simulation still opens quickly.
 TASKS_PER_READ = 5000
 
 
@@ -19,7 +19,7 @@ class Streak(NamedTuple):
 
 
 class Stragglers:
-    """Remembers the rounds it has read."""
+    """Looks up each round's straggler, and caches the rounds that it has read."""
 
     def __init__(self, run: Run, clients: int) -> None:
         self._run = run
@@ -35,7 +35,10 @@ class Stragglers:
         return self._known[round_]
 
     def streak(self, round_: int, longest: int, groups: Mapping[str, str] | None = None) -> int:
-        """For how many rounds up to this one the same device, or one of the same group, was the straggler."""
+        """Counts the consecutive rounds up to `round_` that had the same straggler, stopping at `longest`.
+
+        `groups` maps devices to groups. If it is given, devices of one group count as the same straggler.
+        """
 
         def who(number: int) -> str | None:
             device = self.of(number)
@@ -47,7 +50,7 @@ class Stragglers:
         return length
 
     def streaks(self, last: int) -> Iterator[Streak]:
-        """Each stretch of rounds that one device held up, newest first."""
+        """Yields each streak of consecutive rounds with the same straggler, newest first."""
         for device, numbers in groupby(range(last, 0, -1), self.of):
             if device:
                 stretch = list(numbers)

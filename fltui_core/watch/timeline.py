@@ -1,4 +1,4 @@
-"""How each device spent a round, and which one the others waited for."""
+"""Works out how each device spent a round, and which device the others waited for."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from fltui_core.watch.rounds import Round
 PHASES = ("download", "train", "upload", "wait")
 # The last device holds a round up only if it takes this much longer than the typical one.
 STRAGGLER_RATIO = 1.15
-# How many rounds after it was sent an asynchronous task is looked for.
+# An asynchronous task is looked for up to this many rounds after the round in which it was sent.
 LONGEST_STALENESS = 200
 
 
@@ -24,13 +24,13 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Lane:
-    """One device in one round. Spans that fall outside the round are cut at its edges."""
+    """One device's phases in one round. Spans that extend outside the round are clipped to it."""
 
     name: str
     type: str
     round_s: float
     spans: tuple[Span, ...] = ()
-    status: str = "unused"  # Its tasks' status, a bad one if there is any.
+    status: str = "unused"  # The status of its tasks; any other status takes priority over "ok".
     error: str | None = None
     flags: frozenset[str] = frozenset()
 
@@ -46,7 +46,7 @@ class Lane:
         return self.seconds("wait") / self.round_s if self.round_s else 0.0
 
     def phase_at(self, moment: float) -> tuple[str, float] | None:
-        """What it was doing this far into the round, and the share of that which was done."""
+        """Returns the device's phase `moment` seconds into the round, and the fraction of that phase completed."""
         for phase, start, end in self.spans:
             if start <= moment < end:
                 return phase, (moment - start) / (end - start)
@@ -55,14 +55,17 @@ class Lane:
 
 @dataclass(frozen=True)
 class Timeline:
+    """The lanes of all devices in one round."""
+
     round: Round
     lanes: Mapping[str, Lane]
-    latest: Mapping[str, Lane]  # The same, but of an asynchronous run each device's last whole task.
+    latest: Mapping[str, Lane]  # Equal to `lanes`, except in an asynchronous run: each device's last whole task.
     by_type: list[Lane]  # The mean of each type's devices that delivered, slowest first.
     straggler: str | None
 
     @property
     def server(self) -> Lane:
+        """A lane for the server's aggregation and evaluation, placed at the end of the round."""
         seconds = self.round.seconds
         busy_from = max(0.0, seconds - self.round.aggregate_s - self.round.evaluate_s)
         return Lane("server", "", seconds, (Span("server", busy_from, seconds),), "ok")
@@ -74,7 +77,7 @@ class Timeline:
 
 
 def read_timeline(run: Run, round_: Round, types: Mapping[str, str], asynchronous: bool) -> Timeline:
-    """`types` gives each device's type, by name."""
+    """Reads one round's timeline. `types` maps each device's name to its type."""
     tasks = defaultdict(list)
     for task in run.query(
         """SELECT t.*, a.device FROM tasks t JOIN assignments a USING (client)
@@ -84,30 +87,33 @@ def read_timeline(run: Run, round_: Round, types: Mapping[str, str], asynchronou
         tasks[task["device"]].append(task)
     lanes = {name: make_lane(name, kind, round_, tasks[name], asynchronous) for name, kind in types.items()}
     if asynchronous:
-        merged = run.query(  # Beside max(), SQLite takes the other columns from the row that has the maximum.
+        merged = run.query(  # With max(), SQLite takes the other columns from the row that has the maximum.
             """SELECT t.*, a.device, max(t.upload_at) FROM tasks t JOIN assignments a USING (client)
             WHERE t.round BETWEEN ?1 - ?2 AND ?1 AND t.status = 'ok' GROUP BY a.device""",
             [round_.round, LONGEST_STALENESS],
         )
         latest = {task["device"]: task_lane(task["device"], types[task["device"]], round_, task) for task in merged}
         return Timeline(round_, lanes, latest, [], None)
-    cut_short = any(task["status"] == "late" for own in tasks.values() for task in own)
-    finishes = {name: lanes[name].finished_at for name, own in tasks.items() if any(map(_uploaded, own))}
+    cut_short = any(task["status"] == "late" for device_tasks in tasks.values() for task in device_tasks)
+    finishes = {
+        name: lanes[name].finished_at for name, device_tasks in tasks.items() if any(map(_uploaded, device_tasks))
+    }
     straggler = None if cut_short else find_straggler(finishes)
     return Timeline(round_, lanes, lanes, _means_by_type(lanes.values()), straggler)
 
 
 def task_lane(name: str, kind: str, round_: Round, task: Row) -> Lane:
-    """One asynchronous task from its start to its end, however many rounds went by meanwhile."""
+    """Builds a lane for one asynchronous task from its start to its end, even if it spans several rounds."""
     phases = list(_phases(task, round_))
     whole = round_._replace(round=task["round"], started_at=phases[0][1], time=phases[-1][2]) if phases else round_
     return make_lane(name, kind, whole, [task], asynchronous=True)
 
 
 def make_lane(name: str, kind: str, round_: Round, tasks: Sequence[Row], asynchronous: bool = False) -> Lane:
-    """`tasks` are the device's, in the order they were sent.
+    """Builds one device's lane for a round from its `tasks`, which must be in the order they were sent.
 
-    An asynchronous device with no task on record may be at work on one that has yet to end, so it is never idle.
+    In an asynchronous run, a device with no recorded task may be working on one that has not ended, so it is never
+    shown as idle.
     """
     if not tasks:
         return Lane(name, kind, round_.seconds, status="unknown" if asynchronous else "unused")
@@ -128,7 +134,7 @@ def make_lane(name: str, kind: str, round_: Round, tasks: Sequence[Row], asynchr
 
 
 def find_straggler(finishes: Mapping[str, float]) -> str | None:
-    """The device that finished last, if that was well after the typical other one."""
+    """Returns the device that finished last, if it took clearly longer than the median of the others."""
     if len(finishes) < 2:
         return None
     last = max(finishes, key=finishes.__getitem__)

@@ -1,4 +1,4 @@
-"""The learning curves of several runs, kept up to date."""
+"""Reads the learning curves of several runs and keeps them up to date."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ from fltui_core.watch.run_list import swept
 
 @dataclass(frozen=True)
 class Trace:
+    """One run's completed rounds, with its label in a chart."""
+
     run_id: str
     label: str
     timing: str
@@ -22,7 +24,10 @@ class TraceReader:
         self._traces: dict[str, Trace] = {}
 
     def traces(self, runs: Sequence[Run]) -> list[Trace]:
-        """One for each run that still exists, labelled by name and swept values, or by id where those are alike."""
+        """Returns a trace for each run that still exists.
+
+        A trace is labelled with the run's swept values or name, or with its id if two labels would be equal.
+        """
         self._traces = {run.id: self._read(run) for run in runs if run.path.exists()}
         labels = Counter(trace.label for trace in self._traces.values())
         return [t if labels[t.label] == 1 else replace(t, label=t.run_id) for t in self._traces.values()]

@@ -1,4 +1,4 @@
-"""Follows one run, and makes a frame of it now or at any earlier moment."""
+"""Follows one run, and builds a frame of its current state or of any earlier moment."""
 
 import math
 import time
@@ -18,7 +18,10 @@ State = tuple[str, float | None, str | None]  # with its progress and detail
 
 
 class RunWatcher:
-    """Keeps what cannot change, so that a frame costs the same however long the run. For one thread at a time."""
+    """Builds frames of one run. Only one thread may use it at a time.
+
+    It caches data that cannot change, so the cost of a frame does not grow with the length of the run.
+    """
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -26,7 +29,7 @@ class RunWatcher:
         self._resumes: int | None = None
 
     def frame(self, position: float | None = None) -> Frame:
-        """The run as it is, or as it was when `position` rounds had elapsed."""
+        """Returns the run's current state, or its state when `position` rounds had elapsed."""
         summary = self.run.summary()
         rows = self.run.query("SELECT device, device_type, state, progress, detail FROM devices ORDER BY rowid")
         known, self.rounds = self.rounds, read_rounds(self.run, self.rounds)
@@ -47,32 +50,32 @@ class RunWatcher:
             states = self._replayed_states(moment)
         self._samples.move_to(now)
         devices = [self._view(name, states[name], timeline) for name in self.types]
-        said = [] if position is not None else list(notices.about_run(summary, number))
-        said += notices.about_devices(devices, timeline, self.stragglers, number)
+        messages = [] if position is not None else list(notices.about_run(summary, number))
+        messages += notices.about_devices(devices, timeline, self.stragglers, number)
         left = self._seconds_left(summary, now) if position is None and summary["status"] == "running" else None
-        return Frame(summary, self.meta["scenario"], position, number, rounds, now, left, devices, timeline, said)
+        return Frame(summary, self.meta["scenario"], position, number, rounds, now, left, devices, timeline, messages)
 
     @property
     def asynchronous(self) -> bool:
-        """Whether a round is a buffer of replies, for which no device waits."""
+        """Whether the algorithm is asynchronous: a round ends when a buffer of replies fills, and no device waits."""
         return "buffer" in self.meta["scenario"]["algorithm"]
 
     def _start_over(self, summary: Row, devices: list[Row]) -> None:
         self.meta = self.run.meta()
         self.types: dict[str, str] = {row["device"]: row["device_type"] for row in devices}
-        self._holdings = {
+        self._assignments = {
             row["device"]: row
-            for row in self.run.query(  # Beside max(), SQLite takes `model` from the row that has the maximum.
+            for row in self.run.query(  # With max(), SQLite takes `model` from the row that has the maximum.
                 """SELECT device, count(*) AS clients, max(parameters) AS parameters, model
                 FROM assignments GROUP BY device"""
             )
         }
         self.sensor_interval = parse_duration(self.meta["scenario"]["sensors"]["interval"])
         self._samples = RecentSamples(self.run, self.types, self.sensor_interval)
-        self.stragglers = Stragglers(self.run, sum(row["clients"] for row in self._holdings.values()))
+        self.stragglers = Stragglers(self.run, sum(row["clients"] for row in self._assignments.values()))
         self._timeline: Timeline | None = None
         self._lost: dict[str, str | None] | None = None
-        self._sightings: deque[tuple[float, int]] = deque(maxlen=2 * RECENT_ROUNDS)
+        self._observations: deque[tuple[float, int]] = deque(maxlen=2 * RECENT_ROUNDS)
         self._resumes = summary["resumes"]
 
     def _timeline_of(self, number: int) -> Timeline | None:
@@ -97,12 +100,20 @@ class RunWatcher:
         return states
 
     def _view(self, name: str, state: State, timeline: Timeline | None) -> DeviceView:
-        held = self._holdings.get(name, {"model": "", "parameters": 0, "clients": 0})
+        assigned = self._assignments.get(name, {"model": "", "parameters": 0, "clients": 0})
         samples, lane = self._samples.of(name), timeline.lanes[name] if timeline else None
         marks = _marks(samples[-1] if samples else None, lane, bool(timeline and timeline.straggler == name))
         lane = timeline.latest.get(name) if timeline else None
         return DeviceView(
-            name, self.types[name], *state, held["model"], held["parameters"], held["clients"], samples, lane, marks
+            name,
+            self.types[name],
+            *state,
+            assigned["model"],
+            assigned["parameters"],
+            assigned["clients"],
+            samples,
+            lane,
+            marks,
         )
 
     def _seconds_left(self, summary: Row, now: float) -> float | None:
@@ -114,12 +125,12 @@ class RunWatcher:
         return max(0.0, pace * remaining - min(pace, now - (self.rounds[-1].time if self.rounds else 0.0)))
 
     def _observed_pace(self) -> float | None:
-        """Real seconds a round, as seen from here: a simulation records only its virtual clock."""
-        if not self._sightings or self._sightings[-1][1] != len(self.rounds):
-            self._sightings.append((time.monotonic(), len(self.rounds)))
-        if len(self._sightings) < 3:
+        """Returns the wall-clock seconds per round as timed here, because a simulation records only virtual time."""
+        if not self._observations or self._observations[-1][1] != len(self.rounds):
+            self._observations.append((time.monotonic(), len(self.rounds)))
+        if len(self._observations) < 3:
             return None
-        (began, first), (ended, last) = self._sightings[1], self._sightings[-1]  # The first came mid-round.
+        (began, first), (ended, last) = self._observations[1], self._observations[-1]  # [0] was mid-round.
         return (ended - began) / (last - first)
 
 
@@ -130,9 +141,9 @@ def _recorded_state(row: Row, status: str) -> State:
 
 
 def _read_lost(run: Run, round_: int) -> dict[str, str | None]:
-    """The devices that had been lost by this round and had not come back, with the reasons.
+    """Returns the devices that were lost by this round and had not come back, each with the reason.
 
-    One lost between tasks leaves no row, so it counts as lost from the round after its last.
+    A device lost between tasks has no task row to show it, so it counts as lost from the round after its last task.
     """
     rows = run.query(
         """SELECT device, error FROM (

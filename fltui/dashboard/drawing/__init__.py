@@ -1,1 +1,1 @@
-"""Pure functions from what a run holds to lines of text. They know neither Textual nor colours."""
+"""Pure functions that turn a run's data into lines of text. They do not depend on Textual or on actual colours."""

@@ -1,4 +1,4 @@
-"""Line charts in Braille dots, light enough to redraw several every second."""
+"""Draws line charts with Braille dots, fast enough to redraw several charts every second."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,10 +19,10 @@ class Series(NamedTuple):
 
 class ChartAxis(NamedTuple):
     format: Callable[[float], str] = "{:g}".format
-    low: float | None = None  # Either end may be left to the data.
+    low: float | None = None  # An end that is None is taken from the data.
     high: float | None = None
-    unit: float = 1.0  # Ticks are round numbers of this.
-    finest: float = 0.0  # and no closer than this.
+    unit: float = 1.0  # Ticks are round multiples of this.
+    finest: float = 0.0  # The smallest distance between ticks.
 
 
 ROUND_AXIS = ChartAxis("{:.0f}".format, finest=1)
@@ -39,8 +39,8 @@ def time_axis(low: float, high: float) -> ChartAxis:
 def chart(
     series: Sequence[Series], width: int, height: int, x: ChartAxis, y: ChartAxis, empty: str = "Nothing yet."
 ) -> list[Line]:
-    """The last of `series` is drawn on top."""
-    points = [point for one in series for point in one.points]
+    """Draws a line chart with its axes. The last of `series` is drawn on top."""
+    points = [point for curve in series for point in curve.points]
     if not points or width < 12 or height < 2:
         return centred("" if points else empty, width, height)
     rows = height - (height >= 6)
@@ -51,15 +51,15 @@ def chart(
     # The scale runs between the middles of the top and bottom rows, where their labels stand.
     x_scale, y_scale = (2 * across - 1) / (right - left), 4 * (rows - 1) / (top - bottom)
     cells: dict[tuple[int, int], tuple[str, str]] = {}
-    for one in series:
-        dots = [(round((px - left) * x_scale), round((top - py) * y_scale + 1.5)) for px, py in one.points]
-        _trace(cells, dots, one.role)
-    for one in series:
-        if one.tag and one.points:
-            px, py = one.points[-1]
+    for curve in series:
+        dots = [(round((px - left) * x_scale), round((top - py) * y_scale + 1.5)) for px, py in curve.points]
+        _trace(cells, dots, curve.role)
+    for curve in series:
+        if curve.tag and curve.points:
+            px, py = curve.points[-1]
             cells[round((px - left) * x_scale) // 2, round((top - py) * y_scale + 1.5) // 4] = (
-                one.tag,
-                f"{one.role} bold",
+                curve.tag,
+                f"{curve.role} bold",
             )
     lines = []
     for row in range(rows):
@@ -73,7 +73,7 @@ def chart(
 
 
 def ruler(axis: ChartAxis, low: float, high: float, width: int) -> str:
-    """Round-number labels, each centred on its place."""
+    """Returns a line of axis labels at round numbers, each centred on its position."""
     text, widest = "", max(len(axis.format(tick)) for tick in ticks(axis, low, high, 12, outward=True))
     for tick in ticks(axis, low, high, max(2, min(12, width // (widest + 3))), outward=False):
         label = axis.format(tick)
@@ -84,7 +84,7 @@ def ruler(axis: ChartAxis, low: float, high: float, width: int) -> str:
 
 
 def ticks(axis: ChartAxis, low: float, high: float, intervals: int, outward: bool) -> list[float]:
-    """Round numbers within the range, or `outward` just covering it."""
+    """Returns round tick values inside the range or, if `outward`, just enough of them to cover it."""
     least = max((high - low) / intervals, axis.finest) / axis.unit
     magnitude = 10.0 ** math.floor(math.log10(least))
     step = axis.unit * next(m * magnitude for m in (1, 2, 5, 10) if m * magnitude >= least * (1 - 1e-9))
@@ -98,8 +98,8 @@ def metric_axis(metric: str) -> ChartAxis:
 
 
 def _vertical_scale(axis: ChartAxis, low: float, high: float, rows: int) -> tuple[float, float, dict[int, str]]:
-    """The values at the bottom and top rows, and labels by row."""
-    if rows >= 10:  # A label half a row off does no harm here; in a low chart it would mislead.
+    """Returns the values at the bottom and top rows, and the label of each labelled row."""
+    if rows >= 10:  # A label half a row off does no harm here; in a short chart it would mislead.
         marks = ticks(axis, low, high, min(8, max(5, rows // 3)), outward=True)
         step = (rows - 1) / (len(marks) - 1)
         return marks[0], marks[-1], {round(rows - 1 - i * step): axis.format(mark) for i, mark in enumerate(marks)}
@@ -123,11 +123,11 @@ def _extent(axis: ChartAxis, values: list[float]) -> tuple[float, float]:
 
 
 def _trace(cells: dict[tuple[int, int], tuple[str, str]], dots: list[tuple[int, int]], role: str) -> None:
-    own: dict[tuple[int, int], int] = {}
+    cell_bits: dict[tuple[int, int], int] = {}
     for (x0, y0), (x1, y1) in pairwise(dots[:1] + dots):
         steps = max(abs(x1 - x0), abs(y1 - y0), 1)
         for step in range(1, steps + 1):
             column, row = round(x0 + (x1 - x0) * step / steps), round(y0 + (y1 - y0) * step / steps)
             cell = column // 2, row // 4
-            own[cell] = own.get(cell, 0) | DOTS[row % 4][column % 2]
-    cells.update((cell, (chr(0x2800 + bits), role)) for cell, bits in own.items())
+            cell_bits[cell] = cell_bits.get(cell, 0) | DOTS[row % 4][column % 2]
+    cells.update((cell, (chr(0x2800 + bits), role)) for cell, bits in cell_bits.items())

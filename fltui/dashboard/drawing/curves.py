@@ -1,4 +1,4 @@
-"""Learning curves of one or more runs, over a table that doubles as their key."""
+"""Draws the learning curves of one or more runs, above a table that also serves as the legend."""
 
 from collections.abc import Sequence
 from string import ascii_uppercase
@@ -15,17 +15,17 @@ METRICS = {"accuracy": "Test accuracy", "loss": "Test loss", "train_loss": "Trai
 
 
 def curves(traces: Sequence[Trace], metric: str, axis: str, width: int, height: int) -> list[Line]:
-    """`metric` comes first, and the next one too if there is room."""
-    key = _key(traces, width, max(2, height // 3)) + _caveats(traces, axis)
-    room, names = max(6, height - len(key)), list(METRICS)
+    """Draws a chart of `metric`, and one of the next metric too if there is room."""
+    legend = _legend(traces, width, max(2, height // 3)) + _caveats(traces, axis)
+    room, names = max(6, height - len(legend)), list(METRICS)
     second = names[(names.index(metric) + 1) % len(names)]
     if width >= 140:
         left, other = shares(width, 2)
-        return beside(_panel(traces, metric, axis, left, room), _panel(traces, second, axis, other, room)) + key
+        return beside(_panel(traces, metric, axis, left, room), _panel(traces, second, axis, other, room)) + legend
     if room >= 28:
         upper, lower = shares(room, 2)
-        return _panel(traces, metric, axis, width, upper) + _panel(traces, second, axis, width, lower) + key
-    return _panel(traces, metric, axis, width, room) + key
+        return _panel(traces, metric, axis, width, upper) + _panel(traces, second, axis, width, lower) + legend
+    return _panel(traces, metric, axis, width, room) + legend
 
 
 def _panel(traces: Sequence[Trace], metric: str, axis: str, width: int, height: int) -> list[Line]:
@@ -33,7 +33,7 @@ def _panel(traces: Sequence[Trace], metric: str, axis: str, width: int, height: 
         Series(curve(trace.rounds, metric, axis), _role(index), _tag(index) if len(traces) > 1 else "")
         for index, trace in enumerate(traces)
     ]
-    end = max((one.points[-1][0] for one in series if one.points), default=1)
+    end = max((line.points[-1][0] for line in series if line.points), default=1)
     x = {
         "round": ROUND_AXIS,
         "time": time_axis(0, end),
@@ -46,7 +46,7 @@ def _panel(traces: Sequence[Trace], metric: str, axis: str, width: int, height: 
     return box([(METRICS[metric], "bold"), (" against ", "muted"), (axis, "bold")], lines, width, height)
 
 
-def _key(traces: Sequence[Trace], width: int, height: int) -> list[Line]:
+def _legend(traces: Sequence[Trace], width: int, height: int) -> list[Line]:
     def total(trace: Trace, field: str) -> float | None:
         return getattr(trace.rounds[-1], field) if trace.rounds else None
 

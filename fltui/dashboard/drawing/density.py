@@ -1,4 +1,4 @@
-"""Chooses how a fleet is drawn: as tiles, rows or cells, whichever is richest and still shows every device."""
+"""Chooses how to draw a fleet: as tiles, rows or cells, whichever is most detailed and still shows every device."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ TITLED_ROW = 56  # Narrower rows have no room for column titles.
 
 
 @dataclass(frozen=True)
-class Look:
-    """What all devices of a frame are drawn alike by."""
+class DrawOptions:
+    """The drawing options that all devices in a frame share."""
 
     sensors: tuple[str, ...]
     settled: bool
@@ -27,8 +27,8 @@ class Look:
     model_width: int
 
     @classmethod
-    def of(cls, frame: Frame, seen: tuple[str, ...] = ()) -> "Look":
-        """A sensor once `seen` keeps its place, so that the layout holds still."""
+    def of(cls, frame: Frame, seen: tuple[str, ...] = ()) -> "DrawOptions":
+        """Derives the options from a frame. Sensors in `seen` are kept, so that the layout does not jump."""
         devices = frame.devices
         seen += () if frame.summary["timing"] == "modelled" else ("cpu_pct", "mem_pct")
         sensors = tuple(s for s in SENSORS if s in seen or any(d.reading(s) is not None for d in devices))
@@ -43,18 +43,21 @@ class Layout(NamedTuple):
 
     @property
     def brief(self) -> bool:
-        """Whether a device's place is too small to show its readings."""
+        """Whether each device has too little space to show its sensor readings."""
         return self.density != "tiles" and not self.shape.header
 
 
-def choose(density: str, groups: Sequence[int], headings: int, width: int, height: int, look: Look) -> Layout:
-    """The layout for `groups` of so many devices, with so many lines of headings."""
+def choose(density: str, groups: Sequence[int], headings: int, width: int, height: int, options: DrawOptions) -> Layout:
+    """Chooses a layout.
+
+    `groups` holds the number of devices in each group, and `headings` the number of heading lines.
+    """
 
     def bands(across: int) -> int:
         return max(1, sum(-(-members // across) for members in groups))
 
-    def merit(choice: tuple[Tile, int]) -> float:
-        """Large, well-proportioned tiles that leave few holes."""
+    def score(choice: tuple[Tile, int]) -> float:
+        """Scores a choice higher for large, well-proportioned tiles that leave little empty space."""
         tile, across = choice
         filled = sum(groups) / (across * bands(across)) * (across * tile.width / width)
         return min(tile.width, 3.5 * tile.height) * filled**0.5
@@ -64,27 +67,27 @@ def choose(density: str, groups: Sequence[int], headings: int, width: int, heigh
         choices = [
             (tile, across)
             for across in range(1, min(max(groups, default=1), width // NARROWEST) + 1)
-            if (tile := largest_tile(width // across, room // bands(across), look.sensors, look.settled))
+            if (tile := largest_tile(width // across, room // bands(across), options.sensors, options.settled))
         ]
         if not choices and density == "tiles":  # They will scroll.
-            tile = largest_tile(width // max(1, width // (NARROWEST_PAIRED + 4)), 9, look.sensors, look.settled)
+            tile = largest_tile(width // max(1, width // (NARROWEST_PAIRED + 4)), 9, options.sensors, options.settled)
             choices = [(tile, width // tile.width)] if tile else []
         if choices:
-            tile = max(choices, key=merit)[0]
+            tile = max(choices, key=score)[0]
             shape = Shape(tile.width, tile.height, tile.draw)
             return Layout("tiles", shape, headings + bands(width // tile.width) * tile.height)
     if density != "cells":
-        for across in range(1, width // (look.name_width + 6) + 1 if density == "auto" else 2):
+        for across in range(1, width // (options.name_width + 6) + 1 if density == "auto" else 2):
             titled = width // across >= TITLED_ROW
             if bands(across) + titled <= room or density != "auto":
-                columns = _columns(look) if titled else _brief_columns(look)
+                columns = _columns(options) if titled else _brief_columns(options)
                 return Layout("rows", table(columns, width // across, titled), headings + titled + bands(across))
     cell = next((cell for cell in (3, 2) if bands(max(1, width // cell)) <= room), 1)
     return Layout("cells", Shape(cell, 1, partial(_cell, cell)), headings + bands(max(1, width // cell)))
 
 
-def spelled_out(device: DeviceView | None, width: int, height: int) -> list[Line]:
-    """The device under the cursor, when its own place is too small to say much."""
+def selected_line(device: DeviceView | None, width: int, height: int) -> list[Line]:
+    """Draws a line of details about the device under the cursor, for layouts too compact to show them."""
     if not device:
         return []
     values = {gauges.SENSORS[s]: value for s in SENSORS if (value := device.reading(s)) is not None}
@@ -102,23 +105,23 @@ def spelled_out(device: DeviceView | None, width: int, height: int) -> list[Line
     return [tinted(fit([("▌", "accent"), *first_fitting(width - 1, *choices)], width), "selected")]
 
 
-def _columns(look: Look) -> list[ListColumn[DeviceView]]:
+def _columns(options: DrawOptions) -> list[ListColumn[DeviceView]]:
     columns: list[ListColumn[DeviceView]] = [
         ListColumn(
-            "device", max(6, look.name_width), lambda d, _: say(d.name, "lost" if d.state == "lost" else "bold")
+            "device", max(6, options.name_width), lambda d, _: say(d.name, "lost" if d.state == "lost" else "bold")
         ),
-        ListColumn("type", max(4, look.type_width), lambda d, _: say(d.type, "muted"), rank=7),
+        ListColumn("type", max(4, options.type_width), lambda d, _: say(d.type, "muted"), rank=7),
         ListColumn("state", 10, lambda d, _: words.state(d.state)),
-        ListColumn("", 6, lambda d, room: gauges.activity(d, room, look.settled), stretch=3, widest=60),
+        ListColumn("", 6, lambda d, room: gauges.activity(d, room, options.settled), stretch=3, widest=60),
         ListColumn("took", 8, lambda d, _: say(_took(d)), rank=4, numeric=True),
-        ListColumn("model", max(5, look.model_width), lambda d, _: say(d.model, "muted"), rank=5),
+        ListColumn("model", max(5, options.model_width), lambda d, _: say(d.model, "muted"), rank=5),
     ]
     ranks = {"cpu_pct": 2, "temp_c": 1, "mem_pct": 2, "gpu_pct": 3, "power_w": 3}
     columns += [
         ListColumn(gauges.SENSORS[s].label, 5, partial(_sensor, s), ranks[s], stretch=1, widest=26, numeric=True)
-        for s in look.sensors
+        for s in options.sensors
     ]
-    if not look.sensors:
+    if not options.sensors:
         columns.append(
             ListColumn(
                 "idle",
@@ -131,24 +134,24 @@ def _columns(look: Look) -> list[ListColumn[DeviceView]]:
     return [*columns, ListColumn("", 2, _marks, stretch=1, widest=36)]
 
 
-def _brief_columns(look: Look) -> list[ListColumn[DeviceView]]:
+def _brief_columns(options: DrawOptions) -> list[ListColumn[DeviceView]]:
     def name(device: DeviceView, _: int) -> Line:
         alarm = "lost" if device.state == "lost" else device.marks[0] if device.marks else ""
-        return [_sign(device), (" ", ""), *say(device.name, alarm)]
+        return [_glyph(device), (" ", ""), *say(device.name, alarm)]
 
     return [
-        ListColumn("", look.name_width + 2, name),
-        ListColumn("", 2, lambda d, room: gauges.activity(d, room, look.settled), stretch=1),
+        ListColumn("", options.name_width + 2, name),
+        ListColumn("", 2, lambda d, room: gauges.activity(d, room, options.settled), stretch=1),
     ]
 
 
 def _cell(width: int, device: DeviceView, selected: bool) -> list[Line]:
-    text, role = _sign(device)
+    text, role = _glyph(device)
     return [fit([(text, f"{role} reverse" if selected else role)], width)]
 
 
-def _sign(device: DeviceView) -> tuple[str, str]:
-    """The one glyph that says most."""
+def _glyph(device: DeviceView) -> tuple[str, str]:
+    """Returns the glyph and role of the device's most urgent mark, or of its state if it is lost or has no mark."""
     return (
         words.marks(device.marks[:1], False)[0]
         if device.marks and device.state != "lost"

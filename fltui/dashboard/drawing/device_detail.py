@@ -1,4 +1,4 @@
-"""The panels of one device's page."""
+"""Draws the panels of one device's page."""
 
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartAxis, Series, chart, time_axis
@@ -16,35 +16,41 @@ DETAIL_LINES = 12
 
 
 def detail_panels(
-    device: DeviceView, dossier: DeviceDetail, settled: bool, window: str, width: int, height: int
+    device: DeviceView, detail: DeviceDetail, settled: bool, window: str, width: int, height: int
 ) -> list[Line]:
-    lines = _identity(device, dossier, settled, width)
-    if error := dossier.last_error:
-        detail = wrap(error.detail or "", width - 4, "muted")[-DETAIL_LINES:]
-        said = wrap(error.message, width - 4)[:DETAIL_LINES] + detail
-        lines += box(say(f"Last error, round {error.round}", "error bold"), said, width, len(said) + 2, border="error")
-    sensors = list(dossier.history)
+    lines = _identity(device, detail, settled, width)
+    if error := detail.last_error:
+        detail_lines = wrap(error.detail or "", width - 4, "muted")[-DETAIL_LINES:]
+        error_lines = wrap(error.message, width - 4)[:DETAIL_LINES] + detail_lines
+        lines += box(
+            say(f"Last error, round {error.round}", "error bold"),
+            error_lines,
+            width,
+            len(error_lines) + 2,
+            border="error",
+        )
+    sensors = list(detail.history)
     across = 3 if width >= 150 and len(sensors) not in (2, 4) else 2 if width >= 60 else 1
     bands = [sensors[start : start + across] for start in range(0, len(sensors), across)]
     tall = min(24, max(8, (height - len(lines)) // (len(bands) + 2)))
     for band in bands:
         widths = zip(band, shares(width, len(band)), strict=True)
-        lines += beside(*(_sensor(device, name, dossier.history[name], window, room, tall) for name, room in widths))
+        lines += beside(*(_sensor(device, name, detail.history[name], window, room, tall) for name, room in widths))
     if width >= 120:
         third = width // 3
-        lines += beside(_rounds(dossier, width - third, tall), _train_times(dossier, third, tall))
+        lines += beside(_rounds(detail, width - third, tall), _train_times(detail, third, tall))
         tall = min(24, max(8, height - len(lines)))
-        return lines + beside(_log(dossier, width - third, tall), _labels(dossier, third, tall))
-    lines += _rounds(dossier, width, tall)
+        return lines + beside(_log(detail, width - third, tall), _labels(detail, third, tall))
+    lines += _rounds(detail, width, tall)
     if width >= 60:
-        lines += beside(_train_times(dossier, width // 2, tall), _labels(dossier, width - width // 2, tall))
+        lines += beside(_train_times(detail, width // 2, tall), _labels(detail, width - width // 2, tall))
     else:
-        lines += _train_times(dossier, width, tall) + _labels(dossier, width, tall)
-    return lines + _log(dossier, width, max(3, len(dossier.log) + 2))
+        lines += _train_times(detail, width, tall) + _labels(detail, width, tall)
+    return lines + _log(detail, width, max(3, len(detail.log) + 2))
 
 
-def _identity(device: DeviceView, dossier: DeviceDetail, settled: bool, width: int) -> list[Line]:
-    facts, hardware, profile = dossier.facts, dossier.facts["hardware"], dossier.facts["profile"]
+def _identity(device: DeviceView, detail: DeviceDetail, settled: bool, width: int) -> list[Line]:
+    facts, hardware, profile = detail.facts, detail.facts["hardware"], detail.facts["profile"]
     board = [
         hardware.get("board") if facts["host"] or not hardware.get("cores") else None,
         facts["host"] or "on this machine",
@@ -56,7 +62,7 @@ def _identity(device: DeviceView, dossier: DeviceDetail, settled: bool, width: i
     work = [
         device.model,
         device.parameters and f"{words.count(device.parameters)} parameters",
-        dossier.samples and words.several(dossier.samples, "sample"),
+        detail.samples and words.several(detail.samples, "sample"),
         device.clients != 1 and words.several(device.clients, "client"),
         facts["startup_s"] and f"started in {words.duration(facts['startup_s'])}",
     ]
@@ -77,8 +83,8 @@ def _sensor(device: DeviceView, name: str, points: list[Point], window: str, wid
     return box(title, lines, width, height, say(window, "muted"))
 
 
-def _rounds(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
-    shown = dossier.lanes[: height - 3]
+def _rounds(detail: DeviceDetail, width: int, height: int) -> list[Line]:
+    shown = detail.lanes[: height - 3]
     longest = max((lane.round_s for _, lane in shown), default=1)
     columns: list[ListColumn[tuple[int, Lane]]] = [
         ListColumn("round", 5, lambda row, _: say(str(row[0])), numeric=True),
@@ -91,15 +97,15 @@ def _rounds(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
     return box(say("Rounds", "bold"), body, width, height, gauges.phase_legend())
 
 
-def _train_times(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
-    y = time_axis(0, max((seconds for _, seconds in dossier.train_times), default=1))
-    lines = chart([Series(dossier.train_times, "train")], width - 4, height - 2, ROUND_AXIS, y)
+def _train_times(detail: DeviceDetail, width: int, height: int) -> list[Line]:
+    y = time_axis(0, max((seconds for _, seconds in detail.train_times), default=1))
+    lines = chart([Series(detail.train_times, "train")], width - 4, height - 2, ROUND_AXIS, y)
     return box(say("Training time", "bold"), lines, width, height, say("by round", "muted"))
 
 
-def _labels(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
-    """Named bars if the classes fit one under another, and columns if not."""
-    labels, inner, rows = dossier.labels, width - 4, height - 2
+def _labels(detail: DeviceDetail, width: int, height: int) -> list[Line]:
+    """Draws the samples per class: as labelled horizontal bars if there is a line for each, or else as columns."""
+    labels, inner, rows = detail.labels, width - 4, height - 2
     most = max((amount for _, amount in labels), default=0)
     if not most:
         body = centred("Its labels are not recorded.", inner, rows)
@@ -110,19 +116,22 @@ def _labels(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
             for name, n in labels
         ]
     else:
-        merged, each = -(-len(labels) // max(1, inner)), max(1, inner // len(labels))
+        merged, column_width = -(-len(labels) // max(1, inner)), max(1, inner // len(labels))
         sums = [sum(amount for _, amount in labels[i : i + merged]) for i in range(0, len(labels), merged)]
         drawn = gauges.columns([amount or None for amount in sums], 0, max(sums), rows - 1)
-        body = [[("".join((glyph * max(1, each - 1)).ljust(each) for glyph in row), "accent")] for row in drawn]
-        named = [span for name, _ in labels for span in fit(say(name[: each - 1], "muted"), each)]
-        body.append(named if each > 1 else say(f"{words.several(merged, 'label')} a column", "muted"))
+        body = [
+            [("".join((glyph * max(1, column_width - 1)).ljust(column_width) for glyph in row), "accent")]
+            for row in drawn
+        ]
+        named = [span for name, _ in labels for span in fit(say(name[: column_width - 1], "muted"), column_width)]
+        body.append(named if column_width > 1 else say(f"{words.several(merged, 'label')} a column", "muted"))
     held = sum(amount > 0 for _, amount in labels)
     corner = say(f"{held} of {len(labels)}, most {most:,}", "muted") if most else None
     return box(say("Labels", "bold"), body, width, height, corner)
 
 
-def _log(dossier: DeviceDetail, width: int, height: int) -> list[Line]:
-    lines = [_log_line(notice) for notice in dossier.log] or [say("Nothing to report.", "muted")]
+def _log(detail: DeviceDetail, width: int, height: int) -> list[Line]:
+    lines = [_log_line(notice) for notice in detail.log] or [say("Nothing to report.", "muted")]
     return box(say("Log", "bold"), lines, width, height, say("newest first", "muted"))
 
 

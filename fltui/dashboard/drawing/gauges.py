@@ -1,4 +1,4 @@
-"""Bars and small histories."""
+"""Draws progress bars, sparklines and a round's phases."""
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -15,6 +15,8 @@ PHASE_GLYPHS = {"download": "◂", "train": "▬", "upload": "▸", "wait": "·"
 
 
 class Sensor(NamedTuple):
+    """How one sensor's readings are labelled, formatted and scaled."""
+
     label: str
     title: str
     format: Callable[[float], str]
@@ -39,7 +41,7 @@ def bar(share: float, width: int, role: str) -> Line:
 
 
 def columns(values: Sequence[float | None], low: float, high: float, height: int) -> list[str]:
-    """A column for each value, top row first. The least value still shows, so only a missing one is blank."""
+    """Draws a column for each value and returns the rows, top first. Only a missing value is left blank."""
     top, scale = 8 * height, 8 * height / ((high - low) or 1)
     if height == 1:
         top, scale = 7, scale * 7 / 8  # Keeps a gap to the row above.
@@ -50,7 +52,7 @@ def columns(values: Sequence[float | None], low: float, high: float, height: int
 
 
 def history(device: DeviceView, sensor: str, width: int, height: int = 1) -> list[Line]:
-    """The latest readings, newest at the right."""
+    """Draws a sparkline of a sensor's latest readings, with the newest at the right."""
     scale = SENSORS[sensor]
     values = [sample[sensor] for sample in device.samples[-width:]] if width > 0 else []
     high = scale.high or 1.15 * max((value or 0 for value in values), default=0)
@@ -65,7 +67,7 @@ def reading(device: DeviceView, sensor: str) -> Line:
 
 
 def lane_bar(lane: Lane, width: int, seconds: float | None = None, until: float = float("inf")) -> Line:
-    """A round from left to right on a scale of `seconds`, drawn up to the moment `until`."""
+    """Draws a lane's phases from left to right, up to the time `until`. The full width represents `seconds`."""
     scale = width / ((seconds or lane.round_s) or 1)
     cells = [""] * width
     for phase, start, end in lane.spans:
@@ -80,7 +82,7 @@ def phase_legend() -> Line:
 
 
 def activity(device: DeviceView, width: int, settled: bool) -> Line:
-    """Its progress, or between rounds (`settled`) how it spent the last one."""
+    """Draws a device's progress bar or, between rounds (`settled`), how it spent the last round."""
     if device.progress is not None and device.state not in ("waiting", "lost"):
         return bar(device.progress, width, device.state)
     if settled and device.lane and device.lane.spans:

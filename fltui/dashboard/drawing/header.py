@@ -1,4 +1,4 @@
-"""The two lines on top of every page: the tabs, and where the run stands."""
+"""Draws the two lines at the top of every page: the tabs, and the run's progress."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ class Progress(NamedTuple):
 
 
 def tabs(page: str, width: int) -> list[Line]:
-    """One for each of PAGES. When room is short only the current one is named."""
+    """Draws a tab for each of PAGES. On a narrow terminal only the current tab shows its name."""
     named = width >= 72
     return [
         [(f" {number} ", "tab bold" if name == page else "accent")]
@@ -34,7 +34,7 @@ def tab_line(page: str, run_id: str, read_only: bool, width: int) -> Line:
 
 
 def progress(frame: Frame, speed: float | None, width: int) -> Progress:
-    """`speed` is that of a replay that is playing."""
+    """Draws the run's status, progress bar and times. `speed` is the replay speed, or None if no replay is playing."""
     planned, timing = frame.summary["rounds"], frame.summary["timing"]
     if frame.position is None:
         status = words.status(frame.summary["status"])

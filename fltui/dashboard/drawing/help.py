@@ -9,7 +9,7 @@ COLUMN = 36
 
 
 def help_text(keys: Mapping[str, Sequence[tuple[str, str]]], width: int, height: int) -> list[Line]:
-    """`keys` holds, under each heading, pairs of a key and what it does."""
+    """Draws the help. `keys` maps each heading to its (key, description) pairs."""
     across, lines = max(1, width // COLUMN), []
     for heading, pairs in keys.items():
         entries = [fit([(f"{key:>8}  ", "accent bold"), *say(does)], width // across) for key, does in pairs]

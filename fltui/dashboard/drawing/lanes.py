@@ -1,4 +1,4 @@
-"""A round as bars: one for each device, under the means of their types."""
+"""Draws a round as bars: one for each device, below the mean of each device type."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,7 +13,7 @@ from fltui_core.watch.timeline import PHASES, Lane, Timeline
 
 
 def lane_rows(timeline: Timeline, until: float, width: int, height: int) -> Shape[Lane]:
-    """`until` is how many seconds of the round have been replayed."""
+    """Returns the shape of the timeline's rows. `until` is how many seconds of the round have been replayed."""
     names = max(8, widest([*timeline.lanes, *(lane.name for lane in timeline.by_type)]) + 2)
 
     def name(lane: Lane, room: int) -> Line:
@@ -36,7 +36,7 @@ def lane_rows(timeline: Timeline, until: float, width: int, height: int) -> Shap
 
 
 def time_columns(lane_of: Callable, width: int) -> list[ListColumn]:
-    """The seconds in each phase where there is ample room, and the share spent waiting."""
+    """Returns columns for the seconds in each phase, if there is room, and for the share of time spent waiting."""
 
     def seconds(phase: str, item: object, _: int) -> Line:
         lane = lane_of(item)
@@ -53,6 +53,7 @@ def time_columns(lane_of: Callable, width: int) -> list[ListColumn]:
 
 
 def lane_or_fault(lane: Lane, room: int, seconds: float | None = None, until: float = float("inf")) -> Line:
+    """Draws a lane's bar, with the reason if the device took no part or its task did not succeed."""
     bar = gauges.lane_bar(lane, room, seconds, until)
     if lane.status == "ok":
         return bar

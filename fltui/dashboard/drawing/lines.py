@@ -1,4 +1,4 @@
-"""Lines of text as lists of (text, role), and ways to lay them out. Nothing here is ever parsed as markup."""
+"""Represents a line of text as a list of (text, role) pairs, and lays lines out. Text is never parsed as markup."""
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -11,11 +11,12 @@ Line = list[tuple[str, str]]  # A role is one or more of the palette's names.
 
 
 def plain(text: str) -> str:
-    """Text from outside, made safe for one line."""
+    """Makes untrusted text safe to show on one line, by escaping control codes and removing line breaks."""
     return text if text.isprintable() else " ".join(printable(text).split())
 
 
 def say(text: str, role: str = "") -> Line:
+    """Returns `text` as a line with one role."""
     return [(plain(text), role)]
 
 
@@ -28,7 +29,7 @@ def widest(texts: Iterable[str]) -> int:
 
 
 def fit(line: Line, width: int) -> Line:
-    """`line` padded, or cut with an ellipsis, to exactly `width` cells."""
+    """Pads `line`, or cuts it with an ellipsis, to exactly `width` cells."""
     spare = width - length(line)
     if spare >= 0:
         return [*line, (" " * spare, "")] if spare else line
@@ -47,12 +48,13 @@ def right(line: Line, width: int) -> Line:
 
 
 def spread(left: Line, end: Line, width: int) -> Line:
-    """One at each side. `end` gives way when both do not fit."""
+    """Aligns `left` to the left and `end` to the right. `end` is dropped if both do not fit."""
     spare = width - length(left) - length(end)
     return [*left, (" " * spare, ""), *end] if spare > 0 else fit(left, width)
 
 
 def first_fitting(width: int, *choices: Line) -> Line:
+    """Returns the first choice that fits in `width`, or the last choice if none does."""
     return next((line for line in choices if length(line) <= width), choices[-1])
 
 
@@ -61,11 +63,12 @@ def join(lines: Iterable[Line], separator: str = "  ") -> Line:
 
 
 def tinted(line: Line, role: str) -> Line:
-    return [(text, f"{own} {role}") for text, own in line]
+    """Adds `role` to every part of the line."""
+    return [(text, f"{span_role} {role}") for text, span_role in line]
 
 
 def wrap(text: str, width: int, role: str = "") -> list[Line]:
-    """Breaks at spaces where it can, and keeps line breaks and indentation."""
+    """Wraps text at spaces where possible, keeping its line breaks and indentation."""
     rows, width = [], max(width, 2)
     for paragraph in printable(text).expandtabs(4).splitlines():
         row, *words = paragraph.split(" ")
@@ -80,13 +83,13 @@ def wrap(text: str, width: int, role: str = "") -> list[Line]:
 
 
 def centred(text: str, width: int, height: int) -> list[Line]:
-    """A quiet message in the middle of an empty space."""
+    """Draws a muted message in the middle of an empty area."""
     rows = [[(" " * ((width - length(row)) // 2), ""), *row] for row in wrap(text, width - 2, "muted")]
     return [*([] for _ in range((height - len(rows)) // 2)), *rows]
 
 
 def beside(*blocks: Sequence[Line], gap: int = 0) -> list[Line]:
-    """Blocks side by side. The lines of each must be equally long."""
+    """Places blocks side by side. Within each block, all lines must have the same length."""
     blocks = tuple(block for block in blocks if block)
     blanks = [[(" " * length(block[0]), "")] for block in blocks]
     return [
@@ -105,7 +108,10 @@ def box(
     border: str = "border",
     heavy: bool = False,
 ) -> list[Line]:
-    """A frame around `body`, which has 4 cells less across and 2 less down. `corner` goes at the top right."""
+    """Draws a border around `body`, which gets `width - 4` columns and `height - 2` rows.
+
+    `corner` is a label at the top right.
+    """
     top_left, top_right, bottom_left, bottom_right, across, down = "┏┓┗┛━┃" if heavy else "╭╮╰╯─│"
 
     def edge(start: str, label: Line | None, end_label: Line | None, end: str) -> Line:
@@ -120,5 +126,5 @@ def box(
 
 
 def shares(total: int, count: int) -> list[int]:
-    """`total` split as evenly as whole numbers allow."""
+    """Splits `total` into `count` whole numbers that are as equal as possible."""
     return [(total + index) // count for index in range(count)]

@@ -1,4 +1,4 @@
-"""The panels above the fleet: is the model learning, at what cost, and what needs attention."""
+"""Draws the panels above the fleet: the model's progress, the run's costs, and what needs attention."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -44,6 +44,7 @@ def overview(
 
 
 def figures(rounds: Sequence[Round], timeline: Timeline | None, height: int) -> list[Line]:
+    """Draws the run's main numbers, one per line if `height` allows and otherwise two per line."""
     last, peak = rounds[-1] if rounds else None, best(rounds)
     cells = {
         "accuracy": (words.percent(latest(rounds, "accuracy"), 1), "accuracy bold"),
@@ -74,8 +75,10 @@ def _settings(scenario: Row) -> list[Line]:
 
 
 def _findings(timeline: Timeline | None, notices: Sequence[Notice], width: int, height: int) -> list[Line]:
-    """The notices, under each type's share of the last round if there is room."""
-    said = [line for notice in notices for line in notice_lines(notice, width - 4)] or [say("Nothing amiss.", "muted")]
+    """Draws the notices and, if there is room, how each device type spent the last round above them."""
+    messages = [line for notice in notices for line in notice_lines(notice, width - 4)] or [
+        say("Nothing amiss.", "muted")
+    ]
     lanes: list[Line] = []
     if timeline and timeline.by_type and height >= len(timeline.by_type) + 7:
         names = min(16, widest(lane.name for lane in timeline.by_type)) + 1
@@ -89,8 +92,8 @@ def _findings(timeline: Timeline | None, notices: Sequence[Notice], width: int, 
         ]
         title = say(f"Round {timeline.round.round} by type", "bold")
         lanes = box(title, bars, width, len(bars) + 2, gauges.phase_legend())
-    more = say("more in Events", "muted") if len(said) > height - len(lanes) - 2 else None
-    return lanes + box(say("Attention", "bold"), said, width, height - len(lanes), more)
+    more = say("more in Events", "muted") if len(messages) > height - len(lanes) - 2 else None
+    return lanes + box(say("Attention", "bold"), messages, width, height - len(lanes), more)
 
 
 def notice_lines(notice: Notice, width: int) -> list[Line]:
@@ -98,8 +101,8 @@ def notice_lines(notice: Notice, width: int) -> list[Line]:
     return [[*words.level(notice.level), (" ", ""), *first], *([("  ", ""), *line] for line in rest)]
 
 
-def census(devices: Sequence[DeviceView], width: int) -> Line:
-    """How many are in each state or bear each mark. It doubles as the key to the glyphs."""
+def state_counts(devices: Sequence[DeviceView], width: int) -> Line:
+    """Draws how many devices are in each state or have each mark. The line also serves as the legend for the glyphs."""
     states, marks = Counter(d.state for d in devices), Counter(mark for d in devices for mark in d.marks)
     counts = [(glyph, states[name], name) for name, glyph in words.STATES.items() if states[name]]
     counts += [(glyph, marks[name], name) for name, (glyph, _) in words.MARKS.items() if marks[name]]

@@ -1,4 +1,4 @@
-"""The rankings of a sweep, as `fltui compare` gives them."""
+"""Draws a sweep's rankings, with the same content as `fltui compare`."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,14 +10,14 @@ from fltui.dashboard.drawing.table import ListColumn, table
 if TYPE_CHECKING:
     from fltui_core.analysis.tables.model import Table
 
-# The order in which columns give way: the last first.
+# Columns by importance. When room is short, the last ones are dropped first.
 _KEPT = ("place", "algorithm", "accuracy", "target_time_s", "effectiveness", "stability", "sizes", "level")
 
 
 def rankings(tables: Sequence["Table"], width: int, height: int) -> list[Line]:
     lines: list[Line] = []
-    for own in tables:
-        rows = own.cells()
+    for ranking in tables:
+        rows = ranking.cells()
         columns: list[ListColumn[list[str]]] = [
             ListColumn(
                 column.title,
@@ -26,12 +26,12 @@ def rankings(tables: Sequence["Table"], width: int, height: int) -> list[Line]:
                 rank=_KEPT.index(column.key) if column.key in _KEPT else len(_KEPT),
                 numeric=column.numeric,
             )
-            for index, column in enumerate(own.shown_columns)
+            for index, column in enumerate(ranking.shown_columns)
         ]
         shape = table(columns, width)
-        lines += [*wrap(own.title, width, "bold"), shape.header or [], *(shape.draw(row, False)[0] for row in rows)]
-        lines += [line for note in own.notes for line in wrap(note, width, "accent")]
-        lines += [*wrap(own.caption, width, "muted"), []]
+        lines += [*wrap(ranking.title, width, "bold"), shape.header or [], *(shape.draw(row, False)[0] for row in rows)]
+        lines += [line for note in ranking.notes for line in wrap(note, width, "accent")]
+        lines += [*wrap(ranking.caption, width, "muted"), []]
     return lines
 
 

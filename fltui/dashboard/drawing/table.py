@@ -1,4 +1,4 @@
-"""The shape of a list's items, and rows whose columns give way as the terminal narrows."""
+"""Describes how a list's items are drawn, and builds table rows that drop columns as the terminal narrows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Shape(Generic[T]):
+    """The size of one item in a list, and the function that draws it."""
+
     width: int
     height: int
     draw: Callable[[T, bool], list[Line]]  # an item, and whether the cursor is on it
@@ -22,14 +24,14 @@ class ListColumn(Generic[T]):
     title: str
     width: int  # at least
     draw: Callable[[T, int], Line]
-    rank: int = 0  # The highest goes first when room is short.
-    stretch: int = 0  # Its share of spare room,
-    widest: int = 10_000  # up to this.
+    rank: int = 0  # The column with the highest rank is dropped first when room is short.
+    stretch: int = 0  # Its share of any spare width.
+    widest: int = 10_000  # The most that it stretches to.
     numeric: bool = False
 
 
 def arrange_columns(columns: Sequence[ListColumn[T]], width: int) -> list[tuple[ListColumn[T], int]]:
-    """The columns that fit after the cursor's cell, each with its width."""
+    """Returns the columns that fit beside the cursor's cell, each with its width."""
     room = width
     chosen: list[ListColumn[T]] = []
     for column in sorted(columns, key=lambda column: column.rank):
@@ -49,6 +51,7 @@ def arrange_columns(columns: Sequence[ListColumn[T]], width: int) -> list[tuple[
 
 
 def table(columns: Sequence[ListColumn[T]], width: int, titled: bool = True) -> Shape[T]:
+    """Returns the shape of a table's rows, with a header if `titled`."""
     layout = arrange_columns(columns, width - titled)
 
     def row(cell: Callable[[ListColumn[T], int], Line], cursor: str = " ") -> Line:

@@ -1,4 +1,4 @@
-"""A device as a framed tile."""
+"""Draws a device as a tile with a border."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -90,7 +90,7 @@ def state_line(device: DeviceView, width: int, settled: bool) -> Line:
 
 
 def largest_tile(width: int, height: int, sensors: tuple[str, ...], settled: bool) -> Tile | None:
-    """The best tile that fits in so many cells, if any does."""
+    """Returns the most detailed tile that fits in `width` by `height` cells, or None if none fits."""
     width = min(width, WIDEST)
     choices = []
     for round_lines in (len(PHASES), 1, 0) if sensors else (len(PHASES),):

@@ -83,4 +83,5 @@ def local_time(utc: str | None, seconds: bool = True) -> str:
 
 
 def several(amount: int, noun: str) -> str:
+    """Returns an amount with its noun, which is plural unless the amount is 1."""
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""What pages have in common: the header and footer, reading apart from drawing, replay and the filter."""
+"""Base classes for pages: the header and footer, separate reading and drawing, replay keys and the filter."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
@@ -22,6 +22,8 @@ NO_RUN = "No run is open. Pick one under Runs."
 
 
 class Page(Screen[None]):
+    """A screen of the dashboard. Subclasses load data in `read` and show it in `draw`."""
+
     TAB: ClassVar[str]
     CHANGES: ClassVar[tuple[str, ...]] = ()  # The actions that --read-only removes.
     AUTO_FOCUS = "Scroller"
@@ -42,7 +44,10 @@ class Page(Screen[None]):
         raise NotImplementedError
 
     def read(self, watcher: RunWatcher | None, frame: Frame | None) -> Any:
-        """What this page needs beside the frame. It runs in the reader's thread, so it alone may touch the disk."""
+        """Returns the data that this page needs besides the frame.
+
+        It runs in a background thread, and is the only method of a page that may read from disk.
+        """
 
     def draw(self) -> None:
         """Show the view's frame and `data`."""
@@ -53,6 +58,7 @@ class Page(Screen[None]):
         self.draw()
 
     def reread(self) -> None:
+        """Redraws now, and asks the refresh loop to read fresh data."""
         self.redraw()
         self.view.stale.set()
 
@@ -62,7 +68,7 @@ class Page(Screen[None]):
     def on_resize(self) -> None:
         self.redraw()
 
-    def on_page_header_sought(self, event: PageHeader.Sought) -> None:
+    def on_page_header_round_selected(self, event: PageHeader.RoundSelected) -> None:
         self.view.playhead.seek(event.round)
         self.reread()
 
@@ -71,7 +77,7 @@ class Page(Screen[None]):
 
 
 class Replaying(Page):
-    """A page about the open run, which can be wound back."""
+    """A page about the open run, with keys to replay its earlier rounds."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("p", "pause", "Play/pause", id="pause"),
@@ -102,7 +108,7 @@ class Replaying(Page):
     def action_seek(self) -> None:
         def seek(answer: str | None) -> None:
             if answer:
-                self.post_message(PageHeader.Sought(int(answer)))
+                self.post_message(PageHeader.RoundSelected(int(answer)))
 
         if recorded := self.view.playhead.recorded:
             field = Input(restrict="[0-9]{0,9}", compact=True)
@@ -112,7 +118,7 @@ class Replaying(Page):
 
 
 class Browsing(Page, Generic[T]):
-    """A page around a list that can be filtered."""
+    """A page whose main content is a list that can be filtered."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "choose", "Open", id="open"),
@@ -130,6 +136,7 @@ class Browsing(Page, Generic[T]):
 
     @property
     def words(self) -> str:
+        """The text in the filter field."""
         return self._field.value.strip()
 
     def identify(self, item: T) -> Hashable:
@@ -139,7 +146,7 @@ class Browsing(Page, Generic[T]):
         raise NotImplementedError
 
     def draw_status(self) -> None:
-        """Show what depends on the cursor. Call `show_status`."""
+        """Draws the parts that depend on the cursor. Implementations call `show_status`."""
         raise NotImplementedError
 
     def body(self) -> ComposeResult:
@@ -192,4 +199,5 @@ def _status_line(left: Line, words: str, settings: list[str], width: int, height
 
 
 def following(choices: Sequence[T], current: T, steps: int = 1) -> T:
+    """Returns the choice that is `steps` places after `current`, wrapping around at the ends."""
     return choices[(choices.index(current) + steps) % len(choices)]

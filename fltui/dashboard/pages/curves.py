@@ -1,4 +1,4 @@
-"""Accuracy and loss of the open run, with the marked ones overlaid."""
+"""The Curves page: accuracy and loss of the open run, with the marked runs overlaid."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -28,22 +28,22 @@ class CurvesPage(Replaying):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.axis, self.metric = AXES[0], "accuracy"
-        self._sheet = Scroller()
-        self._comparison = TraceReader()
+        self._canvas = Scroller()
+        self._trace_reader = TraceReader()
 
     def body(self) -> ComposeResult:
-        yield self._sheet
+        yield self._canvas
 
     def read(self, watcher: RunWatcher | None, frame: Frame | None) -> list[Trace]:
         runs = ({watcher.run.id: watcher.run} if watcher else {}) | self.view.marked
-        traces = self._comparison.traces(list(runs.values()))
+        traces = self._trace_reader.traces(list(runs.values()))
         return [replace(t, rounds=frame.rounds) if frame and t.run_id == frame.summary["run_id"] else t for t in traces]
 
     def draw(self) -> None:
         if self.data:
-            self._sheet.show(curves, self.data, self.metric, self.axis)
+            self._canvas.show(curves, self.data, self.metric, self.axis)
         else:
-            self._sheet.show(centred, "" if self.view.run else NO_RUN)
+            self._canvas.show(centred, "" if self.view.run else NO_RUN)
 
     def action_axis(self) -> None:
         self.axis = following(AXES, self.axis)

@@ -1,4 +1,4 @@
-"""One device in full."""
+"""The page that shows one device in detail."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -30,11 +30,11 @@ class DevicePage(Replaying):
         super().__init__(view)
         self.device, self.window = device, "last 15 min"
         self._neighbours = neighbours
-        self._sheet = Scroller()
+        self._canvas = Scroller()
         self._reader: DeviceDetailReader | None = None
 
     def body(self) -> ComposeResult:
-        yield self._sheet
+        yield self._canvas
 
     def read(self, watcher: RunWatcher | None, frame: Frame | None) -> DeviceDetail | None:
         if not (watcher and frame and (device := self.device) in watcher.types):
@@ -47,7 +47,7 @@ class DevicePage(Replaying):
         if (frame := self.view.frame) and self.data:
             for device in frame.devices:
                 if device.name == self.data.device:
-                    self._sheet.show(detail_panels, device, self.data, frame.settled, self.window)
+                    self._canvas.show(detail_panels, device, self.data, frame.settled, self.window)
 
     def action_neighbour(self, steps: int) -> None:
         self.device = following(self._neighbours, self.device, steps)

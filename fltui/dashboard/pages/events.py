@@ -1,11 +1,11 @@
-"""What happened, newest first."""
+"""The Events page: the run's events, newest first."""
 
 from functools import partial
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from fltui.dashboard.dialogs import Reading
+from fltui.dashboard.dialogs import TextDialog
 from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.lines import Line, say, wrap
 from fltui.dashboard.drawing.table import ListColumn, Shape, table
@@ -25,21 +25,21 @@ class EventsPage(Browsing[Notice], Replaying):
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self._journal: EventLog | None = None
+        self._event_log: EventLog | None = None
         self._drawn: object = None
 
     def identify(self, item: Notice) -> Notice:
         return item
 
     def choose(self, item: Notice) -> None:
-        self.app.push_screen(Reading(f"Round {item.round}, {item.level}", partial(_in_full, item)))
+        self.app.push_screen(TextDialog(f"Round {item.round}, {item.level}", partial(_in_full, item)))
 
     def read(self, watcher: RunWatcher | None, frame: Frame | None) -> list[Notice]:
         if not watcher:
             return []
-        if not self._journal or self._journal.watcher is not watcher:
-            self._journal = EventLog(watcher)
-        return self._journal.entries()
+        if not self._event_log or self._event_log.watcher is not watcher:
+            self._event_log = EventLog(watcher)
+        return self._event_log.entries()
 
     def draw(self) -> None:
         frame = self.view.frame

@@ -1,4 +1,4 @@
-"""Every device at a glance, under the run's figures."""
+"""The Fleet page: an overview of the run, with every device below it."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -31,7 +31,7 @@ class FleetPage(Browsing[DeviceView], Replaying):
         self.order, self.grouped, self.density = "inventory", False, "auto"
         self._overview, self._detail = Canvas("overview"), Canvas("detail")
         self._watcher = view.watcher
-        self._look: density.Look | None = None
+        self._draw_options: density.DrawOptions | None = None
         self._groups: dict[str, list[DeviceView]] = {}
 
     def body(self) -> ComposeResult:
@@ -48,8 +48,10 @@ class FleetPage(Browsing[DeviceView], Replaying):
     def draw(self) -> None:
         frame = self.view.frame
         if self._watcher is not self.view.watcher:
-            self._watcher, self._look = self.view.watcher, None
-        self._look = density.Look.of(frame, self._look.sensors if self._look else ()) if frame else None
+            self._watcher, self._draw_options = self.view.watcher, None
+        self._draw_options = (
+            density.DrawOptions.of(frame, self._draw_options.sensors if self._draw_options else ()) if frame else None
+        )
         self._groups = arrange(frame.devices, self.words, self.order, self.grouped) if frame else {}
         self._share_height()
         if frame:
@@ -61,9 +63,9 @@ class FleetPage(Browsing[DeviceView], Replaying):
     def draw_status(self) -> None:
         devices, shown = self.view.frame.devices if self.view.frame else [], len(self.listing.items)
         if self._detail.display:
-            self._detail.show(density.spelled_out, self.listing.current)
+            self._detail.show(density.selected_line, self.listing.current)
         self.show_status(
-            overview.census(devices, self.size.width - 4 - len(self.words)),
+            overview.state_counts(devices, self.size.width - 4 - len(self.words)),
             "" if self.density == "auto" else self.density,
             "" if self.order == "inventory" else f"by {self.order}",
             ("" if shown == len(devices) else f"{shown} of ") + words.several(len(devices), "device"),
@@ -82,19 +84,22 @@ class FleetPage(Browsing[DeviceView], Replaying):
         self.redraw()
 
     def _fit(self, width: int, height: int) -> density.Layout:
-        sizes, look = [len(members) for members in self._groups.values()], self._look or density.Look((), True, 0, 0, 0)
-        return density.choose(self.density, sizes, len(sizes) * self.grouped, max(1, width), height, look)
+        sizes, options = (
+            [len(members) for members in self._groups.values()],
+            self._draw_options or density.DrawOptions((), True, 0, 0, 0),
+        )
+        return density.choose(self.density, sizes, len(sizes) * self.grouped, max(1, width), height, options)
 
     def _share_height(self) -> None:
-        """The overview takes what the devices can spare without being drawn more briefly."""
+        """Gives the overview as much height as possible without forcing the devices into a less detailed layout."""
         width, room = self.size.width - 1, self.size.height - CHROME
         least = overview.SHORTEST if room >= 2 * overview.SHORTEST and self.view.frame else 0
         layout = self._fit(width, room - least)
         if brief := layout.brief and bool(self._groups):
             room -= 1
             layout = self._fit(width, room - least)
-        for generous in (room // 3, room // 4, room // 6):
-            smaller = self._fit(width, room - max(least, generous))
+        for overview_height in (room // 3, room // 4, room // 6):
+            smaller = self._fit(width, room - max(least, overview_height))
             if (smaller.density, smaller.brief) == (layout.density, layout.brief):
                 layout = smaller
                 break
@@ -104,4 +109,4 @@ class FleetPage(Browsing[DeviceView], Replaying):
     def _heading(self, name: str, members: Sequence[DeviceView]) -> Line | None:
         if not self.grouped:
             return None
-        return [*say(f" {name}  ", "accent bold"), *overview.census(members, self.size.width - len(name) - 4)]
+        return [*say(f" {name}  ", "accent bold"), *overview.state_counts(members, self.size.width - len(name) - 4)]

@@ -1,4 +1,4 @@
-"""The inventory's devices, with `doctor` and `deploy`."""
+"""The Inventory page: lists the inventory's devices and runs `doctor` and `deploy` on them."""
 
 from collections import Counter
 from functools import partial
@@ -8,7 +8,7 @@ from textual import work
 from textual.binding import Binding, BindingType
 
 from fltui.dashboard.background import DialogPrompter, in_background, tell
-from fltui.dashboard.dialogs import Confirm, Reading
+from fltui.dashboard.dialogs import Confirm, TextDialog
 from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.lines import Line, join, say, widest, wrap
 from fltui.dashboard.drawing.table import ListColumn, Shape, table
@@ -38,32 +38,32 @@ class InventoryPage(Browsing["DeviceStatus"]):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.marked: set[str] = set()
-        self._shelf: InventoryStatus | None = None
+        self._inventory_status: InventoryStatus | None = None
 
     def identify(self, item: "DeviceStatus") -> str:
         return item.device.name
 
     def choose(self, item: "DeviceStatus") -> None:
-        self.app.push_screen(Reading(item.device.name, partial(_findings, item)))
+        self.app.push_screen(TextDialog(item.device.name, partial(_findings, item)))
 
     def read(self, watcher: RunWatcher | None, frame: Frame | None) -> tuple[list["DeviceStatus"], str]:
         from fltui_core.watch.inventory_status import (
             InventoryStatus,  # It loads paramiko, which looking at a run does not need.
         )
 
-        self._shelf = self._shelf or InventoryStatus(self.view.inventory)
+        self._inventory_status = self._inventory_status or InventoryStatus(self.view.inventory)
         try:
-            return self._shelf.slots(), ""
+            return self._inventory_status.statuses(), ""
         except InputError as error:
             return [], str(error)
 
     def draw(self) -> None:
-        slots, fault = self.data or ([], "Reading the inventory…")
-        shown = [slot for slot in slots if slot.matches(self.words)]
+        entries, fault = self.data or ([], "Reading the inventory…")
+        shown = [entry for entry in entries if entry.matches(self.words)]
         self.listing.fill([(None, shown)], self._rows, fault or "No device matches.")
 
     def draw_status(self) -> None:
-        counts = Counter(slot.status for slot in self.listing.items if slot.status)
+        counts = Counter(entry.status for entry in self.listing.items if entry.status)
         tally = join(
             say(f"{glyph} {counts[name]} {name}", role) for name, (glyph, role) in _STATUSES.items() if counts[name]
         )
@@ -71,57 +71,59 @@ class InventoryPage(Browsing["DeviceStatus"]):
         self.show_status(tally, marked, words.several(len(self.listing.items), "device"))
 
     def action_mark(self) -> None:
-        if slot := self.listing.current:
-            self.marked ^= {slot.device.name}
+        if entry := self.listing.current:
+            self.marked ^= {entry.device.name}
             self.listing.action_move(1)
 
     async def action_new_run(self) -> None:
-        selector = ",".join(slot.device.name for slot in self._chosen()) if self.marked or self.words else ""
+        selector = ",".join(entry.device.name for entry in self._chosen()) if self.marked or self.words else ""
         await self.app.run_action(f"new_run({selector!r})")
 
     @work
-    async def action_chore(self, chore: str) -> None:
-        devices = [slot.device for slot in self._chosen()]
-        if self.view.chore:
-            tell(self.app, f"Wait for {self.view.chore} to finish.", "warning")
-        if self.view.chore or not (devices and self._shelf):
+    async def action_chore(self, command: str) -> None:
+        devices = [entry.device for entry in self._chosen()]
+        if self.view.device_command:
+            tell(self.app, f"Wait for {self.view.device_command} to finish.", "warning")
+        if self.view.device_command or not (devices and self._inventory_status):
             return
         question = f"Install the agent, and torch where it is missing, on {words.several(len(devices), 'device')}?"
-        if chore == "deploy" and not await self.app.push_screen_wait(Confirm("Deploy", question)):
+        if command == "deploy" and not await self.app.push_screen_wait(Confirm("Deploy", question)):
             return
-        self.view.chore = chore
+        self.view.device_command = command
         self.view.stale.set()
         try:
-            outcomes = await in_background(self._shelf.do, chore, devices, DialogPrompter(self.app))
+            outcomes = await in_background(
+                self._inventory_status.run_command, command, devices, DialogPrompter(self.app)
+            )
         except FltuiError as error:
             tell(self.app, str(error), "error")
         else:
             ready = sum(outcome.ok for outcome in outcomes)
-            tell(self.app, f"{chore.title()}: {ready} of {words.several(len(outcomes), 'device')} can train.")
+            tell(self.app, f"{command.title()}: {ready} of {words.several(len(outcomes), 'device')} can train.")
         finally:
-            self.view.chore = ""
+            self.view.device_command = ""
             self.view.stale.set()
 
     def _chosen(self) -> list["DeviceStatus"]:
-        """The marked devices, or else all that the filter shows."""
-        slots: list[DeviceStatus] = self.data[0] if self.data else []
-        return [slot for slot in slots if slot.device.name in self.marked] or self.listing.items
+        """Returns the marked devices or, if none is marked, all that the filter shows."""
+        entries: list[DeviceStatus] = self.data[0] if self.data else []
+        return [entry for entry in entries if entry.device.name in self.marked] or self.listing.items
 
     def _rows(self, width: int, height: int) -> Shape["DeviceStatus"]:
         def text(title: str, rank: int, role: str = "muted") -> ListColumn["DeviceStatus"]:
-            room = widest([title, *(_facts(slot)[title] for slot in self.listing.items)])
+            room = widest([title, *(_facts(entry)[title] for entry in self.listing.items)])
             return ListColumn(title, min(28, room) + 1, lambda s, _: say(_facts(s)[title], role), rank)
 
         columns: list[ListColumn[DeviceStatus]] = [
-            ListColumn("", 1, lambda slot, _: say("✓" if slot.device.name in self.marked else "", "accent bold")),
+            ListColumn("", 1, lambda entry, _: say("✓" if entry.device.name in self.marked else "", "accent bold")),
             *(text("device", 0, "bold"), text("type", 1), text("host", 2), text("tags", 3)),
-            ListColumn("status", min(width // 2, 60), lambda slot, _: _status(slot), stretch=1),
+            ListColumn("status", min(width // 2, 60), lambda entry, _: _status(entry), stretch=1),
         ]
         return table(columns, width)
 
 
-def _facts(slot: "DeviceStatus") -> dict[str, str]:
-    device = slot.device
+def _facts(entry: "DeviceStatus") -> dict[str, str]:
+    device = entry.device
     return {
         "device": device.name,
         "type": device.type,
@@ -130,17 +132,20 @@ def _facts(slot: "DeviceStatus") -> dict[str, str]:
     }
 
 
-def _status(slot: "DeviceStatus") -> Line:
-    if not slot.status:
+def _status(entry: "DeviceStatus") -> Line:
+    if not entry.status:
         return say("not checked", "faint")
-    glyph, role = _STATUSES[slot.status]
-    return [(f"{glyph} ", f"{role} bold"), *(say(slot.problems[0].message, role) if slot.problems else say(slot.text))]
+    glyph, role = _STATUSES[entry.status]
+    return [
+        (f"{glyph} ", f"{role} bold"),
+        *(say(entry.problems[0].message, role) if entry.problems else say(entry.text)),
+    ]
 
 
-def _findings(slot: "DeviceStatus", width: int, height: int) -> list[Line]:
-    lines = [[(f"{title:<8}", "muted"), *say(fact)] for title, fact in _facts(slot).items() if fact]
-    lines += [[], *wrap(slot.text if slot.status else "Doctor has not examined it yet.", width)]
-    for problem in slot.problems:
+def _findings(entry: "DeviceStatus", width: int, height: int) -> list[Line]:
+    lines = [[(f"{title:<8}", "muted"), *say(fact)] for title, fact in _facts(entry).items() if fact]
+    lines += [[], *wrap(entry.text if entry.status else "Doctor has not examined it yet.", width)]
+    for problem in entry.problems:
         lines += [
             [],
             *wrap(problem.message, width, problem.severity),

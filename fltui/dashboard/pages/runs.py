@@ -1,4 +1,4 @@
-"""Runs and sweeps: open, compare, stop, resume and delete."""
+"""The Runs page: opens, compares, stops, resumes and deletes runs and sweeps."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,7 @@ from textual import work
 from textual.binding import Binding, BindingType
 
 from fltui.dashboard.background import DialogPrompter, in_background, tell
-from fltui.dashboard.dialogs import Confirm, Reading
+from fltui.dashboard.dialogs import Confirm, TextDialog
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.lines import Line, join, say, widest
 from fltui.dashboard.drawing.ranking import rankings
@@ -39,7 +39,7 @@ class RunsPage(Browsing[RunListEntry]):
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self._catalogue = RunList()
+        self._run_list = RunList()
 
     def identify(self, item: RunListEntry) -> tuple[str | None, str]:
         return item.sweep_id, item.id  # Sweeps can share a run.
@@ -55,7 +55,7 @@ class RunsPage(Browsing[RunListEntry]):
             tell(self.app, item.about or "It has not started yet.", "warning")
 
     def read(self, watcher: RunWatcher | None, frame: Frame | None) -> list[RunListEntry]:
-        return self._catalogue.entries()
+        return self._run_list.entries()
 
     def draw(self) -> None:
         entries = [entry for entry in self.data or () if entry.matches(self.words)]
@@ -88,14 +88,14 @@ class RunsPage(Browsing[RunListEntry]):
     @work(exclusive=True, group="rank")
     async def action_rank(self) -> None:
         entry = self.listing.current
-        sweep = next((own for own in self.data or () if entry and own.id == entry.sweep_id), entry)
+        sweep = next((row for row in self.data or () if entry and row.id == entry.sweep_id), entry)
         try:
             tables = await in_background(_ranking_tables, list((self.view.marked or self._runs_of(sweep)).values()))
         except (FltuiError, OSError) as error:
             tell(self.app, str(error), "error")
             return
         if tables:
-            self.app.push_screen(Reading("Ranking", partial(rankings, tables)))
+            self.app.push_screen(TextDialog("Ranking", partial(rankings, tables)))
         else:
             tell(self.app, "A ranking needs finished runs of two algorithms under the same constraints.", "warning")
 
@@ -131,7 +131,7 @@ class RunsPage(Browsing[RunListEntry]):
 
     @work
     async def _ask(self, verb: str, question: str, act: Callable[[], Any], gone: dict[str, Run] | None = None) -> None:
-        """`gone` holds the runs that will no longer exist."""
+        """Asks for confirmation, then calls `act` in the background. `gone` holds the runs that `act` deletes."""
         if not await self.app.push_screen_wait(Confirm(verb, question)):
             return
         tell(self.app, {"Stop": "Stopping…", "Resume": "Resuming…", "Delete": "Deleting…"}[verb])
@@ -144,8 +144,8 @@ class RunsPage(Browsing[RunListEntry]):
         self.reread()
 
     def _runs_of(self, entry: RunListEntry | None) -> dict[str, Run]:
-        family = [own for own in self.data or () if entry and entry.id in (own.id, own.sweep_id)]
-        return {own.id: own.target for own in family if isinstance(own.target, Run) and own.status != "unreadable"}
+        related = [row for row in self.data or () if entry and entry.id in (row.id, row.sweep_id)]
+        return {row.id: row.target for row in related if isinstance(row.target, Run) and row.status != "unreadable"}
 
     def _rows(self, width: int, height: int) -> Shape[RunListEntry]:
         entries = self.listing.items

@@ -1,4 +1,4 @@
-"""How each device spent one round."""
+"""The Timeline page: how each device spent one round."""
 
 from functools import partial
 from typing import ClassVar
@@ -75,13 +75,13 @@ class TimelinePage(Browsing[Lane], Replaying):
             self.listing.fill(groups, rows, "No device matches.")
 
     def draw_status(self) -> None:
-        lane, said = self.listing.current, []
+        lane, status_line = self.listing.current, []
         if lane and lane.error:
-            said = say(f"{lane.name}: {lane.error}", "error")
+            status_line = say(f"{lane.name}: {lane.error}", "error")
         elif lane:
             phases = dict.fromkeys(span.phase for span in lane.spans)
-            said = say("  ".join(f"{phase} {words.duration(lane.seconds(phase))}" for phase in phases), "muted")
-        self.show_status(said, "slowest first" if self.slowest_first else "")
+            status_line = say("  ".join(f"{phase} {words.duration(lane.seconds(phase))}" for phase in phases), "muted")
+        self.show_status(status_line, "slowest first" if self.slowest_first else "")
 
     def action_sort(self) -> None:
         self.slowest_first = not self.slowest_first
