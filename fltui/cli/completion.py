@@ -1,4 +1,4 @@
-"""What the shell offers for a half-typed scenario, run or selector. Each is quick, and never fails."""
+"""Shell completion for scenarios, runs and device selectors. Each function is fast and never fails."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +21,7 @@ def runs(incomplete: str) -> list[str]:
     from fltui_core.store.reader import list_runs
     from fltui_core.store.sweeps import list_sweeps
 
-    names = ["latest", *(own.id for own in (*list_runs()[::-1], *list_sweeps()))]
+    names = ["latest", *(target.id for target in (*list_runs()[::-1], *list_sweeps()))]
     return [name for name in names if name.startswith(incomplete)]
 
 

@@ -35,7 +35,7 @@ def dashboard(
 
 
 def _open(reference: str) -> Run | None:
-    """Of a sweep, the run that is going, or else its last."""
+    """Opens the named run. For a sweep, opens the run in progress, or else its last run."""
     if reference == "latest" and not list_runs():
         return None
     if not isinstance(target := open_run_or_sweep(reference), Sweep):

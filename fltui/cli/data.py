@@ -57,7 +57,7 @@ def fetch_datasets(names: Annotated[list[str], typer.Argument(metavar="DATASET..
 
 @contextmanager
 def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
-    """A bar for each file on a terminal, and now and then a plain line elsewhere."""
+    """Yields a progress callback that shows a bar for each file, or occasional plain lines without a terminal."""
     if not err.is_terminal:
         yield _PlainProgress()
         return
@@ -84,11 +84,11 @@ def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
 
 class _PlainProgress:
     def __init__(self) -> None:
-        self._said_at: dict[str, float] = {}
+        self._printed_at: dict[str, float] = {}
 
     def __call__(self, name: str, done: int, total: int | None) -> None:
         now = time.monotonic()
-        if name not in self._said_at or done == total or now - self._said_at[name] > _PLAIN_LINE_EVERY_S:
-            self._said_at[name] = now
+        if name not in self._printed_at or done == total or now - self._printed_at[name] > _PLAIN_LINE_EVERY_S:
+            self._printed_at[name] = now
             amounts = " of ".join(format_size(size) for size in ([done, total] if total else [done]))
             say(f"{name}: {amounts}" if done or total else name)

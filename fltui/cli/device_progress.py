@@ -1,4 +1,4 @@
-"""What each device is doing: a live list on a terminal, and plain lines elsewhere."""
+"""Shows what each device is doing: as a live list on a terminal, and as plain lines otherwise."""
 
 import threading
 import time
@@ -17,6 +17,8 @@ from fltui.text import printable
 
 
 class DeviceProgress:
+    """A context manager that shows each device's current step. Its methods may be called from any thread."""
+
     def __init__(self, names: Sequence[str]) -> None:
         self._total = len(names)
         self._failed = 0
@@ -26,7 +28,7 @@ class DeviceProgress:
         self._live: Live | None = None
 
     def __enter__(self) -> Self:
-        if err.is_interactive:  # a new one after each pause, as the old would erase the lines where it used to be
+        if err.is_interactive:  # A new Live after each pause: the old one would erase the lines where it used to be.
             self._live = Live(console=err, get_renderable=self._draw, transient=True, redirect_stdout=False)
             self._live.start(refresh=True)
         return self

@@ -47,7 +47,7 @@ def devices(
         ]
         print_table(("Device", "Type", "Host", "Tags", "Status"), rows)
 
-    _act(reach_all, chosen, accept_new, json, show)
+    _run_and_print(reach_all, chosen, accept_new, json, show)
 
 
 def doctor(
@@ -61,7 +61,7 @@ def doctor(
     """Examine each device, up to a real training step, and say how to fix what is wrong."""
     from fltui_core.deploy.doctor import examine_all
 
-    _act(
+    _run_and_print(
         partial(examine_all, needs=_needs(app, flower)), _choose(selector, inventory), accept_new, json, _show_summaries
     )
 
@@ -80,7 +80,7 @@ def deploy(
     """Install the agent on each device, and torch where it is missing. Needs no root."""
     from fltui_core.deploy.deployment import deploy_all
 
-    _act(
+    _run_and_print(
         partial(deploy_all, wheels=wheels, needs=_needs(app, flower)),
         _choose(selector, inventory),
         accept_new,
@@ -112,7 +112,7 @@ def execute(
         say("Leaving out the emulated devices, which are this machine. Pass --devices all to include them.")
         chosen = real
     line = command[0] if len(command) == 1 else shlex.join(command)
-    _act(partial(execute_all, command=line, timeout=seconds), chosen, accept_new, json, _show_output)
+    _run_and_print(partial(execute_all, command=line, timeout=seconds), chosen, accept_new, json, _show_output)
 
 
 def clean(
@@ -124,7 +124,7 @@ def clean(
     """Remove from each device what fltui put there, and nothing else."""
     from fltui_core.deploy.exec_and_clean import clean_all
 
-    _act(clean_all, _choose(selector, inventory), accept_new, json, _show_summaries)
+    _run_and_print(clean_all, _choose(selector, inventory), accept_new, json, _show_summaries)
 
 
 def profile(
@@ -135,10 +135,10 @@ def profile(
 ) -> None:
     """Measure each board's training and link speed. `plan` and `sim` then use the results."""
     chosen = _choose(selector, inventory)
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # As in a run's process, whose evaluation is timed here.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Matches a run's process, so evaluation times agree.
     from fltui_core.probes.profiling import profile_all
 
-    _act(profile_all, chosen, accept_new, json, _show_summaries)
+    _run_and_print(profile_all, chosen, accept_new, json, _show_summaries)
 
 
 def survey(
@@ -151,7 +151,7 @@ def survey(
     """Check the data that each board holds, and count it for `plan`. No sample leaves a board."""
     from fltui_core.probes.data_summary import summarise_all
 
-    _act(partial(summarise_all, kind=kind), _choose(selector, inventory), accept_new, json, _show_summaries)
+    _run_and_print(partial(summarise_all, kind=kind), _choose(selector, inventory), accept_new, json, _show_summaries)
 
 
 def _needs(app: Path | None, flower: bool) -> list[str]:
@@ -170,10 +170,10 @@ def _choose(selector: str | None, inventory: Path | None) -> list["Device"]:
     return select(loaded, "all" if selector is None else selector)
 
 
-def attend(
+def run_with_progress(
     action: Callable[..., list["DeviceResult"]], chosen: Sequence["Device"], accept_new: bool
 ) -> list["DeviceResult"]:
-    """Do `action` with each device's progress shown, and with prompts for logging in."""
+    """Runs `action` on the devices, showing each one's progress and prompting for logins when needed."""
     from fltui.cli.device_progress import DeviceProgress
     from fltui.cli.prompts import TerminalPrompter
     from fltui_core.remote.access import Login
@@ -185,14 +185,15 @@ def attend(
         return action(chosen, login=Login(TerminalPrompter(progress.paused), accept_new), watcher=watcher)
 
 
-def _act(
+def _run_and_print(
     action: Callable[..., list["DeviceResult"]],
     chosen: Sequence["Device"],
     accept_new: bool,
     json: bool,
     show: Callable[[Sequence["DeviceResult"]], None],
 ) -> None:
-    outcomes = attend(action, chosen, accept_new)
+    """Runs `action` on the devices and prints the results. Exits with status 1 if any device failed."""
+    outcomes = run_with_progress(action, chosen, accept_new)
     if json:
         for outcome in outcomes:
             problems = [asdict(problem) for problem in outcome.problems]
@@ -226,7 +227,7 @@ def _show_output(outcomes: Sequence["DeviceResult"]) -> None:
 
 
 def show_problems(outcomes: Sequence["DeviceResult"], to_stderr: bool = False) -> None:
-    """Errors first, and each once however many devices have it."""
+    """Prints each distinct problem once, with the devices that have it. Errors come before warnings."""
     groups: defaultdict[Problem, list[str]] = defaultdict(list)
     for outcome in outcomes:
         for problem in outcome.problems:

@@ -1,4 +1,4 @@
-"""Results go to stdout and everything else to stderr. Text from users and devices is never taken for markup."""
+"""Prints results to stdout and everything else to stderr. Text from users and devices is never parsed as markup."""
 
 import json
 import sys
@@ -16,7 +16,7 @@ err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 
 def say(message: str, style: str = "") -> None:
-    """A line of progress, a warning or an error."""
+    """Prints a progress message, warning or error to stderr."""
     err.print(printable(message), style=style, soft_wrap=True)
 
 
@@ -25,7 +25,7 @@ def print_json(row: dict[str, Any]) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
-    """`right` names the columns to align right. A missing value shows as a dash."""
+    """Prints a table to stdout, with a dash for each missing value. `right` names the columns to align right."""
     table = Table(box=None, header_style="bold", pad_edge=False)
     for header in headers:
         table.add_column(Text(printable(header)), justify="right" if header in right else "left", overflow="fold")

@@ -8,7 +8,7 @@ import typer
 
 from fltui.cli import completion, options
 from fltui.cli.data import fetch_progress
-from fltui.cli.devices import attend, show_problems
+from fltui.cli.devices import run_with_progress, show_problems
 from fltui.cli.output import out, print_json, print_table, say
 from fltui.text import printable
 from fltui_core.common.units import format_duration, format_size
@@ -48,8 +48,10 @@ def pool(
         variants = Pool(study, algorithms or (), progress)
     for reason in dict.fromkeys(variants.left_out):
         say(f"Left out: {reason}", "yellow")
-    at_hand = [] if estimate else [device for device in chosen if device.host] if chosen else [HERE]
-    outcomes = attend(partial(variants.measure_on, fresh=fresh), at_hand, accept_new) if at_hand else []
+    to_measure = [] if estimate else [device for device in chosen if device.host] if chosen else [HERE]
+    outcomes = (
+        run_with_progress(partial(variants.measure_on, fresh=fresh), to_measure, accept_new) if to_measure else []
+    )
     profiles = Profiles(study.points[0].scenario.clients.profiles, study.inventory)
     for device in chosen or [HERE]:
         rows = list(variants.rows(device, profiles.of(device)))

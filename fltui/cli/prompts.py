@@ -1,4 +1,4 @@
-"""Asks on the terminal, when there is one."""
+"""Asks the user questions on the terminal, if there is one."""
 
 import atexit
 import functools
@@ -14,7 +14,7 @@ from fltui.text import printable
 
 
 class TerminalPrompter:
-    """`pause` clears a live display for the length of a question."""
+    """Asks for confirmations and passwords. `pause` hides a live display while a question is on screen."""
 
     def __init__(self, pause: Callable[[], AbstractContextManager[object]] = nullcontext) -> None:
         self._pause = pause

@@ -59,7 +59,9 @@ def compare(runs: RunsArgument, target: TargetOption = None, as_json: JsonOption
         out.print(f"\n{one_line(table.title)}", style="bold", soft_wrap=True)
         shown = table.shown_columns
         cells = [[cell or None for cell in row] for row in table.cells()]
-        print_table([own.title for own in shown], cells, right=[own.title for own in shown if own.numeric])
+        print_table(
+            [column.title for column in shown], cells, right=[column.title for column in shown if column.numeric]
+        )
         for note in table.notes:
             out.print(one_line(note), soft_wrap=True)
 
@@ -83,8 +85,11 @@ def report(
     page = write_report(comparison, folder.expanduser(), figures.value)
     for sentence in comparison.missing:
         say(sentence, "yellow")
-    if flawed := sum(bool(each.caveats) for each in comparison.experiments):
-        say(f"Experiments with caveats, which head the report: {flawed} of {len(comparison.experiments)}.", "yellow")
+    if with_caveats := sum(bool(experiment.caveats) for experiment in comparison.experiments):
+        say(
+            f"Experiments with caveats, which head the report: {with_caveats} of {len(comparison.experiments)}.",
+            "yellow",
+        )
     print(page)
 
 
@@ -95,7 +100,7 @@ def _read(runs: list[str], target: str | None) -> "Comparison":
 
 
 def _blocks(columns: list[tuple[str, ...]], room: int) -> list[list[tuple[str, ...]]]:
-    """As many columns to a block as fit, with their headings wrapped to the width of their cells."""
+    """Splits the columns into blocks that fit in `room`, and wraps each heading to the width of its cells."""
     blocks: list[list[tuple[str, ...]]] = []
     left = 0
     for heading, *cells in columns:

@@ -15,14 +15,18 @@ STOP_TIMEOUT_S = 120
 def stop(reference: options.RunArgument) -> None:
     """Stop a run or a sweep at its last finished round."""
     target = open_run_or_sweep(reference)
-    living = [own for own in (target, *(target.runs() if isinstance(target, Sweep) else ())) if own.is_alive()]
-    for own in living:
-        own.request_stop()
-    for own in living:
-        own.wait(STOP_TIMEOUT_S)
+    running = [
+        run_or_sweep
+        for run_or_sweep in (target, *(target.runs() if isinstance(target, Sweep) else ()))
+        if run_or_sweep.is_alive()
+    ]
+    for run_or_sweep in running:
+        run_or_sweep.request_stop()
+    for run_or_sweep in running:
+        run_or_sweep.wait(STOP_TIMEOUT_S)
     status = target.summary()["status"]
     advice = "" if status == "completed" else f" Continue it with: fltui resume {target.id}"
-    say(f"{target.id} {'is' if living else 'was not running: it is'} {status}.{advice}")
+    say(f"{target.id} {'is' if running else 'was not running: it is'} {status}.{advice}")
 
 
 def rm(
@@ -36,6 +40,6 @@ def rm(
     if not yes and sys.stdin.isatty():
         typer.confirm(f"Delete {', '.join(targets)} for good?", abort=True, err=True)
     for target in targets.values():
-        if target.path.exists():  # It may have gone with its sweep.
+        if target.path.exists():  # A run may already have been deleted with its sweep.
             remove(target)
         say(f"Deleted {target.id}.")
