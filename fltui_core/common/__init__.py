@@ -1,1 +1,1 @@
-"""What every other package needs: errors, units, paths, and reading the files that users write."""
+"""Helpers that every other package uses: errors, units, paths, and reading the files that users write."""

@@ -1,4 +1,4 @@
-"""Reads the TOML files that users write and checks them against a schema, naming file, key and reason."""
+"""Reads the TOML files that users write and checks them against a schema. Errors name the file, key and reason."""
 
 import re
 from collections.abc import Callable
@@ -28,7 +28,10 @@ Size = Annotated[SizeOrNothing, Field(gt=0)]
 
 
 class TomlTable(BaseModel):
-    """A TOML table. Types are exact, and an unknown key is an error that suggests the nearest."""
+    """The schema of a TOML table.
+
+    Types must match exactly, and an unknown key is an error that suggests the closest valid key.
+    """
 
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
 
@@ -52,7 +55,7 @@ T = TypeVar("T", bound=TomlTable)
 
 
 def key_error(key: str, reason: str) -> PydanticCustomError:
-    """For a table's validator to raise when one of its keys is at fault."""
+    """Returns the error that a table's validator raises when one of its keys is wrong."""
     return PydanticCustomError("key", "{reason}", {"key": key, "reason": reason})
 
 
@@ -79,7 +82,10 @@ def _offending_line(text: str, message: str) -> str:
 def validate(
     schema: type[T], document: Document, source_of: Callable[[str], str], prefix: str = "", context: Any = None
 ) -> T:
-    """Check `document`. `source_of` says which file or flag gave a dotted key; `prefix` is the table's own name."""
+    """Checks `document` against `schema` and returns the model, or raises InputError.
+
+    `source_of` returns the file or flag that set a dotted key. `prefix` is the table's name, for error messages.
+    """
     try:
         return schema.model_validate(document, context=context)
     except ValidationError as error:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class FltuiError(Exception):
-    """Something failed. The message names the cause, and `fix` what to do about it."""
+    """A failure to report to the user. `message` gives the cause, and `fix` says what to do about it."""
 
     exit_status = 1
 
@@ -26,7 +26,7 @@ class DeviceError(FltuiError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `choices`, or lists some when none is near."""
+    """Returns a sentence that suggests the choice closest to `word`, or lists some choices if none is close."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     if nearest := difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[nearest[0]]}'?"

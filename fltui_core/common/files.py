@@ -1,4 +1,4 @@
-"""Reads users' text files, and writes files that appear whole or not at all."""
+"""Reads users' text files, and writes files atomically."""
 
 import io
 import json
@@ -12,6 +12,7 @@ from fltui_core.common.errors import InputError
 
 
 def read_text(path: Path, max_bytes: int, too_large: str) -> str:
+    """Reads a UTF-8 file, or raises InputError. `too_large` is the message for a file over `max_bytes`."""
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
@@ -26,7 +27,7 @@ def read_text(path: Path, max_bytes: int, too_large: str) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """What is written takes the place of `path` once all of it is on disk."""
+    """Yields a temporary file, which replaces `path` atomically once all of it is on disk."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
         with draft.open("wb") as file:

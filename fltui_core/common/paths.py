@@ -1,4 +1,4 @@
-"""Where fltui keeps things on this machine."""
+"""The folders where fltui keeps its files on this machine."""
 
 import os
 from pathlib import Path
@@ -9,12 +9,12 @@ SHIPPED = Path(__file__).parents[1] / "shipped"
 
 
 def home() -> Path:
-    """Holds runs, sweeps and measured profiles."""
+    """Returns the folder that holds runs, sweeps and measured profiles."""
     return _folder("FLTUI_HOME", platformdirs.user_data_dir("fltui"))
 
 
 def data_home() -> Path:
-    """Holds one folder per dataset."""
+    """Returns the folder that holds one subfolder for each dataset."""
     return _folder("FLTUI_DATA", platformdirs.user_data_path("fltui") / "data")
 
 

@@ -16,19 +16,24 @@ _DECIMAL_COMMA = re.compile(r"[-+]?[\d.]+,\d+")
 
 @dataclass(frozen=True)
 class Spreadsheet:
+    """The headings and rows of a CSV file."""
+
     path: Path
     header: list[str]
-    rows: list[tuple[int, list[str]]]  # the line of each, and a cell for each heading
+    rows: list[tuple[int, list[str]]]  # each row's line number, and one cell for each heading
     decimal_comma: bool
 
     def number_text(self, cell: str) -> str:
-        """With a decimal point. Where semicolons split the cells, a comma in one can only be that."""
+        """Returns a numeric cell with a decimal point and without spaces between the thousands.
+
+        In a file that is separated by semicolons, a comma in a number can only be a decimal comma.
+        """
         cell = "".join(cell.split()) if _SPACED_THOUSANDS.fullmatch(cell) else cell
         return re.sub(r"^([-+]?\d*),(?=\d)", r"\1.", cell) if self.decimal_comma else cell
 
 
 def read_spreadsheet(path: Path, max_bytes: int) -> Spreadsheet:
-    """Cells are stripped. Blank rows, and blank columns without a heading, are left out."""
+    """Reads a CSV file and strips its cells. Blank rows, and blank columns without a heading, are left out."""
     try:
         if path.stat().st_size > max_bytes:
             raise InputError(f"{path}: larger than the limit of {format_size(max_bytes)}")

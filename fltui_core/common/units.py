@@ -1,4 +1,4 @@
-"""Durations, rates and sizes: read from text with a unit, held as seconds, bits per second and bytes."""
+"""Parses and formats durations, rates and sizes, which are held as seconds, bits per second and bytes."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Reports an error in a user's own code with the user's own traceback."""
+"""Reports an error in a user's custom code, with a traceback of only their files."""
 
 import traceback
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from fltui_core.device import user_code
 
 
 def user_traceback(error: BaseException) -> str:
-    """The frames in the user's files, and the error. Empty if there are none."""
+    """Formats the error with only the stack frames in the user's files. Returns an empty string if there are none."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if user_code.is_users(frame.filename)]
     lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
     return user_code.tidied("".join(lines)).rstrip() if frames else ""
@@ -17,7 +17,10 @@ def user_traceback(error: BaseException) -> str:
 
 @contextmanager
 def reporting_user_errors(*references: str | None) -> Iterator[None]:
-    """Any failure within is taken for that of these files or packages, if any is given."""
+    """Reports an unexpected exception in the `with` block as a failure of the user's files or packages.
+
+    `references` names them. If none is given, the exception is raised unchanged.
+    """
     try:
         yield
     except FltuiError:

@@ -1,4 +1,4 @@
-"""What a device reports of itself, checked before use."""
+"""Asks a device about its hardware and software, and validates the answers."""
 
 from typing import Any, Literal, TypeVar
 
@@ -15,7 +15,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Platform(BaseModel, frozen=True):
-    """What decides which wheels fit an interpreter."""
+    """The properties of an interpreter that decide which wheels it can install."""
 
     python: str = Field(pattern=r"^3\.\d{1,2}\.\d{1,3}((a|b|rc)\d+)?\+?$")
     system: str
@@ -30,6 +30,8 @@ class Platform(BaseModel, frozen=True):
 
 
 class Hardware(BaseModel, extra="allow"):
+    """A board's description of itself, from device/hardware.py."""
+
     board: str | None = None
     type: str | None = None
     jetson: bool = False
@@ -40,6 +42,8 @@ class Hardware(BaseModel, extra="allow"):
 
 
 class Survey(BaseModel):
+    """A board's hardware, Python interpreters, workdir, and free memory and disk space in bytes."""
+
     hardware: Hardware
     interpreters: list[str] = Field(min_length=1, max_length=8)
     workdir: str
@@ -48,12 +52,14 @@ class Survey(BaseModel):
 
 
 class SensorProblem(BaseModel):
+    """A sensor that cannot be read, and how to fix it."""
+
     message: str
     fix: str
 
 
 class Ran(BaseModel):
-    """A child process on the device."""
+    """The result of a child process that ran on the device."""
 
     status: int
     output: str
@@ -65,7 +71,7 @@ class Ran(BaseModel):
 
 
 class Trial(Ran):
-    """The training step under one interpreter. What it did not get as far as is None."""
+    """The result of a trial training step under one interpreter. Fields that the trial did not reach are None."""
 
     platform: Platform | None = None
     missing: list[str] = Field(default_factory=list)
@@ -100,6 +106,7 @@ class Trial(Ran):
 
 
 def ask(board: Board, model: type[Model], operation: str, **arguments: Any) -> Model:
+    """Calls `operation` on the board's setup service, and validates the answer against `model`."""
     try:
         return model.model_validate(board.call(operation, **arguments))
     except ValidationError as error:
@@ -115,16 +122,18 @@ def is_managed(board: Board) -> bool:
 
 
 def survey(board: Board) -> Survey:
+    """Asks the board for its hardware, interpreters and free resources."""
     return ask(board, Survey, "survey", login=is_managed(board), fixed=list(board.device.env))
 
 
 def try_training(board: Board, python: str, sensors: bool = False) -> Trial:
+    """Runs a trial training step on the board under the interpreter `python`."""
     board.progress("trying a training step")
     return ask(board, Trial, "trial", python=python, sensors=sensors, power_command=board.device.power_command)
 
 
 class Runtime(BaseModel):
-    """What the last deployment settled on."""
+    """The interpreter and environment variables that the last deployment chose."""
 
     python: str | None = None
     env: dict[str, str] = Field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Puts on a device whatever it lacks, and starts its agent."""
+"""Installs whatever a device is missing, and starts its agent."""
 
 import os
 import shlex
@@ -27,15 +27,16 @@ def deploy_all(
     wheels: Path | None = None,
     needs: Sequence[str] = (),
 ) -> list[DeviceResult]:
-    """Deploy in parallel and try a training step. With `wheels`, a torch that is needed comes from that folder.
+    """Deploys to all devices in parallel, and tries a training step on each.
 
-    `needs` are the requirements of a Flower app.
+    If torch has to be installed and `wheels` is given, it comes from that folder. `needs` lists the requirements of a
+    Flower app.
     """
     if wheels and not any(wheels.glob("*.whl")):
         raise InputError(f"There are no wheels (*.whl) in {wheels}.", "Pass --wheels the folder that holds them.")
 
     def deploy(device: Device, access: Access, progress: Progress, outcome: DeviceResult) -> None:
-        if _runs_from_here(device):
+        if _uses_server_python(device):
             outcome.summary = "emulated: needs nothing"
             return
         with Board(device, access, progress) as board:
@@ -55,8 +56,11 @@ def deploy_all(
 
 
 def start_agent(device: Device, access: Access, progress: Progress) -> Link:
-    """A link on which the agent runs, over one connection. Thread-safe; raises DeviceError."""
-    if _runs_from_here(device):
+    """Starts the device's agent over a single connection, and returns the link to it.
+
+    It is thread-safe, and raises DeviceError on failure.
+    """
+    if _uses_server_python(device):
         workdir = device.workdir and os.path.abspath(os.path.expanduser(device.workdir))
         code = f"from fltui_core.device.agent import main; main({workdir!r})"
         return open_shell(device, access, naming_memory_kills(shlex.join([sys.executable, "-P", "-c", code])))
@@ -74,5 +78,5 @@ def start_agent(device: Device, access: Access, progress: Progress) -> Link:
     return board.shell
 
 
-def _runs_from_here(device: Device) -> bool:
+def _uses_server_python(device: Device) -> bool:
     return device.emulated and not device.python

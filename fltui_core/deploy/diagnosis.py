@@ -36,27 +36,29 @@ def pinned_versions(device: Device) -> SpecifierSet:
 
 
 def meets_pin(device: Device, trial: Trial) -> bool:
+    """Whether the trial's torch has the version that the inventory pins. True if it pins none."""
     return not device.torch or bool(trial.version and trial.version in pinned_versions(device))
 
 
 def starved(trial: Trial) -> Problem | None:
+    """Returns an out-of-memory problem if SIGKILL ended the trial, and otherwise None."""
     if trial.status == -signal.SIGKILL:
         return Problem(f"The training step failed. {trial.ending}", FREE_MEMORY)
     return None
 
 
 def training_problems(device: Device, hardware: Hardware, trial: Trial) -> list[Problem]:
-    """Why `trial`'s interpreter cannot serve as it is."""
-    own_python = bool(device.python or device.emulated)
+    """Returns the reasons why the trial's interpreter cannot be used for training as it is."""
+    unmanaged = bool(device.python or device.emulated)
     repair = DEPLOY
-    if own_python:
+    if unmanaged:
         repair = f"Install a torch that works in {trial.python}, or leave python out of the inventory and deploy."
     if hardware.jetson and not device.torch and (trial.too_old or not (trial.trains and trial.cuda_build)):
         repair = NVIDIA_TORCH
     if trial.platform and trial.platform.bits == 32 and not trial.has_torch:
         return [THIRTY_TWO_BITS]
     if trial.missing:
-        if own_python and repair != NVIDIA_TORCH:
+        if unmanaged and repair != NVIDIA_TORCH:
             install = f"{trial.python} -m pip install {' '.join(trial.missing)}"
             repair = f"With python set, fltui installs nothing: run `{install}` there."
         return [Problem(f"{trial.python} lacks {', '.join(trial.missing)}.", repair)]
@@ -70,7 +72,7 @@ def training_problems(device: Device, hardware: Hardware, trial: Trial) -> list[
     if not meets_pin(device, trial):
         message = f"It has torch {trial.torch}, and the inventory asks for {device.torch}."
         ignored = Problem(message, "With python set, fltui installs nothing: remove one of the two.", "warning")
-        problems.append(ignored if own_python else Problem(message, DEPLOY))
+        problems.append(ignored if unmanaged else Problem(message, DEPLOY))
     if hardware.jetson and not device.emulated and trial.processor != "cuda":
         fix = "Add the user to the video group; start a container with --runtime nvidia." if trial.cuda_build else None
         message = f"This Jetson would train on its CPU: torch {trial.torch} cannot use its GPU."
@@ -79,7 +81,7 @@ def training_problems(device: Device, hardware: Hardware, trial: Trial) -> list[
 
 
 def board_problems(device: Device, survey: Survey, has_torch: bool, write_speed: float | None) -> list[Problem]:
-    """What does not stop a run, but may spoil its numbers."""
+    """Returns warnings about conditions that do not stop a run, but may distort its measurements."""
     hardware, found = survey.hardware, []
     named_board = device.type in SHIPPED_TYPES and device.type != "linux"
     if hardware.type and device.type in SHIPPED_TYPES and hardware.type != device.type:

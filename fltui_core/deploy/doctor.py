@@ -23,7 +23,7 @@ class _Storage(BaseModel):
 def reach_all(
     devices: Sequence[Device], login: Login | None = None, watcher: ProgressListener | None = None
 ) -> list[DeviceResult]:
-    """Only log in."""
+    """Logs in to each device to check that it is reachable, and does nothing else."""
 
     def note(device: Device, _access: Access, _progress: Progress, outcome: DeviceResult) -> None:
         outcome.summary = "emulated" if device.emulated else "reachable"
@@ -37,7 +37,10 @@ def examine_all(
     watcher: ProgressListener | None = None,
     needs: Sequence[str] = (),
 ) -> list[DeviceResult]:
-    """Each outcome's details hold `facts`: what was found, or None if the device did not get that far."""
+    """Checks whether each device can train.
+
+    Each result's `details["facts"]` holds what was found, or None if the check failed before that.
+    """
     emulating = threading.Lock()
     emulated: dict[str, DeviceResult] = {}
 

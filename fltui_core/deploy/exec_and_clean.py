@@ -1,4 +1,4 @@
-"""`exec` and `clean` on many devices at once."""
+"""Implements `fltui exec` and `fltui clean`, which act on many devices at once."""
 
 import secrets
 import shlex
@@ -28,8 +28,11 @@ def execute_all(
     watcher: ProgressListener | None = None,
     timeout: float | None = None,
 ) -> list[DeviceResult]:
-    """Run a line of shell with no input. Details hold `exit_status` and `output`: both streams' last megabyte."""
-    # The end is marked, as something left in the background may hold the output open.
+    """Runs a shell command on each device, with no input.
+
+    Each result's details hold `exit_status` and `output`, which is the last megabyte of stdout and stderr together.
+    """
+    # A marker shows where the output ends, because a background process may keep the stream open.
     end = f"@fltui-end-{secrets.token_hex(8)} "
     # Under sshd, a bash at the first level would read ~/.bashrc again, and print into the output.
     script = f'SHLVL=2 "${{SHELL:-/bin/sh}}" -c {shlex.quote(command)} </dev/null 2>&1; echo "{end}$?"'

@@ -1,4 +1,7 @@
-"""Installs packages on a board: by its own pip while it reaches an index, and from this machine once it does not."""
+"""Installs packages on a board.
+
+The board's pip downloads them if it can reach an index. Otherwise this machine sends them.
+"""
 
 import re
 from pathlib import Path
@@ -13,7 +16,10 @@ _FIRST_TORCH_FOR_NUMPY_2 = (2, 3)
 
 
 class Installer:
-    """Makes virtual environments on `base`'s interpreter. With `folder`, the board's pip fetches nothing."""
+    """Creates virtual environments from `base`'s interpreter, and installs packages into them.
+
+    If a `folder` of wheels is given, the board's pip downloads nothing.
+    """
 
     def __init__(self, board: Board, base: Trial, folder: Path | None, jetson: bool) -> None:
         assert base.platform
@@ -22,19 +28,26 @@ class Installer:
         self._jetson = jetson
         self._wheels = Wheels(base.platform, board.progress, folder)
         self._use_index = folder is None
-        self._board_complaint = ""
+        self._board_pip_error = ""
         self._python = ""
         self._pip = board.send("pip.zip", self._wheels.pip())
         self.torch_release: tuple[int, ...] = base.version.release if base.version else (0, 0)
 
     def complete(self) -> Trial:
-        """Add what is missing beside the board's own torch and numpy, which stay where and as they are."""
+        """Installs the missing packages in a new environment, and tries a training step.
+
+        The environment uses the board's existing torch and numpy, which are neither moved nor changed.
+        """
         self._create(self._base.search_path)
-        self._add_companions(self._base.missing)
+        self._install_support_packages(self._base.missing)
         return try_training(self._board, self._python)
 
     def add(self, requirements: list[str]) -> Trial:
-        """Into our own environment if that is the base, and else into a new one that also sees the base's packages."""
+        """Installs `requirements`, and tries a training step.
+
+        They go into the base environment if fltui created it, and otherwise into a new one that also sees the base's
+        packages.
+        """
         if "/envs/fltui-env-" in self._base.python:
             self._python = self._base.python
         else:
@@ -44,13 +57,14 @@ class Installer:
         return try_training(self._board, self._python)
 
     def install_torch(self, versions: str) -> Trial:
+        """Installs a torch that matches `versions` in a new environment, and tries a training step."""
         self._create([])
         self._board.progress("installing torch")
         output = self._install(f"torch{versions}")
         if not (installed := re.search(r"Successfully installed.* torch-(\d+(?:\.\d+)+)", output)):
             raise DeviceError("pip found a torch outside the new environment.", "Remove it from PYTHONPATH there.")
         self.torch_release = tuple(map(int, installed[1].split(".")))
-        self._add_companions(["numpy", "psutil"])
+        self._install_support_packages(["numpy", "psutil"])
         return try_training(self._board, self._python)
 
     def _create(self, inherited: list[str]) -> None:
@@ -61,9 +75,9 @@ class Installer:
             raise _failure("A virtual environment cannot be made.", made, fix)
         self._python = made.python
 
-    def _add_companions(self, names: list[str]) -> None:
+    def _install_support_packages(self, names: list[str]) -> None:
         self._board.progress(f"installing {' and '.join(names)}")
-        # NVIDIA went on building against numpy 1.
+        # NVIDIA's later torch releases were still built against numpy 1.
         numpy = "numpy<2" if self._jetson or self.torch_release < _FIRST_TORCH_FOR_NUMPY_2 else "numpy"
         self._install(*(numpy if name == "numpy" else name for name in names))
 
@@ -76,12 +90,12 @@ class Installer:
                 return ran.output
             if ran.status < 0 or _disk_is_full(ran):
                 raise _failure("pip failed.", ran, diagnosis.FREE_MEMORY)
-            self._use_index, self._board_complaint = False, f" On the device: {pip_complaint(ran.output)}"
+            self._use_index, self._board_pip_error = False, f" On the device: {pip_complaint(ran.output)}"
             self._board.progress("its pip cannot fetch the packages; sending them from this machine")
         try:
             wheels = [wheel for requirement in requirements for wheel in self._wheels.resolve(requirement)]
         except NoWheelError as error:
-            raise NoWheelError(error.message + self._board_complaint, error.fix) from None
+            raise NoWheelError(error.message + self._board_pip_error, error.fix) from None
         ran = self._run_pip(["--no-index", "--no-deps", *map(self._send, wheels)], False)
         if ran.status:
             raise _failure(

@@ -1,4 +1,4 @@
-"""Gives a board an interpreter that trains: the one it has, if that works, or else a new virtual environment."""
+"""Gives a board an interpreter that can train: its existing one if that works, or else a new virtual environment."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +27,10 @@ _CRASH_ON_OLD_PI = "!=1.13.0,!=2.4.*,!=2.6.*,!=2.10.*"
 
 
 def provision(board: Board, survey: Survey, wheels: Path | None = None) -> Trial:
-    """Nothing that is in use changes until its replacement has passed the training step."""
+    """Makes sure that the board has an interpreter that can train, and returns its trial.
+
+    An environment that is in use is not changed until its replacement has passed the training step.
+    """
     board.call("lock")
     deployed = deployed_runtime(board).python
     trial = None
@@ -49,7 +52,7 @@ def provision(board: Board, survey: Survey, wheels: Path | None = None) -> Trial
 
 
 def torch_versions(hardware: Hardware, platform: Platform) -> str:
-    """The releases worth fetching from an index."""
+    """Returns a version specifier for the torch releases that are worth downloading for this board."""
     limits = [f">={OLDEST_TORCH}"]
     if (platform.system, platform.machine) == ("Linux", "aarch64") and not platform.nvidia_gpu:
         limits.append(_ARM_LIMIT)
@@ -65,15 +68,15 @@ def _choose(board: Board, survey: Survey, wheels: Path | None) -> Trial:
         raise DeviceError("Its Python cannot run fltui's training step.", "Run `fltui doctor` to see why.")
     for trial in trials:
         _raise_if(diagnosis.starved(trial))
-        vendors = hardware.jetson and trial.cuda_build
-        if vendors and not diagnosis.meets_pin(device, trial):
+        is_nvidia_build = hardware.jetson and trial.cuda_build
+        if is_nvidia_build and not diagnosis.meets_pin(device, trial):
             message = f"It has NVIDIA's torch {trial.torch}, which fltui never replaces."
             raise DeviceError(message, "Remove torch from its entry in the inventory.")
         fits = trial.trains and not trial.too_old and diagnosis.meets_pin(device, trial)
-        usable = vendors or (fits and (device.torch or not hardware.jetson))
+        usable = is_nvidia_build or (fits and (device.torch or not hardware.jetson))
         if usable and trial.trains and trial.missing:
             trial = Installer(board, trial, wheels, hardware.jetson).complete()
-        if vendors or (usable and trial.passed):
+        if is_nvidia_build or (usable and trial.passed):
             return trial
     base = next((trial for trial in trials if trial.has_torch), trials[-1])
     assert base.platform

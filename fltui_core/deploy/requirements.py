@@ -1,4 +1,4 @@
-"""The packages that a Flower app, or the superlink engine, needs on a board."""
+"""Checks and installs the packages that a Flower app, or the superlink engine, needs on a board."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from fltui_core.remote.board import Board
 from fltui_core.remote.device_commands import Problem
 
 _OLDEST_FOR_FLOWER = (3, 11)
-_VENDORS = ("torch", "torchvision", "numpy")
+_NVIDIA_PACKAGES = ("torch", "torchvision", "numpy")
 
 
 class _Installed(BaseModel):
@@ -21,24 +21,29 @@ class _Installed(BaseModel):
 
 
 def missing(board: Board, trial: Trial, requirements: Sequence[str]) -> list[str]:
-    """Those that the trial's interpreter does not meet."""
+    """Returns the requirements that the trial's interpreter does not meet."""
     if not (requirements and trial.platform):
         return []
     found = ask(board, _Installed, "installed", python=trial.python).versions
     versions = {canonicalize_name(name): version for name, version in found.items()}
     python, machine = trial.platform.python, trial.platform.machine
-    there = {"python_full_version": python, "python_version": python.rpartition(".")[0], "platform_machine": machine}
+    environment = {
+        "python_full_version": python,
+        "python_version": python.rpartition(".")[0],
+        "platform_machine": machine,
+    }
 
     def is_met(wanted: Requirement) -> bool:
-        if wanted.marker and not wanted.marker.evaluate(there):
+        if wanted.marker and not wanted.marker.evaluate(environment):
             return True
         version = versions.get(canonicalize_name(wanted.name))
         return version is not None and wanted.specifier.contains(version, prereleases=True)
 
-    return [own for own in requirements if not is_met(Requirement(own))]
+    return [requirement for requirement in requirements if not is_met(Requirement(requirement))]
 
 
 def problems(board: Board, trial: Trial, lacking: Sequence[str]) -> list[Problem]:
+    """Returns the problem to report for the `lacking` requirements, if there are any."""
     if not (lacking and trial.platform):
         return []
     if _is_too_old(trial):
@@ -54,20 +59,32 @@ def problems(board: Board, trial: Trial, lacking: Sequence[str]) -> list[Problem
 def supply(
     board: Board, trial: Trial, hardware: Hardware, requirements: Sequence[str], wheels: Path | None
 ) -> tuple[Trial, list[Problem]]:
-    """Install what is missing, where fltui may. Returns the training step as it is afterwards, and what still lacks."""
+    """Installs the missing requirements where fltui is allowed to.
+
+    Returns the trial after the installation, and problems for the requirements that are still missing.
+    """
     lacking = missing(board, trial, requirements)
-    kept = [own for own in lacking if hardware.jetson and Requirement(own).name.lower() in _VENDORS]
-    if (wanted := [own for own in lacking if own not in kept]) and is_managed(board) and not _is_too_old(trial):
+    nvidia_only = [
+        package for package in lacking if hardware.jetson and Requirement(package).name.lower() in _NVIDIA_PACKAGES
+    ]
+    if (
+        (wanted := [package for package in lacking if package not in nvidia_only])
+        and is_managed(board)
+        and not _is_too_old(trial)
+    ):
         board.call("unlock")
         board.call("lock")
         trial = Installer(board, trial, wheels, hardware.jetson).add(wanted)
         if trial.passed:
             board.call("commit", pin=board.device.torch, python=trial.python)
         lacking = missing(board, trial, requirements)
-    vendors = [
-        Problem(f"fltui never installs {own} on a Jetson.", "Install NVIDIA's build of it.", "warning") for own in kept
+    nvidia_warnings = [
+        Problem(f"fltui never installs {package} on a Jetson.", "Install NVIDIA's build of it.", "warning")
+        for package in nvidia_only
     ]
-    return trial, problems(board, trial, [own for own in lacking if own not in kept]) + vendors
+    return trial, problems(
+        board, trial, [package for package in lacking if package not in nvidia_only]
+    ) + nvidia_warnings
 
 
 def _is_too_old(trial: Trial) -> bool:

@@ -1,7 +1,7 @@
-"""Finds the wheels that a board needs, on this machine: in the user's folder, or downloaded for its platform.
+"""Finds the wheels that a board needs in the user's folder, or downloads them to this machine for its platform.
 
-Dependencies are followed here because `pip download --platform` judges their conditions by the machine it runs on,
-and would ask for x86 CUDA libraries on behalf of a Raspberry Pi.
+Dependencies are resolved here because `pip download --platform` evaluates environment markers for the machine that it
+runs on, and would ask for x86 CUDA libraries for a Raspberry Pi.
 """
 
 import contextlib
@@ -39,11 +39,14 @@ _failures: dict[tuple[Path, Platform, str], tuple[float, str]] = {}
 
 
 class NoWheelError(DeviceError):
-    """No release of a package fits the board, or none can be had."""
+    """No release of a package fits the board, or none can be downloaded."""
 
 
 class Wheels:
-    """The user's `folder` comes first, and is then the only source of torch."""
+    """Finds wheels for one platform.
+
+    If the user gives a `folder`, it is searched first, and is the only source of torch.
+    """
 
     def __init__(self, platform: Platform, progress: Progress, folder: Path | None = None) -> None:
         self._platform = platform
@@ -57,11 +60,11 @@ class Wheels:
 
     @property
     def wants_cpu_index(self) -> bool:
-        """PyPI's torch for x86 Linux brings gigabytes of CUDA libraries."""
+        """Whether to use PyTorch's CPU index. PyPI's torch for x86 Linux brings gigabytes of CUDA libraries."""
         return (self._platform.system, self._platform.machine) == ("Linux", "x86_64") and not self._platform.nvidia_gpu
 
     def resolve(self, requirement: str) -> list[Path]:
-        """The wheel for `requirement`, first, and all that it depends on there."""
+        """Returns the wheel for `requirement`, followed by the wheels of all its dependencies on the board."""
         limits: defaultdict[str, SpecifierSet] = defaultdict(SpecifierSet)
         chosen: dict[str, Path] = {}
         followed: set[tuple[Path, str]] = set()
@@ -77,9 +80,9 @@ class Wheels:
         return list(chosen.values())
 
     def pip(self) -> io.BytesIO:
-        """A pip that runs from a zip file: this machine's, if it supports the board's Python."""
-        if self._admits(importlib.metadata.metadata("pip")["Requires-Python"]):
-            return io.BytesIO(_own_pip())
+        """Returns a pip that runs from a zip file. It is this machine's pip if that supports the board's Python."""
+        if self._supports_python(importlib.metadata.metadata("pip")["Requires-Python"]):
+            return io.BytesIO(_zipped_local_pip())
         return io.BytesIO(self._obtain("pip", SpecifierSet(">=20.3")).read_bytes())
 
     def _obtain(self, name: str, versions: SpecifierSet) -> Path:
@@ -106,10 +109,15 @@ class Wheels:
                 if its_name == name and its_tags & self._tags and versions.contains(version, prereleases=True):
                     fitting.append((version, wheel))
         newest_first = (wheel for _, wheel in sorted(fitting, reverse=True))
-        return next((wheel for wheel in newest_first if self._admits(_metadata(wheel)["Requires-Python"])), None)
+        return next(
+            (wheel for wheel in newest_first if self._supports_python(_metadata(wheel)["Requires-Python"])), None
+        )
 
     def _download(self, name: str, versions: SpecifierSet) -> str:
-        """Returns pip's complaint. A recent failure stands for the other boards too."""
+        """Downloads a wheel into the cache, and returns pip's error message.
+
+        After a recent failure it returns the same message without trying again, so that other boards do not repeat it.
+        """
         key = (self._cache, self._platform, f"{name}{versions}")
         if key in _failures and time.monotonic() < _failures[key][0]:
             return _failures[key][1]
@@ -119,13 +127,13 @@ class Wheels:
             options += cpu_index_options(_pip("config", "list"))
         self._cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
-            said = _pip("download", *PIP_OPTIONS, *options, "--dest", scratch, f"{name}{versions}")
+            output = _pip("download", *PIP_OPTIONS, *options, "--dest", scratch, f"{name}{versions}")
             for wheel in Path(scratch).glob("*.whl"):
                 wheel.replace(self._cache / wheel.name)
-        _failures[key] = (time.monotonic() + _RETRY_AFTER_S, pip_complaint(said))
+        _failures[key] = (time.monotonic() + _RETRY_AFTER_S, pip_complaint(output))
         return _failures[key][1]
 
-    def _admits(self, requires_python: str | None) -> bool:
+    def _supports_python(self, requires_python: str | None) -> bool:
         return SpecifierSet(requires_python or "").contains(".".join(map(str, self._python)))
 
     def _dependencies(self, wheel: Path, extra: str) -> list[Requirement]:
@@ -143,7 +151,10 @@ class Wheels:
 
 
 def pip_complaint(output: str) -> str:
-    """pip reports a network failure as a missing package, so say which it was."""
+    """Returns a one-line reason for pip's failure.
+
+    pip reports a network failure as a missing package, so this tells the two apart.
+    """
     lines = output.strip().splitlines() or ["pip said nothing"]
     unreachable = "Retrying (Retry" in output or "Could not fetch URL" in output
     return "pip cannot reach the package index." if unreachable else f"{lines[-1].removeprefix('ERROR: ')[:300]}."
@@ -173,7 +184,7 @@ def _pip(*arguments: str) -> str:
 
 
 @functools.cache
-def _own_pip() -> bytes:
+def _zipped_local_pip() -> bytes:
     folder = Path(str(importlib.metadata.distribution("pip").locate_file("pip")))
     files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
     return zip_files((f"pip/{path.relative_to(folder)}", path) for path in files)

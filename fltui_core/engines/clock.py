@@ -1,4 +1,4 @@
-"""A fleet run's clock."""
+"""The clock that measures time in a fleet run."""
 
 import threading
 import time
@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 
 class RunClock:
-    """Monotonic time, which stands still while all that the devices do is move client state.
+    """A monotonic clock that pauses while the devices do nothing but transfer client state.
 
-    That state would stay on the client in a real deployment. It travels only so that a run can resume.
+    In a real deployment that state would stay on the client. It is transferred only so that a run can resume.
     """
 
     def __init__(self) -> None:
@@ -23,7 +23,7 @@ class RunClock:
             return (self._paused_at or time.monotonic()) - self._origin
 
     def set(self, reading: float) -> float:
-        """Returns by how much the clock jumped."""
+        """Sets the clock to `reading`, and returns the size of the jump in seconds."""
         jump = reading - self.now()
         with self._lock:
             self._origin -= jump
@@ -31,6 +31,7 @@ class RunClock:
 
     @contextmanager
     def working(self) -> Iterator[None]:
+        """Counts a device as working during the `with` block, which keeps the clock running."""
         self._count(1, 0)
         try:
             yield
@@ -39,7 +40,7 @@ class RunClock:
 
     @contextmanager
     def moving_state(self) -> Iterator[None]:
-        """Within `working`."""
+        """Counts a working device as transferring client state instead. Use it only inside `working`."""
         self._count(-1, 1)
         try:
             yield

@@ -1,4 +1,4 @@
-"""The `fleet` engine: one warm agent per device, over SSH or as a local process."""
+"""The `fleet` engine: each device keeps one agent running, over SSH or as a local process."""
 
 import queue
 import random
@@ -23,6 +23,8 @@ from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 
 
 class FleetEngine:
+    """Runs client tasks on the devices in real time, with one worker for each device."""
+
     def __init__(
         self,
         run_id: str,
@@ -121,14 +123,19 @@ class FleetEngine:
             list(pool.map(DeviceWorker.close, self._workers.values()))
 
     def _start_workers(self, warm_up: Callable[[int], ClientTask]) -> DeviceWorker | None:
-        """Wait until each device is ready or has failed. Returns at once any that another run holds."""
+        """Starts the workers, and waits until each device is ready or has failed.
+
+        If another run holds a device, it returns that device's worker at once.
+        """
         clients = defaultdict(list)
         for client in self._plan.clients:
             clients[client.device].append(client.client)
-        self._workers = {own.name: self._create_worker(own, clients[own.name], warm_up) for own in self._devices}
+        self._workers = {
+            device.name: self._create_worker(device, clients[device.name], warm_up) for device in self._devices
+        }
         while not self._stop.wait(0.02):
             settled = all(worker.settled.is_set() for worker in self._workers.values())
-            busy = next((own for own in self._workers.values() if isinstance(own.problem, Busy)), None)
+            busy = next((worker for worker in self._workers.values() if isinstance(worker.problem, Busy)), None)
             if busy or settled:
                 return busy
         raise Stopped

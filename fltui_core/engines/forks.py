@@ -1,4 +1,4 @@
-"""Simulation workers forked from the run's process, which saves each from loading torch and shares its memory."""
+"""Forks simulation workers from the run's process, so that they share its memory and need not load torch again."""
 
 import os
 import signal
@@ -11,13 +11,16 @@ from fltui_core.remote.process import SocketLink, describe_ending
 
 
 class ForkLink(SocketLink):
-    """Make these before the process has threads, a database or CUDA, none of which survives a fork."""
+    """A link to an agent in a forked child process.
+
+    Create it before this process has threads, a database connection or CUDA, because none of them survives a fork.
+    """
 
     def __init__(self) -> None:
-        self.socket, theirs = socket.socketpair()
-        with theirs:
+        self.socket, child_end = socket.socketpair()
+        with child_end:
             if not (pid := os.fork()):
-                _serve(theirs.fileno())
+                _serve(child_end.fileno())
         self._pid = pid
 
     def exit_reason(self) -> str:

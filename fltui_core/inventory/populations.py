@@ -1,4 +1,4 @@
-"""Simulated fleets beyond types with counts: phones, PracMHBench's memory classes, and the user's own table."""
+"""Builds simulated populations of devices: phones, PracMHBench's memory classes, or the user's CSV table."""
 
 import math
 import random
@@ -28,40 +28,42 @@ _TAIL = 0.05
 
 
 def populate(settings: PopulationSettings, count: int) -> list[Device]:
-    """`count` devices, or all that a file lists. The same settings give the same ones."""
+    """Returns `count` devices, or all those in the settings' file. The same settings always give the same devices."""
     if settings.file:
         return list(read_population(Path(settings.file)))
-    draws = random.Random(settings.seed)
-    classes = _deal(settings.shares or [1.0] * len(settings.memory), count)
+    rng = random.Random(settings.seed)
+    classes = _assign_classes(settings.shares or [1.0] * len(settings.memory), count)
     if settings.name == "memory-classes":
-        kinds = [(MEMORY_CLASSES[own], {"memory": settings.memory[own]}) for own in classes]
+        kinds = [(MEMORY_CLASSES[memory_class], {"memory": settings.memory[memory_class]}) for memory_class in classes]
     else:
-        draws.shuffle(classes)
-        speeds = _phone_speeds(settings.gflops, count, draws)
-        kinds = [("phone", own | {"memory": settings.memory[kind]}) for own, kind in zip(speeds, classes, strict=True)]
+        rng.shuffle(classes)
+        speeds = _phone_speeds(settings.gflops, count, rng)
+        kinds = [
+            ("phone", speed | {"memory": settings.memory[kind]}) for speed, kind in zip(speeds, classes, strict=True)
+        ]
     return [
-        Member.model_construct(name=f"{kind}-{number:02}", type=kind, speeds=TypeSettings().model_copy(update=own))
-        for number, (kind, own) in enumerate(kinds, 1)
+        Member.model_construct(name=f"{kind}-{number:02}", type=kind, speeds=TypeSettings().model_copy(update=values))
+        for number, (kind, values) in enumerate(kinds, 1)
     ]
 
 
-def _deal(shares: list[float], count: int) -> list[int]:
-    """A class for each device, in these shares as nearly as whole numbers allow."""
+def _assign_classes(shares: list[float], count: int) -> list[int]:
+    """Returns a class for each device, so that the classes match `shares` as closely as whole numbers allow."""
     edges = list(accumulate(share / sum(shares) for share in shares))
     return [sum((number + 0.5) / count > edge for edge in edges[:-1]) for number in range(count)]
 
 
-def _phone_speeds(median_gflops: float, count: int, draws: random.Random) -> list[dict[str, float]]:
+def _phone_speeds(median_gflops: float, count: int, rng: random.Random) -> list[dict[str, float]]:
     def deviates() -> list[float]:
-        """Evenly spaced quantiles in random order, so that a small fleet has the spread of a large one."""
-        shares = (_TAIL + (1 - 2 * _TAIL) * (number + 0.5) / count for number in draws.sample(range(count), count))
+        """Returns evenly spaced normal quantiles in random order, so that a small fleet varies like a large one."""
+        shares = (_TAIL + (1 - 2 * _TAIL) * (number + 0.5) / count for number in rng.sample(range(count), count))
         return list(map(NormalDist().inv_cdf, shares))
 
-    apart = math.sqrt(1 - _UP_DOWN_CORRELATION**2)
+    independent_weight = math.sqrt(1 - _UP_DOWN_CORRELATION**2)
     return [
         {
             "gflops": median_gflops * math.exp(_SPEED_EXPONENT * _SCORE_SIGMA * score),
-            "down": _DOWN * math.exp(_DOWN_SIGMA * (_UP_DOWN_CORRELATION * up + apart * down)),
+            "down": _DOWN * math.exp(_DOWN_SIGMA * (_UP_DOWN_CORRELATION * up + independent_weight * down)),
             "up": _UP * math.exp(_UP_SIGMA * up),
         }
         for score, down, up in zip(deviates(), deviates(), deviates(), strict=True)
@@ -75,6 +77,7 @@ class _Row(TypeSettings):
 
 
 def read_population(path: Path) -> list[Member]:
+    """Reads simulated devices from the user's CSV file."""
     sheet = read_spreadsheet(path, MAX_TABLE_BYTES)
     columns = [_column(path, heading) for heading in sheet.header]
     if len({key for key, _ in columns}) < len(columns):
@@ -97,7 +100,10 @@ def read_population(path: Path) -> list[Member]:
 
 
 def _column(path: Path, heading: str) -> tuple[str, str]:
-    """The key, and the unit of its bare numbers: `Memory (GB)` and `memory_gb` are both (memory, GB)."""
+    """Splits a heading into its key and the unit of the column's plain numbers.
+
+    `Memory (GB)` and `memory_gb` both mean the key `memory` in gigabytes.
+    """
     key, unit = [*re.split(r"[\s_(\[]+", heading.rstrip(")] "), maxsplit=1), ""][:2]
     if key.lower() not in _Row.model_fields:
         raise InputError(f"{path}: unknown column '{heading:.80}'. {suggest(key, _Row.model_fields)}")

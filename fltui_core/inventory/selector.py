@@ -1,4 +1,4 @@
-"""Selectors: comma-separated names, globs, types, tags or `all`, each with an optional count."""
+"""Selects devices with a selector: comma-separated names, globs, types, tags or `all`, each with an optional count."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from fltui_core.inventory.devices import MAX_DEVICES, Device, Inventory
 
 
 def select(inventory: Inventory, selector: str = "all") -> list[Device]:
-    """The inventory's devices that `selector` picks, in its order and each once."""
+    """Returns the inventory's devices that `selector` picks, in the selector's order and without duplicates."""
     chosen: dict[str, Device] = {}
     terms, fitting = _parse(selector), []
     for term, count in terms:
@@ -21,16 +21,16 @@ def select(inventory: Inventory, selector: str = "all") -> list[Device]:
         if taken or (matching and count is None):
             fitting.append((term, count and len(taken)))
     if fitting != terms:
-        stock = Counter(device.type for device in inventory.devices)
-        has = ", ".join(f"{count} {name}" for name, count in stock.items()) or "no devices"
+        type_counts = Counter(device.type for device in inventory.devices)
+        has = ", ".join(f"{count} {name}" for name, count in type_counts.items()) or "no devices"
         fits = ",".join(f"{term}:{count}" if count else term for term, count in fitting) or "all"
-        fix = f"This selector fits: --devices {fits}" if stock else "Add devices to it."
+        fix = f"This selector fits: --devices {fits}" if type_counts else "Add devices to it."
         raise InputError(f"{inventory.path or 'The fleet'} cannot fill '{selector}': it has {has}.", fix)
     return list(chosen.values())
 
 
 def select_for_simulation(inventory: Inventory, selector: str) -> list[Device]:
-    """As `select`, but a type with a count is topped up with imaginary devices, so it needs no inventory."""
+    """Works like `select`, but adds simulated devices until each type's count is met, so it needs no inventory."""
     devices, wanted = list(inventory.devices), Counter[str]()
     for term, count in _parse(selector):
         if term in inventory.type_names and not count and not _matching(inventory, term):

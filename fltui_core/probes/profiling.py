@@ -1,4 +1,4 @@
-"""`fltui profile`: measures boards through the agent and the link that a run would use, for the virtual clock."""
+"""Implements `fltui profile`, which measures boards for the virtual clock with the agent and link that a run uses."""
 
 import threading
 from collections.abc import Sequence
@@ -26,8 +26,8 @@ _REPEATS = 3
 _SATURATED = 0.8  # The server's link is the limit when all boards together get less than this share of their rates.
 
 
-class _Bench:
-    """One board's agent, training the workloads."""
+class _BoardProfiler:
+    """Measures one board's training speed and link speed by running the workloads on its agent."""
 
     def __init__(self, session: Session, workloads: Workloads) -> None:
         self._session, self._workloads = session, workloads
@@ -46,7 +46,11 @@ class _Bench:
         return fit_training_time(terms, seconds)
 
     def link(self) -> dict[str, float]:
-        """Rates from the extra time that a large model takes over a tiny one; what the tiny one takes is overhead."""
+        """Measures the link's rates and overhead.
+
+        The rates come from the extra time that a large model takes over a tiny one. The overhead comes from the time
+        that the tiny one takes.
+        """
         tiny, large = self._workloads.tiny, self._workloads.large
         (tiny_down, tiny_up), (large_down, large_up) = self._transfer_s(tiny), self._transfer_s(large)
         bits = 8 * (large.bytes - tiny.bytes)
@@ -60,7 +64,9 @@ class _Bench:
     def _transfer_s(self, workload: Workload) -> tuple[float, float]:
         self._session.replace_shard(0, workload.shard)
         outcomes = [self._perform(workload.task(1)) for _ in range(1 + _REPEATS)][1:]
-        return median(own.download_s or 0.0 for own in outcomes), median(own.upload_s or 0.0 for own in outcomes)
+        return median(outcome.download_s or 0.0 for outcome in outcomes), median(
+            outcome.upload_s or 0.0 for outcome in outcomes
+        )
 
     def _perform(self, task: ClientTask) -> TaskOutcome:
         outcome = TaskOutcome(task)
@@ -77,7 +83,7 @@ def profile_all(
     """Measure the real devices and this machine, and save the results for `plan` and `sim`."""
     workloads, one_link_at_a_time = Workloads(), threading.Lock()
     shipped, source = Profiles("default", Inventory()), f"fltui profile, {date.today()}"
-    measured: dict[str, tuple[_Bench, Profile]] = {}
+    measured: dict[str, tuple[_BoardProfiler, Profile]] = {}
 
     with ExitStack() as open_until_done:
 
@@ -88,13 +94,13 @@ def profile_all(
             session = open_until_done.enter_context(standalone_agent(device, access, progress, claim_for="profile"))
             progress("loading torch")
             memory = untrusted.number(session.set_up(None, "auto")["hardware"].get("memory_bytes"), 1)
-            bench = _Bench(session, workloads)
-            compute = bench.compute(progress)
+            profiler = _BoardProfiler(session, workloads)
+            compute = profiler.compute(progress)
             progress("timing its link")
             with one_link_at_a_time:
-                link = bench.link()
+                link = profiler.link()
             profile = Profile("measured", source, memory or shipped.of(device).memory, **compute, **link)
-            measured[device.name] = (bench, profile)
+            measured[device.name] = (profiler, profile)
             outcome.details["profile"] = asdict(profile)
             rates = f"{format_rate(profile.down)} down, {format_rate(profile.up)} up"
             outcome.summary = f"{profile.gflops:.3g} GFLOPS, {rates}"
@@ -102,19 +108,21 @@ def profile_all(
         outcomes = run_on_devices(devices, login, watcher, measure, profile=None)
         if boards := [device for device in devices if device.name in measured]:
             server = replace(shipped.server, basis="measured", source=source, **workloads.server_speeds())
-            save_measured([(own, measured[own.name][1]) for own in boards], _with_link(server, boards, measured))
+            save_measured(
+                [(device, measured[device.name][1]) for device in boards], _with_link(server, boards, measured)
+            )
     return outcomes
 
 
 def _with_link(
-    server: ServerProfile, boards: Sequence[Device], measured: dict[str, tuple[_Bench, Profile]]
+    server: ServerProfile, boards: Sequence[Device], measured: dict[str, tuple[_BoardProfiler, Profile]]
 ) -> ServerProfile:
-    """Send to all boards at once, and see whether they hold each other up."""
+    """Estimates the server's bandwidth by sending to all boards at once, to see whether they slow each other down."""
     try:
         outcomes = in_parallel(lambda device: measured[device.name][0].download(), boards)
     except DeviceError:
         return server
-    together = sum(8 * own.bytes_down / (own.download_s or 1.0) for own in outcomes)
+    together = sum(8 * outcome.bytes_down / (outcome.download_s or 1.0) for outcome in outcomes)
     apart = sum(profile.down for _, profile in measured.values())
     is_the_limit = len(boards) > 1 and together < _SATURATED * apart
     fastest = max(profile.down for _, profile in measured.values())

@@ -1,4 +1,4 @@
-"""An agent outside any run, for the commands that measure a device or ask it something."""
+"""Starts an agent outside any run, for the commands that measure or query a device."""
 
 import secrets
 import tempfile
@@ -23,7 +23,10 @@ _TOKEN = secrets.token_hex(3)  # One for all devices, since several may share a 
 def standalone_agent(
     device: Device, access: Access, progress: Progress, claim_for: str | None = None
 ) -> Iterator[Session]:
-    """A command that times the board names itself in `claim_for`, and then has the board to itself."""
+    """Starts the device's agent and yields a session with it.
+
+    A command that times the board passes its name as `claim_for`, which gives it exclusive use of the board.
+    """
     link = start_agent(device, access, progress)
     with closing(AgentConnection(link, time.monotonic)) as connection, tempfile.TemporaryDirectory() as scratch:
         session, claim = Session(connection, time.monotonic, Spool(Path(scratch))), f"{claim_for}-{_TOKEN}"

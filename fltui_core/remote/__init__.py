@@ -1,1 +1,1 @@
-"""Reaches a device, over SSH or as a local process, and talks to its agent."""
+"""Connects to a device, over SSH or as a local process, and communicates with its agent."""

@@ -1,4 +1,4 @@
-"""Logs in to devices while there is still a terminal to ask on."""
+"""Logs in to devices before a run starts, while a terminal is still available for passwords and confirmations."""
 
 import shlex
 import threading
@@ -26,25 +26,28 @@ _TRIES = 3
 
 
 class Prompter(Protocol):
-    """Called from any thread, one question at a time."""
+    """Asks the user questions during login. Any thread may call it, but only one question is asked at a time."""
 
     @property
     def interactive(self) -> bool:
-        """Whether anyone can answer. If not, only `warn` is called."""
+        """Whether a user is there to answer. If not, only `warn` is called."""
 
     def confirm(self, question: str) -> bool: ...
 
     def secret(self, prompt: str) -> str:
-        """Empty to decline."""
+        """Asks for a password or passphrase. Returns an empty string if the user declines."""
 
     def warn(self, message: str) -> None: ...
 
     def lend_terminal(self, reason: str) -> AbstractContextManager[bool]:
-        """Stand back while ssh asks its own questions. False if there is no terminal to lend."""
+        """Hands the terminal to ssh so that it can ask its own questions. Yields False if there is no terminal."""
 
 
 class Login:
-    """Logs in to devices from many threads, filling `access` with the answers. No connection waits on a question."""
+    """Logs in to devices from many threads, and stores the user's answers in `access`.
+
+    No connection is kept open while a question waits for its answer.
+    """
 
     def __init__(
         self, prompter: Prompter | None = None, accept_new: bool = False, access: Access | None = None
@@ -60,7 +63,10 @@ class Login:
         self._last_password: str | None = None
 
     def log_in(self, device: Device, detaching: bool = False) -> bool:
-        """Raises DeviceError. When `detaching`, returns whether logging in again depends on the user's session."""
+        """Logs in to `device`, or raises DeviceError.
+
+        With `detaching`, it returns whether a later login depends on the user's session, such as their SSH agent.
+        """
         if device.emulated:
             return False
         target = resolve(device)
@@ -196,7 +202,7 @@ class Login:
 def authenticate(
     devices: Sequence[Device], prompter: Prompter | None, accept_new: bool = False, detaching: bool = False
 ) -> tuple[Access, dict[str, DeviceError]]:
-    """Log in to all `devices` at once. The second item holds those that cannot be logged in to, by name."""
+    """Logs in to all `devices` at once. Returns the credentials, and the error of each failed device by name."""
     login = Login(prompter, accept_new)
     failures: dict[str, DeviceError] = {}
 
@@ -208,10 +214,10 @@ def authenticate(
             return False
 
     depending = in_parallel(depends_on_session, devices)
-    fragile = [device.name for device, depends in zip(devices, depending, strict=True) if depends]
-    if fragile and detaching and prompter:
+    at_risk = [device.name for device, depends in zip(devices, depending, strict=True) if depends]
+    if at_risk and detaching and prompter:
         prompter.warn(
-            f"Logging in to {', '.join(fragile[:3])}{' and others' * (len(fragile) > 3)} depends on your SSH agent or "
+            f"Logging in to {', '.join(at_risk[:3])}{' and others' * (len(at_risk) > 3)} depends on your SSH agent or "
             "on an open ssh connection. Those may end when you log out (a forwarded agent always does), and the run "
             "could then not reconnect. Name a key file on this machine as identity_file to avoid that."
         )

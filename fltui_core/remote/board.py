@@ -1,4 +1,4 @@
-"""A conversation with the Python on a device, before the agent runs. See device/bootstrap.py for the other side."""
+"""Sends requests to the Python on a device before the agent runs. device/bootstrap.py is the other side."""
 
 import errno
 import functools
@@ -27,8 +27,8 @@ FREE_DISK = "Free some space, or set workdir to a folder on a larger disk."
 
 Progress = Callable[[str], None]
 
-# Runs on any Python, so that one that is too old can be named. It drops the current folder from the import path.
-_FIRST_WORDS = (
+# Runs on any Python, so that a version that is too old can be reported. It drops the current folder from sys.path.
+_STARTUP_CODE = (
     "import sys;sys.path[:]=filter(None,sys.path);import json;"
     f'print("{bootstrap.MARKER}"+json.dumps(dict(result=dict(python=sys.version_info[:2]))));sys.stdout.flush();'
     'exec(json.loads(sys.stdin.buffer.readline() or "[]")or"",dict(__name__="bootstrap"))'
@@ -42,7 +42,10 @@ _FIND_PYTHON = (
 
 
 def naming_memory_kills(command: str) -> str:
-    """A script that runs `command` and says so if the kernel's count of kills for memory rose as it was killed."""
+    """Wraps `command` in a shell script that reports an out-of-memory kill on stderr.
+
+    The script reports one if the command was killed and the kernel's count of such kills rose while it ran.
+    """
     count = '"$(grep oom_kill /proc/vmstat 2>/dev/null)"'
     return (
         f"kills={count}; {command}; status=$?; "
@@ -51,7 +54,7 @@ def naming_memory_kills(command: str) -> str:
 
 
 def zip_files(files: Iterable[tuple[str, Path]]) -> bytes:
-    """The same bytes for the same names and contents."""
+    """Returns a zip archive of `files`. The same names and contents always give the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, path in sorted(files):
@@ -66,18 +69,24 @@ def _package() -> bytes:
 
 
 def package_digest() -> str:
+    """Returns the SHA-256 of the zipped code that is sent to devices."""
     return hashlib.sha256(_package()).hexdigest()
 
 
 class Board:
-    """Has the package in place once constructed: in the workdir if `keep`, else in a temporary folder."""
+    """A connection to the setup service on a device.
+
+    The constructor puts fltui's device package there: in the workdir if `keep` is set, or else in a temporary folder.
+    """
 
     def __init__(self, device: Device, access: Access, progress: Progress, keep: bool = True) -> None:
         self.device = device
         self.progress = progress
         self.bytes_sent = 0
         python = device.python or (shlex.quote(sys.executable) if device.emulated else _FIND_PYTHON)
-        self.shell = open_shell(device, access, naming_memory_kills(f"{python.strip()} -c {shlex.quote(_FIRST_WORDS)}"))
+        self.shell = open_shell(
+            device, access, naming_memory_kills(f"{python.strip()} -c {shlex.quote(_STARTUP_CODE)}")
+        )
         try:
             self._await_python()
             workdir = device.workdir or (str(paths.home() / "emulated") if device.emulated else DEFAULT_WORKDIR)
@@ -159,7 +168,7 @@ class Board:
             self.bytes_sent += len(chunk)
 
     def _write(self, data: bytes) -> bool:
-        """A failure is left for the next read to explain."""
+        """Returns whether the write succeeded. After a failure, the next read reports the cause."""
         try:
             with self.shell.closing_after(SILENCE_S):
                 self.shell.write(data)

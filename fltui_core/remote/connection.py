@@ -1,4 +1,4 @@
-"""The server's end of a link to an agent: frames each way, pings, and noticing when the agent is gone."""
+"""The server's end of a link to an agent. It sends and receives frames, pings the agent, and detects its loss."""
 
 import contextlib
 import math
@@ -15,24 +15,26 @@ from fltui_core.remote import untrusted
 from fltui_core.remote.link import Link
 from fltui_core.remote.shaping import Route
 
-SILENCE_S = 8  # Agents beat every second, whatever else they do.
-STARTING_SILENCE_S = 600  # Loading torch, or CUDA on a Jetson, can hold the agent's interpreter for minutes.
+SILENCE_S = 8  # Agents send a heartbeat every second, even while they train.
+STARTING_SILENCE_S = 600  # Loading torch, or CUDA on a Jetson, can block the agent's interpreter for minutes.
 _CLOCK_DRIFT = 2e-4
 
 
 class Lost(DeviceError):
-    """The agent is gone, or broke the protocol and was let go."""
+    """The agent is gone, or was disconnected because it broke the protocol."""
 
     status = "lost"
 
 
 class ProtocolViolation(Lost):
+    """The agent broke the protocol and was disconnected."""
+
     status = "rejected"
 
 
 @dataclass
 class ExpectedUpload:
-    """Leave for the agent to send arrays, once. Any others are refused before memory is set aside for them."""
+    """Permits the agent to send one frame with arrays. Any other arrays are refused before memory is allocated."""
 
     kind: str
     max_bytes: float
@@ -44,12 +46,16 @@ class ExpectedUpload:
 
 @dataclass
 class ReceivedFrame:
+    """A frame from the agent. `ended` is the time at which its last byte arrived."""
+
     header: wire.Header
     arrays: wire.Arrays
     ended: float
 
 
 class AgentConnection:
+    """Exchanges frames with one agent. Background threads read frames, send pings and watch for silence."""
+
     def __init__(
         self, link: Link, clock: Callable[[], float], on_sample: Callable[[float, Any], None] = lambda *_: None
     ) -> None:
@@ -66,7 +72,7 @@ class AgentConnection:
         self._closed = threading.Event()
         self._silent_s: float | None = 0  # None while we are not listening, as when pacing an upload.
         self._clock_offset = (math.inf, 0.0)
-        for job in (self._read_frames, self._ping, self._keep_watch):
+        for job in (self._read_frames, self._ping, self._watch_for_silence):
             threading.Thread(target=job, daemon=True).start()
 
     def send(
@@ -76,7 +82,7 @@ class AgentConnection:
         chunk_bytes: int = wire.CHUNK_BYTES,
         before_chunk: Callable[[int], None] = lambda _: None,
     ) -> None:
-        """A failure shows in the next `receive`, which knows the cause."""
+        """Sends one frame. A failure is not raised here but by the next `receive`, which knows the cause."""
         with self._writing, contextlib.suppress(OSError):
             self._link.write(wire.encode_header(header, arrays or {}))
             for chunk in wire.encode_arrays(arrays or {}, chunk_bytes):
@@ -84,7 +90,7 @@ class AgentConnection:
                 self._link.write(chunk)
 
     def receive(self, *kinds: str, timeout: float | None = None) -> ReceivedFrame | None:
-        """The next frame, which must be one of `kinds`; None after `timeout`."""
+        """Returns the next frame, whose kind must be one of `kinds`, or None after `timeout` seconds."""
         try:
             frame = self._frames.get(timeout=timeout)
         except queue.Empty:
@@ -159,7 +165,10 @@ class AgentConnection:
         return arrays
 
     def _age(self, sample: wire.Header) -> float | None:
-        """How long ago a sample was taken. The quickest frame so far shows how the two clocks differ."""
+        """Returns how many seconds ago a sensor sample was taken.
+
+        The offset between the device's clock and ours is estimated from the frame with the shortest delay so far.
+        """
         taken, sent, now = untrusted.number(sample.get("at")), untrusted.number(sample.get("sent")), time.monotonic()
         if taken is None or sent is None:
             return None
@@ -172,8 +181,8 @@ class AgentConnection:
             if self._greeted.is_set():
                 self.send({"kind": "ping"})
 
-    def _keep_watch(self) -> None:
-        # Counting ticks, not time, means that a stall of the server's is not taken for the device's silence.
+    def _watch_for_silence(self) -> None:
+        # Counts ticks instead of elapsed time, so that a stalled server is not mistaken for a silent device.
         while not self._closed.wait(0.5):
             if (silent_s := self._silent_s) is not None:
                 self._silent_s = silent_s + 0.5

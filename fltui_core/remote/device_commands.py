@@ -1,4 +1,4 @@
-"""The result of a command on one device, and the frame that every such command shares."""
+"""Runs a command on many devices in parallel, and collects one result for each device."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from fltui_core.remote.parallel import in_parallel
 
 @dataclass(frozen=True)
 class Problem:
+    """Something that is wrong with a device, and how to fix it."""
+
     message: str
     fix: str
     severity: Literal["error", "warning"] = "error"  # a device with only warnings can train
@@ -20,6 +22,8 @@ class Problem:
 
 @dataclass
 class DeviceResult:
+    """The result of a command on one device."""
+
     device: str
     problems: list[Problem] = field(default_factory=list)
     summary: str = ""
@@ -32,7 +36,7 @@ class DeviceResult:
 
 @dataclass(frozen=True)
 class ProgressListener:
-    """Called from each device's own thread."""
+    """Callbacks that report a command's progress. They are called from each device's thread."""
 
     progress: Callable[[str, str], None] = lambda device, text: None
     finished: Callable[[DeviceResult], None] = lambda outcome: None
@@ -44,10 +48,13 @@ Work = Callable[[Device, Access, Progress, DeviceResult], None]
 def run_on_devices(
     devices: Sequence[Device], login: Login | None, watcher: ProgressListener | None, work: Work, **details: Any
 ) -> list[DeviceResult]:
-    """Log in and do `work`, which fills in the outcome, starting from `details`. No device waits for another."""
+    """Logs in to each device and calls `work`, which fills in that device's result.
+
+    Each result starts with a copy of `details`. No device waits for another.
+    """
     login, watcher = login or Login(), watcher or ProgressListener()
 
-    def attend(device: Device) -> DeviceResult:
+    def run_on_device(device: Device) -> DeviceResult:
         def progress(text: str) -> None:
             watcher.progress(device.name, text)
 
@@ -62,4 +69,4 @@ def run_on_devices(
         watcher.finished(outcome)
         return outcome
 
-    return in_parallel(attend, devices)
+    return in_parallel(run_on_device, devices)

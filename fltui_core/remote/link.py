@@ -4,10 +4,13 @@ from typing import Protocol
 
 
 class Link(Protocol):
-    """One thread may read while another writes. `close`, from any thread, unblocks both."""
+    """A byte stream to and from a command.
+
+    One thread may read while another writes. Any thread may call `close`, which unblocks both.
+    """
 
     def read(self, limit: int) -> bytes:
-        """Wait for between 1 and `limit` bytes. Empty once the command or the connection has ended."""
+        """Waits for between 1 and `limit` bytes. Returns no bytes once the command or the connection has ended."""
 
     def write(self, data: bytes | memoryview) -> None:
         """Send all of `data`, or raise OSError."""
@@ -16,4 +19,4 @@ class Link(Protocol):
         """End the command and release the connection. Never blocks for long, and may be repeated."""
 
     def exit_reason(self) -> str:
-        """Why the link ended, in a sentence: exit status or signal, and the last of stderr."""
+        """Returns a sentence on why the link ended, with the exit status or signal and the end of stderr."""

@@ -1,4 +1,4 @@
-"""Does one thing on many devices at once."""
+"""Calls a function for many devices at once."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 
 def in_parallel(work: Callable[[Device], T], devices: Sequence[Device]) -> list[T]:
-    """Results in the order of `devices`. The threads are daemons, so that Ctrl-C need not wait for a slow device."""
+    """Calls `work` for each device in threads, and returns the results in the order of `devices`.
+
+    The threads are daemons, so that Ctrl-C does not have to wait for a slow device.
+    """
     results: list[Future[T]] = [Future() for _ in devices]
     waiting = iter(list(zip(devices, results, strict=True)))
 

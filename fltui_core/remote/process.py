@@ -1,4 +1,4 @@
-"""A link to a child process, and what every link needs to say why its command ended."""
+"""A link to a child process, and the helpers that every link uses to explain why its command ended."""
 
 import contextlib
 import os
@@ -33,7 +33,10 @@ class StderrTail:
 
 
 def describe_ending(status: int | None, stderr: str) -> str:
-    """`status` is as a shell or subprocess reports it, or None when the connection went first."""
+    """Returns a sentence that explains how a process ended.
+
+    `status` is the exit status from a shell or from `subprocess`, or None if the connection was lost first.
+    """
     if OUT_OF_MEMORY in stderr:
         return "The process was killed because the device ran out of memory."
     if status is None:
@@ -51,7 +54,7 @@ def describe_ending(status: int | None, stderr: str) -> str:
 
 
 class SocketLink:
-    """Talks through a socket, because shutting one down wakes its reader and writer, and closing a pipe does not."""
+    """A link over a socket. Shutting down a socket wakes its reader and writer, while closing a pipe does not."""
 
     socket: socket.socket
 
@@ -70,14 +73,16 @@ class SocketLink:
 
 
 class ProcessLink(SocketLink):
+    """A link to the stdin and stdout of a child process on this machine."""
+
     def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
-        self.socket, theirs = socket.socketpair()
-        with theirs:
+        self.socket, child_end = socket.socketpair()
+        with child_end:
             # In a session of its own it gets no Ctrl-C, and cannot prompt on the terminal.
             self._process = subprocess.Popen(
                 command,
-                stdin=theirs.fileno(),
-                stdout=theirs.fileno(),
+                stdin=child_end.fileno(),
+                stdout=child_end.fileno(),
                 stderr=subprocess.PIPE,
                 env=os.environ | dict(env or {}),
                 start_new_session=True,

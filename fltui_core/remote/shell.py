@@ -1,4 +1,4 @@
-"""Runs a shell script on a device and finds where its output starts, past whatever the login printed."""
+"""Runs a shell script on a device, and skips whatever the login printed before the script's output."""
 
 import shlex
 import threading
@@ -24,7 +24,7 @@ _STARTED = "@fltui-started"
 
 
 class Shell:
-    """A link that can also wait, for a limited time, for a marker in what it reads."""
+    """A link that can also read up to a marker, with a time limit."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -46,7 +46,10 @@ class Shell:
         return data
 
     def read_until(self, marker: bytes, seconds: float | None) -> bytes:
-        """The last megabyte before `marker`. Raises EOFError, or TimeoutError having closed the link."""
+        """Reads up to `marker` and returns the last megabyte before it.
+
+        Raises EOFError if the link ends first. After `seconds`, it closes the link and raises TimeoutError.
+        """
         deadline = time.monotonic() + (seconds or float("inf"))
         with self.closing_after(None if marker in self._unread else seconds):
             while marker not in self._unread:
@@ -57,12 +60,13 @@ class Shell:
         return before
 
     def take_unread(self) -> bytes:
-        """What came instead of a marker."""
+        """Returns and clears the buffered bytes, such as those that arrived instead of an expected marker."""
         unread, self._unread = self._unread, b""
         return unread
 
     @contextmanager
     def closing_after(self, seconds: float | None) -> Iterator[None]:
+        """Closes the link if the `with` block takes longer than `seconds`."""
         watchdog = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self.close) if seconds else None
         if watchdog:
             watchdog.daemon = True

@@ -13,13 +13,15 @@ MEMORY_BUDGET = 128 * 2**20
 
 
 class SpooledReply:
-    """One reply. Its memory or file is given back when the last reference to it goes."""
+    """One stored reply. Its memory or file is freed when the last reference to it is dropped."""
 
     def __init__(self, load: Callable[[], wire.Arrays]) -> None:
         self.load = load
 
 
 class Spool:
+    """Stores replies in memory up to `budget` bytes, and the rest as files in `folder`."""
+
     def __init__(self, folder: Path, budget: int = MEMORY_BUDGET) -> None:
         self._folder = folder
         self._free = budget

@@ -1,4 +1,4 @@
-"""Nothing that a device says is trusted: these turn its fields into values that are safe to store and merge."""
+"""Validates the fields of a device's reply before they are stored or merged."""
 
 import json
 import math
@@ -30,15 +30,17 @@ class NotFinite(Rejected):
 
 
 def number(value: Any, low: float = -1e300, high: float = 1e300) -> float | None:
+    """Returns `value` if it is an int or a float between `low` and `high`, and otherwise None."""
     return value if type(value) in (int, float) and low <= value <= high else None
 
 
 def text(value: Any, limit: int = 500) -> str:
+    """Returns `value` as text that is valid UTF-8 and has at most `limit` characters."""
     return str(value)[:limit].encode(errors="replace").decode()
 
 
 def description(value: Any) -> dict[str, Any]:
-    """A device's account of its hardware, if it is a small table that JSON and SQLite can hold."""
+    """Returns a device's hardware description if it is a small dict that JSON and SQLite can hold, or else {}."""
     try:
         small = isinstance(value, dict) and len(json.dumps(value, allow_nan=False, ensure_ascii=False).encode()) < 1e5
     except (ValueError, RecursionError):
@@ -47,6 +49,7 @@ def description(value: Any) -> dict[str, Any]:
 
 
 def reading(value: Any) -> dict[str, Any]:
+    """Returns a sensor reading with only the known sensors and flags. A missing or invalid value becomes None."""
     given = value if isinstance(value, dict) else {}
     flags = given.get("flags")
     known = ",".join(flag for flag in THROTTLE_FLAGS if flag in flags.split(",")) if isinstance(flags, str) else None
@@ -54,6 +57,7 @@ def reading(value: Any) -> dict[str, Any]:
 
 
 def metrics(reply: Header, samples: int) -> dict[str, float]:
+    """Returns a reply's metrics. Raises Rejected unless they are finite numbers with the right sample count."""
     given = reply.get("metrics")
     if not isinstance(given, dict) or len(given) > 100:
         raise Rejected("its reply has no metrics")
@@ -68,6 +72,7 @@ def metrics(reply: Header, samples: int) -> dict[str, float]:
 
 
 def finite(arrays: Arrays) -> Arrays:
+    """Returns `arrays`, or raises NotFinite if any of them holds NaN or an infinite value."""
     for name, array in arrays.items():
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise NotFinite(f"its '{text(name, 80)}' holds NaN or infinite values")

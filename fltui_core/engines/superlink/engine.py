@@ -1,4 +1,7 @@
-"""A fleet whose agents each keep a SuperNode. They also read the sensors, and carry the tunnel."""
+"""A fleet engine whose agents each run a Flower SuperNode.
+
+The agents also read the sensors, and tunnel the SuperNode's connections to the SuperLink.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +18,8 @@ from fltui_core.remote.tasks import ClientTask, TaskOutcome
 
 
 class SuperNodeWorker(DeviceWorker):
+    """A device worker whose tasks go through the device's SuperNode."""
+
     def __init__(
         self,
         device: Device,
@@ -30,7 +35,7 @@ class SuperNodeWorker(DeviceWorker):
         return SuperNodeSession(connection, self._shared.clock.now, self._shared.spool, self._superlink)
 
     def _warm_up_agent(self, session: Session) -> None:
-        """Flower starts a process for each message, so there is nothing to warm."""
+        """Only starts the SuperNode. Flower starts a new process for each message, so a warm-up would not help."""
         assert isinstance(session, SuperNodeSession)
         try:
             session.join()
@@ -41,6 +46,8 @@ class SuperNodeWorker(DeviceWorker):
 
 
 class SuperLinkEngine(FleetEngine):
+    """A fleet engine that starts a SuperLink on this machine, and sends every task through it."""
+
     _superlink: SuperLink
 
     def start(self, warm_up: Callable[[int], ClientTask], time: float, saved: Any = None) -> None:

@@ -1,6 +1,7 @@
-"""The Flower app that SuperLink and the SuperNodes run. It is copied out of this package, and so imports no fltui.
+"""The Flower app that SuperLink and the SuperNodes run. It is copied out of this package, so it cannot import fltui.
 
-Its ServerApp passes messages between the run's process and Flower. Its ClientApp hands each to the agent's package.
+Its ServerApp passes messages between the run's process and Flower. Its ClientApp passes each message to the agent's
+package.
 """
 
 import importlib
@@ -23,6 +24,7 @@ client_app = ClientApp()
 
 @server_app.main()
 def relay(grid: Grid, context: Context) -> None:
+    """Forwards tasks from the run's process to the SuperNodes, and sends their replies back."""
     tickets: dict[str, int] = {}
     with Client(str(context.run_config["socket"])) as run:
         while True:
@@ -41,12 +43,15 @@ def relay(grid: Grid, context: Context) -> None:
 
 @client_app.train()
 def perform(message: Message, context: Context) -> Message:
+    """Runs one task with the agent's package, and returns the reply."""
     folder, content = Path(str(context.node_config["folder"])), message.content
     setup = json.loads((folder / "setup.json").read_text())
     sys.path.append(setup["root"])
-    given = ({name: own.numpy() for name, own in content.array_records[part].items()} for part in ("arrays", "state"))
+    given = (
+        {name: array.numpy() for name, array in content.array_records[part].items()} for part in ("arrays", "state")
+    )
     task = json.loads(str(content.config_records["task"]["json"]))
     header, *parts = importlib.import_module(f"{setup['package']}.supernode").perform(folder, task, *given)
-    arrays, state = (ArrayRecord({name: Array(own) for name, own in part.items()}) for part in parts)
+    arrays, state = (ArrayRecord({name: Array(array) for name, array in part.items()}) for part in parts)
     reply = RecordDict({"arrays": arrays, "state": state, "task": ConfigRecord({"json": json.dumps(header)})})
     return Message(reply, reply_to=message)

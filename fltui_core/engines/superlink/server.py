@@ -1,4 +1,4 @@
-"""A SuperLink on loopback, with the relay app running on it."""
+"""Runs a Flower SuperLink on the loopback interface, with the relay app on it."""
 
 import contextlib
 import itertools
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class SuperLink:
-    """Its log goes into the run's."""
+    """A SuperLink process and the connection to its relay app. Its output goes into the run's log."""
 
     def __init__(self, stop: threading.Event) -> None:
         self.port = free_port()
@@ -38,18 +38,18 @@ class SuperLink:
         options = ("--insecure", "--host", LOOPBACK, "--port", self.port, "--disable-runtime-dependency-installation")
         self._process = self._programs.start("flower-superlink", *options)
         self._await(lambda: socket.create_connection((LOOPBACK, self.port)).close())
-        with socket.socket(socket.AF_UNIX) as entrance:
-            entrance.bind(address := str(self._programs.folder / "socket"))
-            entrance.listen()
-            entrance.setblocking(False)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(address := str(self._programs.folder / "socket"))
+            listener.listen()
+            listener.setblocking(False)
             self._submit_relay(address)
-            relay = self._await(entrance.accept)[0]
+            relay = self._await(listener.accept)[0]
         relay.setblocking(True)
         self._relay = Connection(relay.detach())
         threading.Thread(target=self._read_replies, args=[self._relay], daemon=True).start()
 
     def send(self, node: int, content: bytes) -> Future[bytes | str]:
-        """The reply's content, or why there is none."""
+        """Sends a task to a node. The future gives the reply's content as bytes, or an error message as text."""
         assert self._relay
         with self._sending, contextlib.suppress(OSError):
             future = self._waiting[ticket := next(self._tickets)] = Future()
@@ -57,6 +57,7 @@ class SuperLink:
         return future
 
     def check(self) -> None:
+        """Raises FltuiError if the SuperLink or the relay app has ended."""
         if self._process.poll() is not None or self._relay_ended:
             raise FltuiError("Flower's SuperLink ended.", "`fltui logs` has its last words.")
 
@@ -76,9 +77,9 @@ class SuperLink:
         submitting = self._programs.start(
             "flwr", "run", folder / "app", "own", stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
-        said = submitting.communicate()[0].decode(errors="replace")
+        output = submitting.communicate()[0].decode(errors="replace")
         if submitting.returncode:
-            raise FltuiError(f"Flower's SuperLink refused the run: {said.strip()[-500:]}")
+            raise FltuiError(f"Flower's SuperLink refused the run: {output.strip()[-500:]}")
 
     def _await(self, attempt: Callable[[], T]) -> T:
         began = time.monotonic()

@@ -1,4 +1,4 @@
-"""The conversation with an agent that keeps a SuperNode, whose tasks go round through SuperLink."""
+"""The server's session with an agent that runs a SuperNode. Its tasks go through the SuperLink."""
 
 import json
 import socket
@@ -27,6 +27,8 @@ _MAX_STREAMS = 64
 
 
 class SuperNodeSession(Session):
+    """Sends tasks through the SuperLink, and tunnels the SuperNode's connections over the agent's link."""
+
     TRAINS = False
 
     def __init__(
@@ -38,6 +40,7 @@ class SuperNodeSession(Session):
         self._tunnel, self._opened = Tunnel(self._send_down), set[int]()
 
     def join(self) -> None:
+        """Asks the agent to start its SuperNode, and waits until that has joined the SuperLink."""
         self.connection.on_tunnel = self._deliver_up
         self.connection.send({"kind": "supernode"})
         node = self._expect("node").header.get("id")
@@ -60,7 +63,10 @@ class SuperNodeSession(Session):
         self._tunnel.deliver(stream, data)
 
     def _exchange(self, outcome: TaskOutcome, conditions: Conditions) -> None:
-        """Flower cannot cancel a message, so the device stays busy until it has answered."""
+        """Sends one task and waits for the reply.
+
+        Flower cannot cancel a message, so the device stays busy until it has answered.
+        """
         task, sent = outcome.task, outcome.task.arrays()
         self._down, self._up = conditions.down, conditions.up
         header = {
@@ -107,5 +113,5 @@ def _unpacked(answer: bytes | str) -> tuple[wire.Header, wire.Arrays, wire.Array
         content = serde.recorddict_from_proto(ProtoRecordDict.FromString(answer))
         header = dict(json.loads(str(content.config_records["task"]["json"])))
         return header, from_record(content.array_records["arrays"]), from_record(content.array_records["state"])
-    except Exception:  # Protobuf, Flower and NumPy have many for what is malformed.
+    except Exception:  # Protobuf, Flower and NumPy raise many different errors for malformed data.
         raise untrusted.Rejected("its reply is malformed") from None

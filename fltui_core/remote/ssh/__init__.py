@@ -1,4 +1,4 @@
-"""Reaches a device as `ssh` would: its configuration, host keys, credentials and jump hosts."""
+"""Connects to a device as `ssh` would, with the same configuration, host keys, credentials and jump hosts."""
 
 import logging
 

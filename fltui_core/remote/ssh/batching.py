@@ -1,7 +1,7 @@
-"""Moves many SSH packets in each system call.
+"""Sends and receives many SSH packets in each system call.
 
-paramiko makes two calls to send a packet and four to receive one. Each hands the interpreter to another board's
-thread, and on a large fleet those hand-overs cost more than the encryption.
+paramiko makes two calls to send a packet and four to receive one. Each call releases the GIL to another board's thread,
+and on a large fleet those thread switches cost more than the encryption.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ _READ_BYTES = 2**18
 
 
 class BatchingSocket:
-    """Stands in for the socket, or the jump host's channel, under a transport."""
+    """Wraps the socket, or the jump host's channel, that a paramiko transport uses, and buffers its packets."""
 
     def __init__(self, inner: socket.socket | paramiko.Channel) -> None:
         self._inner: Any = inner
@@ -42,7 +42,10 @@ class BatchingSocket:
 
     @contextlib.contextmanager
     def gathering(self) -> Iterator[None]:
-        """Holds back this thread's packets. Another's, as when keys are renewed, takes them along at once."""
+        """Buffers this thread's packets until the `with` block ends.
+
+        A packet from another thread, for example during key renewal, flushes the buffer at once.
+        """
         self._gatherer = threading.get_ident()
         try:
             yield

@@ -16,6 +16,8 @@ _GRACE_S = 2.0
 
 
 class ChannelLink:
+    """Connects to `target` with paramiko, and runs `command` there."""
+
     def __init__(self, target: Target, access: Access, command: str) -> None:
         self._access = access  # keeps its jump hosts connected
         self._connection = connect(target, access)
@@ -52,7 +54,10 @@ class ChannelLink:
             raise BrokenPipeError("the SSH channel is closed") from error
 
     def _send_batch(self, batch: memoryview) -> int:
-        """Returns how much it sent. It never waits for the window with packets held back, which would never open it."""
+        """Sends as much of `batch` as the SSH window allows, and returns the number of bytes sent.
+
+        It never waits for the window while packets are buffered, because the window cannot open until they are sent.
+        """
         done = 0
         while not done or (done < len(batch) and self._channel.send_ready()):
             sent = self._channel.send(bytes(batch[done : done + _SEND_BYTES]))

@@ -21,12 +21,14 @@ from fltui_core.remote.ssh.userauth import log_in
 WINDOW_BYTES = 16 * 2**20
 CHECK_THE_DEVICE = "Check that it is switched on and on this network, that SSH is enabled, and its host and port."
 
-_PACKET_BYTES = 2**17  # The most that a board may send in one. OpenSSH itself stops at twice this.
+_PACKET_BYTES = 2**17  # The largest packet that a board may send. OpenSSH's limit is twice this.
 _LOGIN_TIMEOUT_S = 60
 _DEAD_PEER_S = 60
 
 
 class SshConnection:
+    """A connection whose host key is verified and whose user is logged in. `method` says how they logged in."""
+
     def __init__(self, target: Target, access: Access, rejected: set[str]) -> None:
         self._proxy: ProcessLink | None = None
         jump = _shared_jump(target.jump, access) if target.jump else None
@@ -37,7 +39,7 @@ class SshConnection:
         # GCM encrypts and signs a packet in one call, which costs paramiko far less than two.
         offered.ciphers = sorted(offered.ciphers, key=lambda name: "gcm" not in name)
         try:
-            self._shake_hands(target, known)
+            self._handshake(target, known)
             known.verify(self.transport.get_remote_server_key(), access.host_keys.get(target.route))
             self.method = log_in(self.transport, target, access, rejected)
         except (paramiko.SSHException, EOFError, OSError) as error:
@@ -64,7 +66,7 @@ class SshConnection:
             return self._proxy.socket
         return _open_socket(target)
 
-    def _shake_hands(self, target: Target, known: KnownKeys) -> None:
+    def _handshake(self, target: Target, known: KnownKeys) -> None:
         security = self.transport.get_security_options()
         # Ask for a kind of key that is on record, or a server with several would seem to have changed.
         security.key_types = sorted(
@@ -95,6 +97,7 @@ class SshConnection:
 
 
 def connect(target: Target, access: Access) -> SshConnection:
+    """Connects and logs in to `target`. It retries if a busy server drops the connection."""
     rejected: set[str] = set()
     return pass_gate(target.route, lambda: SshConnection(target, access, rejected))
 
@@ -139,7 +142,7 @@ _jumps_lock = threading.Lock()
 
 
 def _shared_jump(target: Target, access: Access) -> SshConnection:
-    """All devices behind a jump host share one login to it, which lasts as long as `access`."""
+    """Returns the connection to a jump host. All devices behind it share one, which lasts as long as `access`."""
     with _jumps_lock:
         pool = _jumps.setdefault(access, {})
         login = pool.get(target.account)

@@ -1,4 +1,4 @@
-"""Keeps many devices behind one server under its limit on connections that have not logged in yet."""
+"""Limits simultaneous logins to one SSH server, which drops connections if too many have not logged in yet."""
 
 import random
 import threading
@@ -16,11 +16,11 @@ T = TypeVar("T")
 
 
 class UnreachableError(DeviceError):
-    """Nothing answers, so the devices in line for the same server need not try."""
+    """The server does not answer, so the other devices that are waiting for it need not try."""
 
 
 class DroppedError(DeviceError):
-    """The server hung up before the login ended, as a busy one does."""
+    """The server closed the connection before the login finished, as a busy server does."""
 
 
 class _Gate:
@@ -34,7 +34,7 @@ _gates_lock = threading.Lock()
 
 
 def pass_gate(route: str, attempt: Callable[[], T]) -> T:
-    """Call `attempt` when there is room at the server, and again, after a pause, while it is dropped."""
+    """Calls `attempt` once the server has a free login slot, and retries after a pause if the connection is dropped."""
     with _gates_lock:
         gate = _gates[route]
     old_failure = gate.failure
@@ -49,9 +49,10 @@ def pass_gate(route: str, attempt: Callable[[], T]) -> T:
 
 
 def retry_dropped(attempt: Callable[[], T]) -> T:
+    """Calls `attempt`, and retries with exponential backoff while it raises DroppedError."""
     for number in range(_ATTEMPTS - 1):
         try:
             return attempt()
         except DroppedError:
-            time.sleep(0.15 * 2**number * random.SystemRandom().uniform(0.5, 1))  # the global generator is the run's
+            time.sleep(0.15 * 2**number * random.SystemRandom().uniform(0.5, 1))  # the run seeds the global generator
     return attempt()

@@ -26,6 +26,8 @@ class _Entry:
 
 
 class UnknownHostKeyError(DeviceError):
+    """The server's host key is not in known_hosts, so the user has to confirm it."""
+
     def __init__(self, target: Target, key: paramiko.PKey, may_be_certified: bool) -> None:
         fix = "Run the command in a terminal to confirm it, or pass --accept-new."
         if target.enabled("stricthostkeychecking"):
@@ -52,7 +54,10 @@ class KnownKeys:
         return {entry.kind for entry in self._entries if not entry.marker}
 
     def verify(self, key: paramiko.PKey, accepted: str | None) -> None:
-        """`accepted` is the key that the user has confirmed, which may not have reached a file."""
+        """Raises DeviceError if `key` is revoked, changed or unknown.
+
+        `accepted` is the key that the user has confirmed, which may not have been saved to a file.
+        """
         target, offered = self._target, key.get_base64()
         # As ssh does, take an entry without the port as proof of a key, but never as a sign of change.
         portless = self._look_up(target.host) if self._name.startswith("[") else []
@@ -104,7 +109,7 @@ def _name_of(target: Target) -> str:
 
 
 def _fields(line: str) -> list[str]:
-    """Marker, hosts, kind and key, each empty if absent."""
+    """Splits a known_hosts line into its marker, hosts, key type and key. A missing field is empty."""
     return [""] * (not line.lstrip().startswith("@")) + line.split() + [""] * 4
 
 

@@ -28,7 +28,11 @@ class LockedKeyError(Exception):
 
 
 class Keyring:
-    """Key files come before the agent: it may hold more keys than a server lets us try, and ends with the login."""
+    """The keys to try for one target, in order.
+
+    Key files come before the SSH agent's keys, because the agent may hold more keys than a server lets us try, and it
+    ends when the user logs out.
+    """
 
     def __init__(self, target: Target, passphrases: Mapping[str, str]) -> None:
         self.keys: dict[str, paramiko.PKey] = {}  # by a name fit for messages, in the order to try
@@ -38,7 +42,7 @@ class Keyring:
         if target.option("pubkeyauthentication") == "false":
             return
         files = [path for path in target.paths("identityfile") if path.is_file()]
-        named = {_public_half(path): path for path in files}
+        named = {_public_key(path): path for path in files}
         held = self._agent_keys(target)
         in_agent = {named.get(key.get_base64()) for key in held}
         for path in files:
@@ -77,7 +81,7 @@ class Keyring:
         try:
             self._agent_socket.settimeout(target.timeout)
             self._agent_socket.connect(path)
-            agent._connect(self._agent_socket)  # type: ignore[attr-defined]  # paramiko's own knows one socket only
+            agent._connect(self._agent_socket)  # type: ignore[attr-defined]  # paramiko's Agent has a fixed socket
         except (OSError, paramiko.SSHException):
             return ()
         self._agent_socket.settimeout(_AGENT_TIMEOUT_S)
@@ -94,7 +98,10 @@ def load_key(path: Path, passphrase: str | None) -> paramiko.PKey:
 
 @functools.lru_cache(maxsize=64)
 def _parse_key(data: bytes, passphrase: str | None) -> paramiko.PKey:
-    """Through `cryptography`, as paramiko cannot tell a wrong passphrase from a bad file, nor read PKCS#8."""
+    """Parses a private key with `cryptography`.
+
+    paramiko cannot tell a wrong passphrase from a bad file, and cannot read PKCS#8.
+    """
     load = serialization.load_ssh_private_key if b"OPENSSH PRIVATE KEY" in data else serialization.load_pem_private_key
     try:
         key = load(data, passphrase.encode() if passphrase else None)
@@ -112,8 +119,11 @@ def _parse_key(data: bytes, passphrase: str | None) -> paramiko.PKey:
     raise ValueError("paramiko does not know this kind of key")
 
 
-def _public_half(path: Path) -> str | None:
-    """IdentityFile may name the public file itself, to pick one of the agent's keys."""
+def _public_key(path: Path) -> str | None:
+    """Returns the base64 public key of an identity file, or None.
+
+    IdentityFile may name the public file itself, to pick one of the agent's keys.
+    """
     with contextlib.suppress(OSError, IndexError, UnicodeError):
         return (path if path.suffix == ".pub" else Path(f"{path}.pub")).read_text().split()[1]
     return None

@@ -1,4 +1,4 @@
-"""transport = "openssh": the ssh program does the connecting."""
+"""Connects with the `ssh` program instead of paramiko, for devices with transport = "openssh" in the inventory."""
 
 import hashlib
 import os
@@ -19,10 +19,12 @@ _SHARED_IDLE = "10m"
 
 
 class NeedsTerminalError(DeviceError):
-    """ssh could go on if it were allowed to ask."""
+    """ssh needs a terminal to ask the user something, such as a password."""
 
 
 class OpenSshLink(ProcessLink):
+    """A link to a command that the `ssh` program runs on `target`."""
+
     def __init__(self, target: Target, command: str, *options: str, accept_new: bool = False) -> None:
         self._target = target
         if (shared := _control_path(target)).is_socket() and _is_private(shared.parent):
@@ -34,33 +36,38 @@ class OpenSshLink(ProcessLink):
         return describe_ending(None if status == _FAILED else status, self.stderr.text())
 
     def failure(self) -> DeviceError | None:
-        """Why ssh itself gave up, if it did."""
+        """Returns the error if ssh itself failed, and otherwise None."""
         if self.exit_status() != _FAILED:
             return None
-        said, address = self.stderr.text(), self._target.address
-        last = " / ".join(said.splitlines()[-3:])
-        if "REVOKED" in said or "revoked by" in said:
+        stderr, address = self.stderr.text(), self._target.address
+        last = " / ".join(stderr.splitlines()[-3:])
+        if "REVOKED" in stderr or "revoked by" in stderr:
             return DeviceError(f"A host key on the way to {address} has been revoked.", "Give that host new keys.")
-        if "HAS CHANGED" in said:
-            forget = re.search(r"ssh-keygen -f .*", said)
+        if "HAS CHANGED" in stderr:
+            forget = re.search(r"ssh-keygen -f .*", stderr)
             return DeviceError(
                 f"A host key on the way to {address} has changed. Someone may be impersonating it.",
                 f"If you reinstalled it, forget the old key: {forget[0].strip() if forget else 'ssh-keygen -R HOST'}",
             )
-        if "Host key verification failed" in said:
+        if "Host key verification failed" in stderr:
             fix = "Run the command in a terminal to confirm it, or pass --accept-new."
             return NeedsTerminalError(f"A host key on the way to {address} is not known.", fix)
-        if "Permission denied (" in said or "Too many authentication failures" in said:
+        if "Permission denied (" in stderr or "Too many authentication failures" in stderr:
             fix = f"Run the command in a terminal, or install your key with `ssh-copy-id {self._target.destination}`."
             return NeedsTerminalError(f"Authentication failed: {last}", fix)
-        if re.search("connect to host|Could not resolve|timed out|open failed", said):
+        if re.search("connect to host|Could not resolve|timed out|open failed", stderr):
             return UnreachableError(f"{address} is unreachable: {last}", CHECK_THE_DEVICE)
-        kind = DroppedError if re.search("exchange_identification|Connection (closed|reset) by", said) else DeviceError
+        kind = (
+            DroppedError if re.search("exchange_identification|Connection (closed|reset) by", stderr) else DeviceError
+        )
         return kind(f"ssh failed: {last}", f"See what `ssh -v {self._target.destination}` says.")
 
 
 def open_shared_connection(target: Target, accept_new: bool) -> bool:
-    """Let ssh ask what it needs on the terminal, and keep that connection for the commands that follow."""
+    """Lets ssh ask its questions on the terminal, and keeps that connection open for later commands.
+
+    Returns whether the login succeeded.
+    """
     path = _control_path(target)
     path.parent.mkdir(mode=0o700, exist_ok=True)
     if not _is_private(path.parent):
@@ -71,7 +78,7 @@ def open_shared_connection(target: Target, accept_new: bool) -> bool:
 
 
 def _control_path(target: Target) -> Path:
-    """Short, as a socket's path must be."""
+    """Returns the path of the shared connection's socket. It is short, because socket paths have a length limit."""
     return Path(tempfile.gettempdir(), f"fltui-{os.getuid()}", hashlib.sha256(target.account.encode()).hexdigest()[:16])
 
 

@@ -1,4 +1,4 @@
-"""What the user has told us, kept in memory only."""
+"""Holds the passwords, passphrases and host keys that the user has entered or confirmed, in memory only."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -7,7 +7,10 @@ from typing import Self
 
 @dataclass(repr=False, eq=False)
 class Access:
-    """What a process with no terminal needs to log in again. It holds secrets: pass it on through a pipe only."""
+    """The credentials that a process without a terminal needs to log in again.
+
+    It holds secrets, so pass it to another process only through a pipe.
+    """
 
     passwords: dict[str, str] = field(default_factory=dict)  # by account
     passphrases: dict[str, str] = field(default_factory=dict)  # by key file

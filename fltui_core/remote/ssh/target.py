@@ -1,4 +1,4 @@
-"""What `ssh` would do for a device. OpenSSH reads its own configuration; this only reads the result."""
+"""Finds the settings that `ssh` would use for a device. OpenSSH parses its configuration, and we read the result."""
 
 import getpass
 import os
@@ -22,10 +22,10 @@ Options = dict[str, list[str]]
 
 @dataclass(frozen=True)
 class Target:
-    """One hop: a device or a jump host."""
+    """The SSH settings of one hop, which is a device or a jump host."""
 
     alias: str
-    arguments: tuple[str, ...]  # what tells `ssh` the same, apart from the alias, known_hosts and jump
+    arguments: tuple[str, ...]  # the `ssh` arguments for these settings, apart from the alias, known_hosts and jump
     options: Options  # as `ssh -G` prints them
     known_hosts: tuple[Path, ...]  # the user's own; new keys go to the first
     jump: "Target | None" = None
@@ -59,7 +59,7 @@ class Target:
 
     @property
     def destination(self) -> str:
-        """What to type after `ssh` or `ssh-copy-id`."""
+        """The arguments to type after `ssh` or `ssh-copy-id` to reach this target."""
         config = self.arguments[:2] if self.arguments[:1] == ("-F",) else ()
         port = ("-p", str(self.port)) if self.port != 22 else ()
         return shlex.join(
@@ -68,7 +68,7 @@ class Target:
 
     @property
     def route(self) -> str:
-        """Tells servers apart: one private address can be another machine behind each jump host."""
+        """The address and the way to it. The same private address can be a different machine behind each jump host."""
         via = self.jump.account if self.jump else self.proxy_command
         return f"{self.address} via {via}" if via else self.address
 
@@ -85,7 +85,7 @@ class Target:
         return [Path(os.path.expanduser(self.expand(value))) for value in written if value != "none"]
 
     def expand(self, text: str) -> str:
-        """Fill in the tokens that `ssh -G` leaves."""
+        """Replaces the tokens, such as %h, that `ssh -G` leaves unexpanded."""
         tokens = {
             "%": "%",
             "h": self.host,
@@ -103,6 +103,7 @@ class Target:
 
 
 def resolve(device: Device) -> Target:
+    """Returns the SSH settings of `device`, from its inventory entry and the user's SSH configuration."""
     assert device.host
     for key in ("identity_file", "ssh_config"):
         if (path := getattr(device, key)) and not Path(path).exists():
@@ -110,36 +111,36 @@ def resolve(device: Device) -> Target:
     if not shutil.which("ssh"):
         return _without_openssh(device)
     config = ("-F", device.ssh_config) if device.ssh_config else ()
-    own: list[str] = []
+    overrides: list[str] = []
     if device.user:
-        own += ["-l", device.user]
+        overrides += ["-l", device.user]
     if device.port:
-        own += ["-p", str(device.port)]
+        overrides += ["-p", str(device.port)]
     if device.identity_file:
-        own += ["-o", f"IdentityFile={quoted(device.identity_file)}"]
-    target = _resolve_hop(device, device.host, config, tuple(own), _MAX_JUMPS)
+        overrides += ["-o", f"IdentityFile={quoted(device.identity_file)}"]
+    target = _resolve_hop(device, device.host, config, tuple(overrides), _MAX_JUMPS)
     return replace(target, known_hosts=(Path(device.known_hosts),)) if device.known_hosts else target
 
 
 def _resolve_hop(
-    device: Device, alias: str, config: tuple[str, ...], own: tuple[str, ...], room: int, via: str = ""
+    device: Device, alias: str, config: tuple[str, ...], overrides: tuple[str, ...], jumps_left: int, via: str = ""
 ) -> Target:
-    if room < 0:
+    if jumps_left < 0:
         raise DeviceError(
             f"ProxyJump for {device.host} goes round in a loop.", "Set `ProxyJump none` for the jump host."
         )
-    options = _read_options(alias, config + own + (("-J", via) if via else ()))
+    options = _read_options(alias, config + overrides + (("-J", via) if via else ()))
     jump = None
     if jumps := options.get("proxyjump"):
         earlier, _, last = jumps[0].rpartition(",")
         hop = last if last.startswith("ssh://") or ":" not in last else f"ssh://{last}"
-        jump = _resolve_hop(device, hop, config, (), room - 1, earlier)
+        jump = _resolve_hop(device, hop, config, (), jumps_left - 1, earlier)
     # `ssh -G` joins the files with spaces and no quotes, and makes them absolute.
     files = re.split(r" (?=[/~])", options.get("userknownhostsfile", ["none"])[0])
     known_hosts = tuple(Path(file).expanduser() for file in files if file != "none")
     if device.known_hosts:  # it serves the jump hosts too
         known_hosts = tuple(dict.fromkeys([Path(device.known_hosts), *known_hosts]))
-    return Target(alias, config + own, options, known_hosts, jump)
+    return Target(alias, config + overrides, options, known_hosts, jump)
 
 
 def _read_options(alias: str, arguments: tuple[str, ...]) -> Options:
@@ -178,5 +179,5 @@ def _without_openssh(device: Device) -> Target:
 
 
 def quoted(path: str) -> str:
-    """`path` as the value of an ssh option."""
+    """Quotes `path` for use as the value of an ssh option."""
     return '"' + re.sub(r'(["\\])', r"\\\1", path).replace("%", "%%") + '"'

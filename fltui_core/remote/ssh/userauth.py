@@ -1,4 +1,7 @@
-"""Proves who we are on an open connection. It never prompts: what is missing is raised, for a caller that can ask."""
+"""Authenticates the user on an open connection.
+
+It never prompts. A missing password or passphrase raises an error, so that the caller can ask for it.
+"""
 
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +16,8 @@ from fltui_core.remote.ssh.target import Target
 
 
 class LoginRefusedError(DeviceError):
+    """The server accepted none of our credentials. The attributes say which secrets could still be asked for."""
+
     def __init__(self, target: Target, keyring: Keyring, methods: list[str], password: str | None) -> None:
         self.target = target
         self.locked_keys: list[Path] = keyring.locked if "publickey" in methods else []
@@ -36,9 +41,10 @@ class LoginRefusedError(DeviceError):
 
 
 def log_in(transport: paramiko.Transport, target: Target, access: Access, rejected: set[str]) -> str:
-    """Returns what worked: "key", "agent" or "password".
+    """Authenticates, and returns the method that worked: "key", "agent" or "password".
 
-    `rejected` outlives the connection, so that after a server hangs up at MaxAuthTries the next one goes on.
+    `rejected` collects the names of rejected keys and is kept between connections. If the server disconnects at
+    MaxAuthTries, the next connection continues with the remaining keys.
     """
     try:
         transport.auth_none(target.user)
@@ -69,7 +75,7 @@ def log_in(transport: paramiko.Transport, target: Target, access: Access, reject
 def _offer_password(
     transport: paramiko.Transport, target: Target, methods: list[str], password: str | None
 ) -> list[str]:
-    """Returns the methods that are still open."""
+    """Tries the password, and returns the authentication methods that the server still allows."""
     if "password" in methods:
         if password is None:
             return methods
