@@ -1,4 +1,4 @@
-"""Unpacks zip and tar files: plain files only, inside the folder only, and never over a file that is there."""
+"""Unpacks zip and tar files. It extracts only regular files, only inside the folder, and never overwrites a file."""
 
 import lzma
 import shutil
@@ -14,7 +14,7 @@ from fltui_core.data.download import Progress
 from fltui_core.data.files import reading
 
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, RuntimeError)
+_ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, RuntimeError)
 
 
 def is_archive(path: Path) -> bool:
@@ -22,15 +22,18 @@ def is_archive(path: Path) -> bool:
 
 
 def unpack(archive: Path, folder: Path, progress: Progress) -> None:
-    """The caller holds the folder's lock. Nothing shows in `folder` until all of the archive has been read."""
+    """Unpacks `archive` into `folder`, whose lock the caller must hold.
+
+    Nothing appears in `folder` until the whole archive has been read.
+    """
     staging, doing = folder / ".unpacking", f"Unpacking {archive.name}"
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir()
     try:
-        with reading(archive, *_DAMAGE), archive.open("rb") as packed:
+        with reading(archive, *_ARCHIVE_ERRORS), archive.open("rb") as packed:
             total = archive.stat().st_size
             for name, size, content in (_zip_members if archive.suffix.lower() == ".zip" else _tar_members)(packed):
-                with content, _place(staging, name, size).open("wb") as file:
+                with content, _destination(staging, name, size).open("wb") as file:
                     while chunk := content.read(1 << 20):
                         file.write(chunk)
                         progress(doing, min(packed.tell(), total - 1), total)
@@ -57,7 +60,7 @@ def _tar_members(packed: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes]]]:
             pass
 
 
-def _place(staging: Path, name: str, size: int) -> Path:
+def _destination(staging: Path, name: str, size: int) -> Path:
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts:
         raise ValueError(f"it would write {name!r} outside its folder")

@@ -1,4 +1,4 @@
-"""Downloads one file. It gets its name only once its checksum is right, and a broken transfer is resumed."""
+"""Downloads one file, and resumes a broken transfer. The file gets its final name only once its checksum matches."""
 
 import hashlib
 from collections.abc import Callable
@@ -17,10 +17,11 @@ SILENCE_S = 30
 
 
 class DownloadFailed(Exception):
-    """No address gave the file. The message says why, for each."""
+    """The file could not be downloaded from any address. The message gives the reason for each one."""
 
 
 def download(source: Source, folder: Path, progress: Progress) -> Path:
+    """Downloads `source` into `folder` from the first address that works, and returns the file's path."""
     partial, reasons = folder / f".{source.name}.part", []
     for address in source.addresses:
         try:
@@ -41,7 +42,7 @@ def _transfer_checked(source: Source, address: str, partial: Path, progress: Pro
         partial.unlink()
         if not resumed:
             raise ValueError(f"its {algorithm} checksum is {actual}, not {expected}")
-        _transfer_checked(source, address, partial, progress)  # The part that was kept may be at fault.
+        _transfer_checked(source, address, partial, progress)  # The earlier partial download may be corrupt.
 
 
 def _transfer(name: str, address: str, partial: Path, progress: Progress) -> None:

@@ -1,4 +1,4 @@
-"""Makes a dataset's files present: from archives that the user put there, and failing that from the publisher."""
+"""Gets a dataset's files from the archives that the user put in its folder, or else from the publisher."""
 
 from pathlib import Path
 from typing import Literal
@@ -14,10 +14,11 @@ from fltui_core.scenario.datasets import DatasetInfo
 
 State = Literal["embedded", "ready", "packed", "incomplete", "absent"]
 # UCI-HAR is a zip in a zip, and a user may have packed that again.
-_DEEPEST_NESTING = 3
+_MAX_NESTING = 3
 
 
 def state_of(info: DatasetInfo) -> State:
+    """Returns whether the dataset is embedded in fltui, ready, still packed, incomplete or absent."""
     if not (missing := missing_files(info)):
         return "ready" if info.files else "embedded"
     if any(map(is_archive, files_under(folder_of(info)))):
@@ -26,7 +27,10 @@ def state_of(info: DatasetInfo) -> State:
 
 
 def fetch(info: DatasetInfo, progress: Progress | None = None) -> None:
-    """Writes nothing if the files are there, so a complete folder may be read-only."""
+    """Unpacks or downloads the dataset's missing files.
+
+    It writes nothing if all are there, so a complete folder may be read-only.
+    """
     if not missing_files(info):
         return
     folder, report = folder_of(info), progress or (lambda *_: None)
@@ -77,13 +81,13 @@ def _complete(info: DatasetInfo, folder: Path, progress: Progress) -> None:
 
 
 def _wanted(info: DatasetInfo, sources: list[Source]) -> list[Source]:
-    """Those that hold a missing file, unless the user has put something there under their name."""
+    """Returns the sources that provide a missing file, except those whose name already exists in the folder."""
     missing = set(missing_files(info))
     return [s for s in sources if missing.intersection(s.provides) and not (folder_of(info) / s.name).exists()]
 
 
 def _unpack_archives(info: DatasetInfo, unpacked: set[Path], progress: Progress) -> None:
-    for _ in range(_DEEPEST_NESTING):
+    for _ in range(_MAX_NESTING):
         for path in filter(is_archive, files_under(folder_of(info))):
             if path not in unpacked and missing_files(info):
                 unpack(path, folder_of(info), progress)

@@ -1,4 +1,4 @@
-"""Finds a dataset's files in its folder, wherever unpacking left them, and names those that are damaged."""
+"""Finds a dataset's files anywhere under its folder, and reports damaged files by name."""
 
 import errno
 import os
@@ -20,21 +20,29 @@ def folder_of(info: DatasetInfo) -> Path:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """Shallowest first. Hidden entries, which are work in progress or a Mac's leavings, do not count."""
+    """Returns the files under `folder`, shallowest first.
+
+    Hidden entries are skipped, because they are unfinished work or macOS metadata.
+    """
     found, visited = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
-        folders[:] = [name for name in folders if _shown(name) and os.path.realpath(Path(parent, name)) not in visited]
-        found += [Path(parent, name) for name in names if _shown(name)]
+        folders[:] = [
+            name for name in folders if _is_visible(name) and os.path.realpath(Path(parent, name)) not in visited
+        ]
+        found += [Path(parent, name) for name in names if _is_visible(name)]
     return sorted(found, key=lambda path: (len(path.parts), path))
 
 
-def _shown(name: str) -> bool:
+def _is_visible(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
 
 
 def locate(info: DatasetInfo) -> dict[str, Path]:
-    """The file for each of the dataset's patterns that has one, in the catalog's order."""
+    """Maps each of the dataset's file patterns to its file, in the catalog's order.
+
+    Patterns with no match are left out.
+    """
     present = files_under(folder_of(info))
     matches = {pattern: next((p for p in present if fnmatch(p.name, pattern)), None) for pattern in info.files}
     return {pattern: path for pattern, path in matches.items() if path}
@@ -47,7 +55,10 @@ def missing_files(info: DatasetInfo) -> list[str]:
 
 @contextmanager
 def reading(path: Path, *also: type[Exception]) -> Iterator[None]:
-    """Blames `path` for what goes wrong inside. `also` lists the errors peculiar to its format."""
+    """Turns read errors in the `with` block into an InputError that names `path`.
+
+    `also` lists further exception types that are specific to the file's format.
+    """
     damage: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, zlib.error, *also)
     try:
         yield

@@ -1,4 +1,4 @@
-"""Where publishers keep each dataset, and the checksums of what they serve."""
+"""The download addresses and checksums of each dataset's files."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -8,6 +8,8 @@ from fltui_core.scenario.datasets import DatasetInfo
 
 @dataclass(frozen=True)
 class Source:
+    """One file to download, with the addresses to try in order."""
+
     name: str
     addresses: tuple[str, ...]
     checksum: str  # "md5:..." or "sha256:..."
@@ -50,7 +52,10 @@ def sources_of(info: DatasetInfo) -> list[Source]:
 
 
 def _from_torchvision(info: DatasetInfo) -> list[Source]:
-    """torchvision follows these datasets' mirrors as they move. It is slow to import, so only a download does."""
+    """Takes the addresses from torchvision, which keeps these datasets' mirrors up to date.
+
+    torchvision is slow to import, so it is imported only for a download.
+    """
     from torchvision import datasets
 
     if cifar := {"cifar10": datasets.CIFAR10, "cifar100": datasets.CIFAR100}.get(info.name):

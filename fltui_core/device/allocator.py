@@ -1,4 +1,4 @@
-"""Keeps glibc from handing a training step's buffers back to the kernel, only to fault them in again for the next."""
+"""Makes glibc keep freed memory, so that each training step does not have to page its buffers in again."""
 
 import ctypes
 

@@ -1,6 +1,7 @@
-"""The first thing a device runs, sent as text on each connection: it finds or receives the package, then calls it.
+"""The first code that a device runs. It finds or receives the device package, and then starts the setup service.
 
-It cannot import its own package, which may not be there yet. See remote/board.py for the other side.
+The server sends this file as text on each connection. It cannot import its own package, which may not be there yet. See
+remote/board.py for the other side.
 """
 
 from __future__ import annotations
@@ -20,12 +21,13 @@ MARKER = "@fltui "
 
 
 def tell(**message: Any) -> None:
+    """Sends the server one message, as a marked line of JSON on stdout."""
     sys.stdout.write(f"{MARKER}{json.dumps(message)}\n")
     sys.stdout.flush()
 
 
 def receive(path: Path, size: int, sha256: str) -> None:
-    """Put a file from the server at `path`, whole or not at all. One that is already there is not sent."""
+    """Receives a file from the server and writes it atomically to `path`, unless the same file is already there."""
     if path.is_file() and _digest(path) == sha256:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,19 +58,19 @@ def _digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _is_foreign(folder: Path) -> bool:
+def _belongs_to_another_user(folder: Path) -> bool:
     return folder.exists() and folder.stat().st_uid != os.getuid()
 
 
 def start(workdir: str, size: int, sha256: str, keep: bool) -> None:
-    """Unless `keep`, nothing stays on the device."""
+    """Puts the package in place and serves the server's requests. Unless `keep` is set, nothing stays on the device."""
     folder = Path(os.path.expanduser(workdir)).absolute()
     name = f"fltui-{sha256[:32]}.zip"
     scratch = None
     try:
-        if _is_foreign(folder):  # a shared folder: trust nothing of another user's
+        if _belongs_to_another_user(folder):  # a shared folder: their files cannot be trusted
             folder /= f"fltui-user-{os.getuid()}"
-        if _is_foreign(folder):
+        if _belongs_to_another_user(folder):
             raise PermissionError(errno.EPERM, f"{folder} belongs to another user")
         code = folder / "code" / name
         if not keep:

@@ -1,4 +1,7 @@
-"""The agent's end of the link: frames on stdin and stdout, heartbeats, and leaving when the server has."""
+"""The agent's end of the link.
+
+It exchanges frames on stdin and stdout, sends heartbeats, and exits when the server is gone.
+"""
 
 from __future__ import annotations
 
@@ -15,10 +18,12 @@ from typing import Any, Callable
 from . import wire
 
 SERVER_SILENCE_S = 30
-_SET_PIPE_SIZE = 1031  # Linux's, which Python names only from 3.10 on
+_SET_PIPE_SIZE = 1031  # Linux's F_SETPIPE_SZ, which Python defines only from 3.10 on
 
 
 class Channel:
+    """Sends and receives frames in background threads, and ends the process when the link closes or is silent."""
+
     def __init__(self) -> None:
         # Keep the real stdin and stdout to ourselves, so that a print or a child process cannot spoil a frame.
         self._in, self._out = os.dup(0), os.fdopen(os.dup(1), "wb")
@@ -33,14 +38,14 @@ class Channel:
         self._outbox: queue.SimpleQueue[tuple[wire.Header, wire.Arrays]] = queue.SimpleQueue()
         self._silent_s = 0
         self.send("hello")
-        for job in (self._read_frames, self._write_frames, self._keep_watch):
+        for job in (self._read_frames, self._write_frames, self._send_heartbeats):
             threading.Thread(target=self._exit_after, args=[job], daemon=True).start()
 
     def receive(self) -> tuple[wire.Header, wire.Arrays]:
         return self._inbox.get()
 
     def send(self, kind: str, arrays: wire.Arrays | None = None, **fields: Any) -> None:
-        """Never waits: training and sampling go on during a slow upload."""
+        """Queues a frame and returns at once, so that training and sampling continue during a slow upload."""
         self._outbox.put(({"kind": kind, **fields}, arrays or {}))
 
     def _exit_after(self, job: Callable[[], None]) -> None:
@@ -83,8 +88,8 @@ class Channel:
         self._out.writelines(wire.encode_arrays(arrays))
         self._out.flush()
 
-    def _keep_watch(self) -> None:
-        # Counting ticks, not time, means that a stall of our own is not taken for the server's silence.
+    def _send_heartbeats(self) -> None:
+        # Counts ticks instead of elapsed time, so that a stalled agent is not mistaken for a silent server.
         while self._silent_s < SERVER_SILENCE_S:
             time.sleep(1)
             self._silent_s += 1

@@ -1,4 +1,4 @@
-"""Starts Flower's own programs so that they call nowhere, and end with whoever started them."""
+"""Starts Flower's programs so that they contact no outside service, and exit with the process that started them."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ def free_port() -> int:
 
 
 class FlowerPrograms:
+    """Runs Flower's command-line programs with a temporary home folder. `close` kills them all."""
+
     def __init__(self) -> None:
         distribution = metadata.distribution("flwr")
         self._home = tempfile.TemporaryDirectory(prefix="fltui-flower-")
@@ -43,27 +45,35 @@ class FlowerPrograms:
             script.chmod(0o700)
 
     def start(self, *command: object, **options: Any) -> subprocess.Popen:
-        """From the main thread: the kernel ends the program when the thread that started it does."""
-        own = {"FLWR_HOME": self._home.name, "TMPDIR": self._home.name, "NO_PROXY": LOOPBACK, "no_proxy": LOOPBACK}
+        """Starts a program.
+
+        Call it from the main thread, because the kernel kills the program when the calling thread ends.
+        """
+        overrides = {
+            "FLWR_HOME": self._home.name,
+            "TMPDIR": self._home.name,
+            "NO_PROXY": LOOPBACK,
+            "no_proxy": LOOPBACK,
+        }
         env = {
             **os.environ,
             **QUIET_FLOWER,
-            **own,
+            **overrides,
             "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
         }
-        control = ctypes.CDLL(None).prctl
+        prctl = ctypes.CDLL(None).prctl
         process = subprocess.Popen(
             list(map(str, command)),
             stdin=subprocess.DEVNULL,
             env=env,
-            preexec_fn=lambda: control(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL),
+            preexec_fn=lambda: prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL),
             **options,
         )
         self._started.append(process)
         return process
 
     def close(self) -> None:
-        for started in (own for own in self._started if own.poll() is None):
+        for started in (program for program in self._started if program.poll() is None):
             with contextlib.suppress(psutil.Error):
                 parent = psutil.Process(started.pid)
                 parent.suspend()  # Or it could start another child meanwhile.

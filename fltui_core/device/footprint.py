@@ -1,4 +1,4 @@
-"""How much memory this process holds, and the most that it ever has. Mapped libraries do not count."""
+"""Measures this process's current and peak memory use, not counting mapped libraries."""
 
 from __future__ import annotations
 
@@ -8,7 +8,10 @@ from pathlib import Path
 
 
 def footprint(processor: str) -> dict[str, int]:
-    """Bytes `now` and at the `peak`; empty where the system does not say. A Jetson's GPU shares the same memory."""
+    """Returns the bytes in use `now` and at the `peak`, or {} if the system does not report them.
+
+    GPU memory is included, because a Jetson's GPU shares the main memory.
+    """
     try:
         text = Path("/proc/self/status").read_text()
         status = {key: 1024 * int(size) for key, size in re.findall(r"(\w+):\s+(\d+) kB", text)}
@@ -23,6 +26,9 @@ def footprint(processor: str) -> dict[str, int]:
 
 
 def volunteer_for_memory_kill() -> None:
-    """So that a model which does not fit ends this process, and not one of the board's own."""
+    """Asks the kernel to kill this process first if memory runs out.
+
+    A model that does not fit then ends this process, and not one of the board's other programs.
+    """
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")

@@ -1,4 +1,4 @@
-"""What a board is and how it is set up. Needs only the standard library, so it runs before anything is installed."""
+"""Detects a board's type and settings. It needs only the standard library, so it runs before anything is installed."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _TYPES = (
 
 
 def describe(root: Path = Path("/")) -> dict[str, Any]:
-    """Facts that cannot be found are None."""
+    """Returns the board's hardware and system facts. A fact that cannot be found is None."""
     memory = _find(r"^MemTotal:\s*(\d+)", read_text(root / "proc/meminfo"))
     release = re.search(r"R(\d+) .*?REVISION: ([\d.]+)", read_text(root / "etc/nv_tegra_release"))
     throttled = throttle_bits(_output("vcgencmd", "get_throttled"))
@@ -69,17 +69,24 @@ def is_raspberry_pi(root: Path) -> bool:
 
 
 def throttle_bits(text: str) -> int | None:
-    """From `vcgencmd get_throttled`: the lowest four are active now, and those from 16 have been since boot."""
+    """Parses the bit mask that `vcgencmd get_throttled` prints.
+
+    The lowest four bits are the flags that are active now. Those from bit 16 up have been active since boot.
+    """
     digits = _find(r"throttled=0x([0-9a-fA-F]{1,8})\b", text)
     return int(digits, 16) if digits else None
 
 
 def flag_names(bits: int) -> str:
+    """Returns the names of the throttling flags in the lowest four bits, separated by commas."""
     return ",".join(name for bit, name in enumerate(THROTTLE_FLAGS) if bits >> bit & 1)
 
 
 def read_text(path: Path) -> str:
-    """A small system file, or nothing if it cannot be read. The device tree ends its strings with NUL."""
+    """Reads a small system file, or returns an empty string if it cannot be read.
+
+    NUL characters become newlines, because the device tree ends its strings with NUL.
+    """
     try:
         with open(path, "rb", buffering=0) as file:
             content = file.read() or b""  # None from a sensor that is powered down.
@@ -93,7 +100,7 @@ def _device_tree(root: Path, name: str) -> str:
 
 
 def _model(root: Path) -> str:
-    """Containers hide the device tree, but a Pi also names itself in cpuinfo."""
+    """Returns the board's model name. Containers hide the device tree, but a Pi also names itself in cpuinfo."""
     return (
         _device_tree(root, "model")
         or _find(r"^Model\s*: (.+)", read_text(root / "proc/cpuinfo"))
@@ -106,7 +113,7 @@ def _identity(root: Path) -> str:
 
 
 def _storage(root: Path) -> dict[str, Any]:
-    """The root file system's size and medium."""
+    """Returns the root file system's size, free space and kind of storage."""
     usage, number = shutil.disk_usage(root), root.stat().st_dev
     device = Path(os.path.realpath(root / f"sys/dev/block/{os.major(number)}:{os.minor(number)}"))
     disk = device.parent if (device / "partition").exists() else device

@@ -1,4 +1,4 @@
-"""Samples the sensors at a steady pace, and averages them over training."""
+"""Samples the sensors at a fixed interval, and averages the readings over training."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ Reading = Any
 
 
 class Monitor:
+    """Reads the sensors every `interval` seconds in a background thread, and passes each reading to `publish`."""
+
     def __init__(self, sensors: Sensors, interval: float, publish: Callable[[float, Reading], None]) -> None:
         self._sensors = sensors
         self._lock = threading.Lock()
@@ -26,7 +28,7 @@ class Monitor:
             self._while_training = []
 
     def end_training(self) -> dict[str, Any]:
-        """Means weighted by time, and every flag seen."""
+        """Returns the time-weighted mean usage since `begin_training`, and every throttling flag that was seen."""
         with self._lock:
             self._read()
             readings, self._while_training = self._while_training or [], None

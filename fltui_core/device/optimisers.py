@@ -1,4 +1,7 @@
-"""SGD and Adam, as in torch.optim, whose first use imports a compiler that costs a board seconds and memory."""
+"""SGD and Adam, with the same updates as torch.optim.
+
+The first use of torch.optim imports a compiler, which costs a board seconds and memory.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,8 @@ _EPSILON = 1e-8
 
 
 class Sgd:
+    """SGD with optional momentum, weight decay and gradient clipping."""
+
     def __init__(
         self,
         parameters: Iterable[Tensor],
@@ -27,8 +32,10 @@ class Sgd:
 
     @torch.no_grad()
     def step(self) -> None:
-        """Apply the gradients and drop them. A parameter that the step did not use has a gradient of zero."""
-        gradients = [torch.zeros_like(own) if own.grad is None else own.grad for own in self.parameters]
+        """Applies the gradients and then clears them. A parameter that the step did not use has a gradient of zero."""
+        gradients = [
+            torch.zeros_like(parameter) if parameter.grad is None else parameter.grad for parameter in self.parameters
+        ]
         if self.clip_norm:
             norm = torch.stack(torch._foreach_norm(gradients)).norm()
             factor = (self.clip_norm / (norm + 1e-6)).clamp_(max=1.0)

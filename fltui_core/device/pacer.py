@@ -11,14 +11,16 @@ PROGRESS_INTERVAL_S = 0.25
 
 
 class Interruption(Exception):
-    """Ends a task without a reply."""
+    """Raised to end a task without a reply."""
 
 
 class EnoughWork(Exception):
-    """Ends training early; what has been learnt so far is the reply."""
+    """Raised to end training early. The reply holds the model as trained so far."""
 
 
 class Pacer:
+    """Controls the speed of one task, and applies its dropout point, work limit and time limit."""
+
     def __init__(self, task: wire.Header, channel: Channel) -> None:
         self._task, self._channel = task, channel
         self._began = self._reported = time.monotonic()
@@ -26,6 +28,7 @@ class Pacer:
         self._work = 1.0
 
     def step(self, share: float) -> None:
+        """Takes the share of the task that is done after a training step. It may sleep or end the task."""
         task = self._task
         now = self._keep_pace(share)
         if task["drop_at"] is not None and share >= task["drop_at"]:
@@ -38,6 +41,7 @@ class Pacer:
             self._channel.send("progress", share=share)
 
     def finish(self) -> dict[str, float]:
+        """Waits for any remaining emulated time, and returns the training time and the share of the work done."""
         return {"train_s": self._keep_pace(self._work) - self._began, "work": self._work}
 
     def _keep_pace(self, share: float) -> float:

@@ -1,4 +1,4 @@
-"""Loads torch, and settles what a device trains on."""
+"""Loads torch, and chooses whether a device trains on its CPU or a GPU."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from typing import Any
 
 
 class NoGpu(Exception):
-    pass
+    """The device has to train on a GPU, but torch finds none."""
 
 
 def take_processor(setup: dict[str, Any], board: dict[str, Any]) -> str:
-    """Adds the versions and the GPU to `board`."""
+    """Sets torch up and returns the processor to train on. It also adds the library versions and the GPU to `board`."""
     import numpy
-    import torch  # Takes a minute on a Pi 3, so not before the channel is beating.
+    import torch  # Takes a minute on a Pi 3, so it is imported only once heartbeats are being sent.
 
     processor = "cpu"
     if setup["threads"]:

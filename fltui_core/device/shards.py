@@ -1,4 +1,4 @@
-"""The data of this device's clients: in memory, and cached on disk by hash."""
+"""Holds the data shards of this device's clients in memory, and caches them on disk by hash."""
 
 from __future__ import annotations
 
@@ -21,12 +21,14 @@ def digest(arrays: wire.Arrays) -> str:
 
 
 class Shards:
+    """The shards that this device holds, each named by its digest. Without a workdir, nothing is cached on disk."""
+
     def __init__(self, workdir: str | None) -> None:
         self._folder = Path(workdir).expanduser() / "data" if workdir else None
         self.held: dict[str, wire.Arrays] = {}
 
     def load(self, name: str) -> bool:
-        """Whether the cache had this shard, whole."""
+        """Loads a shard from the disk cache if needed, and returns whether an intact copy is now in memory."""
         if self._folder and name not in self.held:
             # However a cached file is damaged, the server sends it again.
             with contextlib.suppress(Exception), np.load(self._folder / f"{name}.npz") as file:
@@ -36,6 +38,7 @@ class Shards:
         return name in self.held
 
     def keep(self, name: str, shard: wire.Arrays) -> None:
+        """Holds a shard in memory, and writes it to the disk cache if possible."""
         self.held[name] = shard
         if not self._folder:
             return

@@ -1,4 +1,7 @@
-"""A SuperNode under an agent, and what its ClientApp does in the new process that Flower starts for each message."""
+"""Runs a Flower SuperNode under an agent.
+
+`perform` does its ClientApp's work, in the new process that Flower starts for each message.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,11 @@ from .tunnel import Tunnel
 
 
 class SuperNode:
-    """Sends `node` once it has joined, then `received` and `trained` around each task, and `error` if it ends."""
+    """Starts a SuperNode and reports its progress to the server.
+
+    It sends `node` once the SuperNode has joined, `received` and `trained` before and after each task, and `error` if
+    it exits.
+    """
 
     def __init__(
         self, channel: Channel, monitor: Monitor | None, setup: wire.Header, shards: dict[str, wire.Arrays]
@@ -40,8 +47,8 @@ class SuperNode:
         root = Path(__file__).parents[str(__package__).count(".") + 1]
         (folder / "setup.json").write_text(json.dumps({**setup, "root": str(root), "package": __package__}))
         os.mkfifo(folder / "news")
-        entrance = socket.create_server((LOOPBACK, 0))
-        command = ["flower-supernode", "--insecure", "--superlink", f"{LOOPBACK}:{entrance.getsockname()[1]}"]
+        listener = socket.create_server((LOOPBACK, 0))
+        command = ["flower-supernode", "--insecure", "--superlink", f"{LOOPBACK}:{listener.getsockname()[1]}"]
         command += [
             "--host",
             LOOPBACK,
@@ -51,12 +58,16 @@ class SuperNode:
             f"folder={json.dumps(str(folder))}",
         ]
         process = programs.start(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        for job, argument in ((self._accept, entrance), (self._read_log, process), (self._pass_news, folder / "news")):
+        for job, argument in (
+            (self._accept, listener),
+            (self._read_log, process),
+            (self._forward_task_events, folder / "news"),
+        ):
             threading.Thread(target=job, args=[argument], daemon=True).start()
 
-    def _accept(self, entrance: socket.socket) -> None:
+    def _accept(self, listener: socket.socket) -> None:
         for stream in itertools.count():
-            self.tunnel.attach(stream, entrance.accept()[0])
+            self.tunnel.attach(stream, listener.accept()[0])
 
     def _read_log(self, process: subprocess.Popen) -> None:
         last: deque[str] = deque(maxlen=20)
@@ -66,10 +77,10 @@ class SuperNode:
                 self._channel.send("node", id=int(joined[1]))
         self._channel.send("error", message=f"its SuperNode ended with status {process.wait()}", detail="".join(last))
 
-    def _pass_news(self, path: Path) -> None:
+    def _forward_task_events(self, path: Path) -> None:
         while True:
-            with path.open() as news:
-                for line in news:
+            with path.open() as events:
+                for line in events:
                     if line.strip() == "received" and self._monitor:
                         self._monitor.begin_training()
                     usage = self._monitor.end_training() if line.strip() == "trained" and self._monitor else {}
@@ -79,23 +90,23 @@ class SuperNode:
 def perform(
     folder: Path, task: wire.Header, arrays: wire.Arrays, state: wire.Arrays
 ) -> tuple[Any, wire.Arrays, wire.Arrays]:
-    """The reply's header, its arrays, and the client's new state."""
+    """Runs one task, and returns the reply's header, its arrays, and the client's new state."""
     from .trainers import Job, train
 
     setup = json.loads((folder / "setup.json").read_text())
     try:
         user_code.install(setup["code"])
         processor = take_processor(setup, setup["board"])
-        with np.load(folder / f"{task['shard']}.npz") as shard, (folder / "news").open("w", buffering=1) as news:
+        with np.load(folder / f"{task['shard']}.npz") as shard, (folder / "news").open("w", buffering=1) as events:
             job = Job(
                 task["config"], arrays, state, shard["x"], shard["y"], task["seed"], processor, lambda share: None
             )
-            print("received", file=news)
+            print("received", file=events)
             began = time.monotonic()
             update = train(job)
             time.sleep(max(0.0, began + task["pace_s"] - time.monotonic()))
             header = {"metrics": update.metrics, "train_s": time.monotonic() - began}
-            print("trained", file=news)
+            print("trained", file=events)
     except Exception as error:
         return (
             {"message": f"{type(error).__name__}: {error}", "detail": user_code.tidied(traceback.format_exc())},

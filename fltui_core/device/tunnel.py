@@ -12,18 +12,23 @@ _CHUNK_BYTES = 1 << 16
 
 
 class Tunnel:
-    """One end. `send` takes a stream's number and its next bytes in base64, which are empty at its end."""
+    """One end of the tunnel.
+
+    `send` is called with a stream's number and its next bytes in base64. An empty string marks the end of the stream.
+    """
 
     def __init__(self, send: Callable[[int, str], None]) -> None:
         self.streams: dict[int, socket.socket] = {}
         self._send = send
 
     def attach(self, stream: int, connection: socket.socket) -> None:
+        """Starts forwarding the bytes from a local connection as the stream with this number."""
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.streams[stream] = connection
         threading.Thread(target=self._forward, args=(stream, connection), daemon=True).start()
 
     def deliver(self, stream: int, data: str) -> None:
+        """Writes bytes from the other end to the stream's local connection, or shuts it down if there are none."""
         with contextlib.suppress(OSError, KeyError, ValueError):
             if data:
                 self.streams[stream].sendall(base64.b64decode(data))

@@ -1,10 +1,10 @@
-"""Turn each publisher's files into arrays. No reader runs code from a file."""
+"""Readers that turn each publisher's files into arrays. No reader runs code from a file."""
 
 from fltui_core.data.corpus import Corpus
 from fltui_core.data.readers import activity, ag_news, images, stackoverflow
 from fltui_core.scenario.datasets import DatasetInfo
 
-_WHOLE = {
+_FULL_READERS = {
     "digits": images.read_digits,
     "mnist": images.read_mnist,
     "fashion-mnist": images.read_mnist,
@@ -17,5 +17,8 @@ _WHOLE = {
 
 
 def read_corpus(info: DatasetInfo, users: int = 1, seed: int = 0) -> Corpus:
-    """Stack Overflow is too large to hold, so only `users` of its users are read, drawn with `seed`."""
-    return _WHOLE[info.name](info) if info.name in _WHOLE else stackoverflow.read(info, users, seed)
+    """Reads a dataset into memory.
+
+    Stack Overflow is too large for that, so only `users` of its users are read, chosen at random with `seed`.
+    """
+    return _FULL_READERS[info.name](info) if info.name in _FULL_READERS else stackoverflow.read(info, users, seed)

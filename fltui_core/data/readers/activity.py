@@ -1,4 +1,4 @@
-"""UCI-HAR and HAR-BOX: windows of motion readings, each from one person doing one thing."""
+"""Reads UCI-HAR and HAR-BOX. Each sample is a window of motion readings from one person doing one activity."""
 
 import warnings
 from pathlib import Path
@@ -13,19 +13,24 @@ from fltui_core.data.partitions import rows_by_owner
 from fltui_core.data.readers.checks import class_labels
 from fltui_core.scenario.datasets import UCI_HAR_CHANNELS, DatasetInfo
 
-# Neighbouring windows share half their readings. One dropped window would part them; the second is a margin.
+# Neighbouring windows share half their readings. Dropping one window removes the overlap; the second is a margin.
 GAP = 2
 _UCI_HAR_ACTIVITIES = ["walking", "upstairs", "downstairs", "sitting", "standing", "lying"]
 _HARBOX_ACTIVITIES = ["call", "hop", "typing", "walk", "wave"]
 
 
 def read_uci_har(info: DatasetInfo) -> Corpus:
-    """Pools the official splits, which part people and not time, so that all 30 people can be clients."""
+    """Reads UCI-HAR and splits it again by time.
+
+    The official splits separate people, so they are pooled to let all 30 people be clients.
+    """
     paths = locate(info)
     parts, people = [], []
     for split in ("train", "test"):
         columns = {"subject": 1, "y": 1} | dict.fromkeys(UCI_HAR_CHANNELS, info.shape[1])
-        subjects, labels, *channels = _equally_long({paths[f"{name}_{split}.txt"]: n for name, n in columns.items()})
+        subjects, labels, *channels = _read_matching_tables(
+            {paths[f"{name}_{split}.txt"]: n for name, n in columns.items()}
+        )
         with reading(paths[f"y_{split}.txt"]):
             y = class_labels(labels[:, 0].astype(np.int64), len(labels), info.classes, first=1)
         parts.append(Samples(np.stack(channels, axis=1), y))
@@ -34,6 +39,7 @@ def read_uci_har(info: DatasetInfo) -> Corpus:
 
 
 def read_harbox(info: DatasetInfo) -> Corpus:
+    """Reads HAR-BOX, which has one folder for each person and one file for each activity."""
     labels = {f"{activity}_train.txt": label for label, activity in enumerate(_HARBOX_ACTIVITIES)}
     recordings: dict[str, dict[int, Path]] = {}
     for path in files_under(folder_of(info)):
@@ -45,15 +51,15 @@ def read_harbox(info: DatasetInfo) -> Corpus:
     parts, people = [], []
     for person, name in enumerate(sorted(recordings, key=lambda name: (len(name), name))):
         for label, path in sorted(recordings[name].items()):
-            rows = _numbers(path, 1 + channels)[:, 1:]  # The first column is the time.
+            rows = _read_numbers(path, 1 + channels)[:, 1:]  # The first column is the time.
             windows = rows[: len(rows) // length * length].reshape(-1, length, channels).transpose(0, 2, 1)
             parts.append(Samples(windows, np.full(len(windows), label)))
             people.append(np.full(len(windows), person))
     return _split_in_time(info, Samples.join(parts), np.concatenate(people), _HARBOX_ACTIVITIES)
 
 
-def _equally_long(columns: dict[Path, int]) -> list[np.ndarray]:
-    tables = [_numbers(path, count) for path, count in columns.items()]
+def _read_matching_tables(columns: dict[Path, int]) -> list[np.ndarray]:
+    tables = [_read_numbers(path, count) for path, count in columns.items()]
     usual = mode(map(len, tables))
     for path, table in zip(columns, tables, strict=True):
         with reading(path):
@@ -62,7 +68,7 @@ def _equally_long(columns: dict[Path, int]) -> list[np.ndarray]:
     return tables
 
 
-def _numbers(path: Path, columns: int) -> np.ndarray:
+def _read_numbers(path: Path, columns: int) -> np.ndarray:
     with reading(path), warnings.catch_warnings(action="ignore"):  # numpy warns of an empty file.
         table = np.loadtxt(path, np.float32, ndmin=2, encoding="utf-8-sig")
         if table.size and table.shape[1] != columns:

@@ -1,4 +1,4 @@
-"""AG News: a title and a summary, on one of four topics."""
+"""Reads AG News. Each sample is an article's title and summary, labelled with one of four topics."""
 
 import csv
 import re
@@ -22,7 +22,7 @@ _WORD = re.compile(r"[^\W_]+")
 
 def read(info: DatasetInfo) -> Corpus:
     (train, train_labels), (test, test_labels) = (_articles(path, info.shape[0]) for path in locate(info).values())
-    # Words seen once stay unknown, so that training meets the unknown word too.
+    # Words seen once stay unknown, so that the unknown-word token also occurs in training.
     common = [word for word, uses in Counter(chain.from_iterable(train)).most_common(MOST_WORDS) if uses > 1]
     numbers = {word: number for number, word in enumerate(common, UNKNOWN_WORD + 1)}
     return Corpus(
@@ -34,7 +34,7 @@ def read(info: DatasetInfo) -> Corpus:
 
 
 def _articles(path: Path, length: int) -> tuple[list[list[str]], np.ndarray]:
-    """Each article's first words, and its topic."""
+    """Returns the first `length` words of each article, and the articles' topic labels."""
     articles, labels = [], []
     with reading(path), path.open(encoding="utf-8-sig", newline="") as file:
         for topic, *texts in _rows(file):

@@ -1,10 +1,10 @@
-"""Checks that readers share. They raise ValueError, for `files.reading` to attach the file's name."""
+"""Checks that the readers share. They raise ValueError, and `files.reading` adds the file's name."""
 
 import numpy as np
 
 
 def class_labels(values: object, count: int, classes: int, first: int = 0) -> np.ndarray:
-    """`count` labels from 0, given that the file numbers them from `first`."""
+    """Checks that `values` are `count` class labels numbered from `first`, and returns them numbered from 0."""
     labels = np.asarray(values)
     if labels.shape != (count,) or not count:
         raise ValueError(f"{labels.size:,} labels for {count:,} samples")

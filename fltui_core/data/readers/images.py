@@ -1,4 +1,4 @@
-"""digits, MNIST, Fashion-MNIST and CIFAR."""
+"""Reads the image datasets: digits, MNIST, Fashion-MNIST and CIFAR."""
 
 import gzip
 from pathlib import Path
@@ -17,7 +17,7 @@ _FASHION_NAMES = ["top", "trouser", "pullover", "dress", "coat", "sandal", "shir
 
 
 def read_digits(info: DatasetInfo) -> Corpus:
-    """Every fifth image of each digit is for testing."""
+    """Reads the embedded digits dataset. Every fifth image of each digit goes into the test set."""
     rows = np.loadtxt(_DIGITS_FILE, np.uint8, delimiter=",")
     everything = Samples(rows[:, :-1].reshape(-1, *info.shape), rows[:, -1].astype(np.int64))
     tested = np.zeros(len(rows), bool)

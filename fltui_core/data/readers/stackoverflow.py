@@ -1,4 +1,7 @@
-"""Stack Overflow: next-word prediction. The training file has what was written before 2018, the test file the rest."""
+"""Reads Stack Overflow for next-word prediction.
+
+The training file has the text written before 2018, and the test file has the rest.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +25,7 @@ _START, _END = 2, 3
 
 
 def read(info: DatasetInfo, users: int, seed: int) -> Corpus:
-    """Draws from the users who are in both files, so that each has test data of their own."""
+    """Reads a random sample of the users who are in both files, so that each user has local test data."""
     train_path, test_path, words_path = locate(info).values()
     with reading(words_path, IndexError), words_path.open("rb") as file:
         words = [line.split()[0] for line in islice(filter(bytes.strip, file), WORDS)]
@@ -54,7 +57,7 @@ class _Sentences:
         self._length = length
 
     def of(self, user: Any, most: int) -> Samples:
-        """The first `most` sentences in a user's HDF5 group."""
+        """Returns the first `most` sentences in a user's HDF5 group as samples."""
         texts = user["tokens"][:most]
         rows = np.zeros((len(texts), self._length + 1), np.int32)
         for row, text in zip(rows, texts, strict=True):
@@ -74,7 +77,7 @@ def _examples(path: Path) -> Iterator[Any]:
 
 
 def _global_test(examples: Any, everyone: list[str], sentences: _Sentences) -> Samples:
-    """The same whatever the seed and the clients, so that runs can be compared."""
+    """Returns the global test set. It does not depend on the seed or the clients, so that runs can be compared."""
     parts, wanted = [], TESTED
     for place in np.random.default_rng(0).permutation(len(everyone)):
         parts.append(sentences.of(examples[everyone[place]], min(TESTED_EACH, wanted)))

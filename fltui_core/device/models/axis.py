@@ -1,4 +1,4 @@
-"""The width mechanism: a tensor's dimension is either a fixed size or an Axis that shrinks with the width."""
+"""Describes how models shrink in width. Each dimension of a tensor is a fixed size, or an Axis that shrinks."""
 
 from __future__ import annotations
 
@@ -11,16 +11,19 @@ from torch import Tensor
 
 
 def share_of(count: int, share: float) -> int:
-    """The ceiling of share x count, at least 1. Rounding first keeps 0.6 x 5 from becoming 4."""
+    """Returns `share` x `count` rounded up, and at least 1.
+
+    Rounding to six decimals first stops floating-point error from turning 0.6 x 5 into 4.
+    """
     return max(1, math.ceil(round(share * count, 6)))
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Hidden units, laid out as groups x units x repeat. Only `units` shrinks.
+    """A dimension of hidden units, laid out as groups x units x repeat. Only `units` shrinks with the width.
 
-    Which units are kept depends on their number alone, so dimensions that must agree (a residual stream, a
-    depthwise convolution and its norm, a gate and its channels) do.
+    Which units are kept depends only on how many there are. Dimensions that must match therefore keep the same units: a
+    residual stream, a depthwise convolution and its norm, or a gate and its channels.
     """
 
     units: int
@@ -31,13 +34,16 @@ class Axis:
         return self.groups * share_of(self.units, width) * self.repeat
 
     def window(self, whole: int, part: int, shift: int) -> np.ndarray:
-        """Where a dimension of size `part` lies in one of size `whole`, when it starts at unit `shift` and wraps."""
+        """Returns the indices that a sub-model's dimension of size `part` takes in the full one of size `whole`.
+
+        The window starts at unit `shift` and wraps around at the end.
+        """
         positions = np.arange(whole).reshape(self.groups, -1, self.repeat)
         kept = (shift + np.arange(part // (self.groups * self.repeat))) % positions.shape[1]
         return positions[:, kept].ravel()
 
     def narrow(self, tensor: Tensor, dim: int, width: float) -> Tensor:
-        """The leading units of `tensor` along `dim`. Gradients flow back to them."""
+        """Returns the leading units of `tensor` along `dim` that `width` keeps. Gradients flow back to them."""
         grouped = tensor.unflatten(dim, (self.groups, -1))
         return grouped.narrow(dim + 1, 0, self.size(width) // self.groups).flatten(dim, dim + 1)
 

@@ -1,4 +1,4 @@
-"""Plain networks. Convolutional ones pool before the ReLU, which gives the same values for less work."""
+"""Plain CNNs and a multilayer perceptron. The CNNs pool before the ReLU, which gives the same values for less work."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _SMALLEST_UNPADDED_SIDE = 16
 
 
 def two_convolutions(context: Context, first: int, second: int, dense: int) -> Structure:
-    """5x5 convolutions with pooling, then a dense layer. Images too small to survive that are padded."""
+    """Builds two 5x5 convolutions with pooling, then a dense layer. Images that are too small for that are padded."""
     channels, height, width = context.spec.shape
     padding = 0 if min(height, width) >= _SMALLEST_UNPADDED_SIDE else 2
     blocks = []
@@ -52,7 +52,7 @@ def har_cnn(context: Context, channels: Sequence[int], kernel: int) -> Structure
 
 
 def perceptron(context: Context, units: Sequence[int]) -> Structure:
-    """Dense layers over a table's columns. Normalising each lets a deep one learn under plain SGD."""
+    """Builds dense layers for tabular data. Each is normalised, so that a deep network can learn with plain SGD."""
     blocks = []
     inputs: Dim = context.spec.shape[0]
     for outputs in map(Axis, units):

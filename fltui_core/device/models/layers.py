@@ -18,18 +18,18 @@ _WIDEST_VECTOR = 16  # floats, with AVX-512
 
 
 def memory_format(processor: str) -> torch.memory_format:
-    """oneDNN's convolutions and pooling are much faster on channels-last images."""
+    """Returns the layout for images. oneDNN's convolutions and pooling are much faster on channels-last images."""
     fast = processor == "cpu" and torch.backends.mkldnn.is_available()
     return torch.channels_last if fast else torch.contiguous_format
 
 
 def _as_image(signal: Tensor) -> Tensor:
-    """One row high, since only two-dimensional kernels have the fast layout."""
+    """Reshapes a signal to an image that is one row high, because only two-dimensional kernels have the fast layout."""
     return signal.unsqueeze(2).contiguous(memory_format=memory_format(signal.device.type))
 
 
 class Context:
-    """Shared by a model's layers. Lowering `width` runs the narrower model nested inside this one."""
+    """The settings that a model's layers share. Lowering `width` runs the narrower model nested inside this one."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
@@ -45,7 +45,7 @@ class Declared(NamedTuple):
 
 
 class Layer(nn.Module):
-    """Its tensors take no memory until the network loads values into them."""
+    """A layer that declares its tensors. They take no memory until the network loads values into them."""
 
     def __init__(self, context: Context) -> None:
         super().__init__()
@@ -55,6 +55,7 @@ class Layer(nn.Module):
     def declare(
         self, name: str, dims: tuple[Dim, ...], centre: float = 0.0, spread: float = 0.0, trained: bool = True
     ) -> None:
+        """Registers an empty parameter, or a buffer if it is not `trained`, with its axes and initial values."""
         self.declared[name] = Declared(dims, centre, spread)
         empty = torch.empty([size_at(dim, self.context.spec.width) for dim in dims], device="meta")
         if trained:
@@ -63,7 +64,7 @@ class Layer(nn.Module):
             self.register_buffer(name, empty)
 
     def running(self, name: str) -> Tensor:
-        """The part of a tensor that the running width uses."""
+        """Returns the part of the tensor `name` that is used at the context's current width."""
         tensor = getattr(self, name)
         if self.context.width != self.context.spec.width:
             for position, dim in enumerate(self.declared[name].dims):
@@ -92,6 +93,8 @@ class _Affine(Layer):
 
 
 class Dense(_Affine):
+    """A fully connected layer."""
+
     def __init__(self, context: Context, inputs: Dim, outputs: Dim) -> None:
         super().__init__(context, (outputs, inputs), bias=True, scaled=True)
 
@@ -100,7 +103,7 @@ class Dense(_Affine):
 
 
 class Conv(_Affine):
-    """Two-dimensional on images and one-dimensional on signals. Pads to keep the size unless told otherwise."""
+    """A convolution that is 2D for images and 1D for signals. By default it pads the input to keep its size."""
 
     def __init__(
         self,
@@ -132,12 +135,17 @@ class Conv(_Affine):
 
 
 class HalveSignal(nn.Module):
+    """Halves the length of a one-dimensional signal by max pooling."""
+
     def forward(self, x: Tensor) -> Tensor:
         return functional.max_pool2d(_as_image(x), (1, 2)).squeeze(2)
 
 
 class BatchNorm(Layer):
-    """Keeps running statistics once, per width, or (static) not at all until it is calibrated."""
+    """Batch normalisation with one set of running statistics, or one set for each width.
+
+    With static normalisation, it keeps none until it is calibrated.
+    """
 
     def __init__(self, context: Context, axis: Axis) -> None:
         super().__init__(context)
@@ -146,7 +154,7 @@ class BatchNorm(Layer):
         self.declare("bias", (axis,))
         self.suffixes = {width: f"_{index}" for index, width in enumerate(spec.norm_widths)} or {spec.width: ""}
         for width, suffix in () if spec.static_norm else self.suffixes.items():
-            dim = axis.size(width) if spec.norm_widths else axis  # A width's own statistics always travel whole.
+            dim = axis.size(width) if spec.norm_widths else axis  # Per-width statistics are never sliced.
             self.declare(f"mean{suffix}", (dim,), trained=False)
             self.declare(f"variance{suffix}", (dim,), centre=1.0, trained=False)
         self.calibrated: tuple[Tensor, Tensor] | None = None

@@ -1,4 +1,4 @@
-"""MobileNetV2 (Sandler et al., 2018) and V3 (Howard et al., 2019), less their first two halvings of the image."""
+"""MobileNetV2 (Sandler et al., 2018) and V3 (Howard et al., 2019), without their first two downsampling steps."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _DROPOUT = 0.2
 
 
 class Row(NamedTuple):
+    """The settings of one inverted residual block."""
+
     kernel: int
     expanded: int
     outputs: int

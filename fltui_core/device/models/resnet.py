@@ -30,7 +30,10 @@ class _Residual(nn.Module):
 
 
 def resnet(context: Context, stages: Sequence[int], expansion: int) -> Structure:
-    """An expansion of 1 gives basic blocks, and 4 bottlenecks."""
+    """Builds a ResNet with `stages` blocks in each stage.
+
+    An expansion of 1 gives basic blocks, and 4 bottleneck blocks.
+    """
     inputs = Axis(64)
     stem = nn.Sequential(conv_norm(context, context.spec.shape[0], inputs, 3), nn.ReLU(inplace=True))
     blocks = []

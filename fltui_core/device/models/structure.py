@@ -1,4 +1,7 @@
-"""The depth mechanism: an architecture is a stem and a list of blocks, which can be cut after any block."""
+"""Describes how models shrink in depth.
+
+An architecture is a stem and a list of blocks, and can be cut after any block.
+"""
 
 from __future__ import annotations
 
@@ -12,13 +15,15 @@ PADDING = 0  # the token that fills up a short text
 
 
 class Block(NamedTuple):
+    """A group of layers after which the network can be cut."""
+
     module: nn.Module
     outputs: Axis
     stride: int = 1  # by how much it shrinks the image or signal
 
 
 class Structure(NamedTuple):
-    """All that an architecture states. The network adds pooling and the classifier."""
+    """The layers that an architecture defines. The network adds pooling and the classifier."""
 
     stem: nn.Module
     blocks: list[Block]
@@ -26,7 +31,7 @@ class Structure(NamedTuple):
 
 
 class Tokens(NamedTuple):
-    """What a text model's blocks take and give."""
+    """The input and output of a text model's blocks."""
 
     values: Tensor  # samples x positions x units
     present: Tensor  # samples x positions; false at padding

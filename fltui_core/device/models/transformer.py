@@ -12,7 +12,7 @@ from .structure import PADDING, Block, Structure, Tokens
 
 _ALBERT_EMBEDDING = 128
 _DROPOUT = 0.1
-_HIDDEN = -1e9  # finite, so that a sample of nothing but padding gives no NaN
+_MASKED_SCORE = -1e9  # finite, so that a sample of nothing but padding gives no NaN
 
 
 def plain_attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
@@ -52,7 +52,7 @@ class _Attention(nn.Module):
         if self.causal:
             position = torch.arange(x.shape[1], device=x.device)
             visible = visible & (position <= position[:, None])
-        return self.output(_attend(query, key, value, ~visible * _HIDDEN).transpose(1, 2).flatten(2))
+        return self.output(_attend(query, key, value, ~visible * _MASKED_SCORE).transpose(1, 2).flatten(2))
 
 
 class _EncoderLayer(nn.Module):
@@ -84,7 +84,10 @@ def transformer(context: Context, layers: int, heads: int, hidden: int) -> Struc
 
 
 def albert(context: Context, repeats: int, units: int, heads: int) -> Structure:
-    """One layer applied again and again, or one for each of the spec's segments. Embeddings stay whole."""
+    """Builds ALBERT, which applies one shared layer repeatedly, or one shared layer in each of the spec's segments.
+
+    The embeddings do not shrink with the width.
+    """
     stream = Axis(units)
     blocks = []
     for index in range(repeats):

@@ -1,4 +1,4 @@
-"""A device's readings, as docs/sensors.md describes them. What is not measured is None."""
+"""Reads a device's sensors, as docs/sensors.md describes. A value that is not measured is None."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ FIRST_ANSWER_S = 5.0
 
 
 class Sensors:
-    """With `process_memory`, in bytes, it reports this process against that size, and nothing of the machine's."""
+    """Reads all the sensors of this machine.
+
+    With `process_memory`, in bytes, it reports only this process's usage, with its memory as a share of that size.
+    """
 
     def __init__(
         self,
@@ -47,17 +50,23 @@ class Sensors:
             self._expected["power_w"] = "power_command"
 
     def read(self) -> dict[str, Any]:
-        """A whole sample. Never raises."""
+        """Returns a complete, fresh sample. It never raises."""
         self.ask_board()
         return self.glance()
 
     def ask_board(self) -> None:
-        """Waits on each tool for at most a quarter of the interval or of a second."""
+        """Refreshes the board's readings.
+
+        It waits for each tool for at most a quarter of the interval, and never for more than 0.25 s.
+        """
         with self._tools_lock:
             self._board = self._read_board()
 
     def glance(self) -> dict[str, Any]:
-        """Usage now, beside the board's last answers. Waits on no tool, so it adds nothing to a timed step."""
+        """Returns the current usage together with the board's latest readings.
+
+        It waits for no tool, so it does not slow a step that is being timed.
+        """
         reading = dict(self._board)
         with self._usage_lock, contextlib.suppress(OSError, psutil.Error):
             reading.update(self._usage.read())
@@ -65,7 +74,10 @@ class Sensors:
         return {field: round(value, 3) if isinstance(value, float) else value for field, value in values.items()}
 
     def problems(self) -> list[dict[str, str]]:
-        """Each sensor that this board should have and that cannot be read. Waits a few seconds for a slow tool."""
+        """Returns a problem for each sensor that this board should have but that cannot be read.
+
+        It waits a few seconds for a slow tool.
+        """
         deadline = time.monotonic() + FIRST_ANSWER_S
         missing = dict(self._expected)
         while True:

@@ -1,4 +1,4 @@
-"""An outside tool as a source of readings, whether it prints once or for ever, hangs or fails."""
+"""Runs an external tool and collects its output. The tool may print once, print continuously, hang or fail."""
 
 from __future__ import annotations
 
@@ -16,7 +16,11 @@ _MOST_LINES = 4000
 
 
 class Command:
-    """With `streams`, lines count as they come. Otherwise they count together, once the script has ended."""
+    """Runs a tool's script, and restarts it when it ends or hangs.
+
+    With `streams`, each line is available as soon as it is printed. Otherwise the lines become available together when
+    the script ends.
+    """
 
     def __init__(self, script: str, interval: float, streams: bool) -> None:
         self._script, self._streams = script, streams
@@ -31,7 +35,10 @@ class Command:
         self.complaint = "has printed nothing"
 
     def lines(self, request: str = "") -> list[str]:
-        """What it printed since the last call. If it is not running it is started, and given a moment to finish."""
+        """Returns the lines printed since the last call.
+
+        If the script is not running, it is started and given a moment to finish.
+        """
         with self._changed:
             self._stop_if_lost()
             if not self.running:
@@ -44,7 +51,7 @@ class Command:
             return list(self._lines)
 
     def wait(self, seconds: float) -> None:
-        """Until it has finished, at most."""
+        """Waits until the script has finished, but for no longer than `seconds`."""
         with self._changed:
             self._changed.wait_for(lambda: not self.running, seconds)
 
@@ -82,20 +89,20 @@ class Command:
 
     def _on_exit(self, status: int) -> None:
         with self._changed:
-            said = (self._shell and self._shell.last_error) or (self._printed[-1] if self._printed else "")
+            last_line = (self._shell and self._shell.last_error) or (self._printed[-1] if self._printed else "")
             if status or not self._printed:
                 outcome = f"ended with status {status}" if status else "printed nothing"
-                self._fail(f"{outcome}: {said[:200]}" if said else outcome)
+                self._fail(f"{outcome}: {last_line[:200]}" if last_line else outcome)
             elif not self._streams:
                 self._lines.clear()
-                self._publish(list(self._printed), said)
+                self._publish(list(self._printed), last_line)
             self.running = False
             self._changed.notify_all()
 
-    def _publish(self, lines: list[str], said: str) -> None:
+    def _publish(self, lines: list[str], last_line: str) -> None:
         self._lines.extend(lines)
         self._taken, self._lines_at = False, time.monotonic()
-        self.complaint = f"printed {said[:200]!r}"
+        self.complaint = f"printed {last_line[:200]!r}"
 
     def _fail(self, complaint: str) -> None:
         self._lines.clear()

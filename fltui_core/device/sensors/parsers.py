@@ -1,4 +1,4 @@
-"""Turn tools' text into readings. They skip what they do not know and drop what cannot be true."""
+"""Parses the output of sensor tools into readings. Unknown text and impossible values are ignored."""
 
 from __future__ import annotations
 
@@ -21,24 +21,28 @@ _WHOLE_MODULE = (
 
 
 def plausible(**values: float | None) -> dict[str, Any]:
+    """Returns only the values that are not None and lie in their sensor's possible range."""
     return {
         key: value for key, value in values.items() if value is not None and _RANGES[key][0] <= value <= _RANGES[key][1]
     }
 
 
 def processor_sensors(names: list[str]) -> list[str]:
-    """Those on the CPU or GPU or, failing that, all but the PMIC's, which is a constant."""
+    """Returns the names of the CPU and GPU temperature sensors.
+
+    If there are none, it returns all names except the PMIC's, whose value is a constant.
+    """
     on_processor = [name for name in names if re.search(r"cpu|gpu|pkg_temp|coretemp|k10temp", name.lower())]
     return on_processor or [name for name in names if "pmic" not in name.lower()]
 
 
 def hottest(degrees: list[float | None]) -> float | None:
-    """A sensor that is off reads -256."""
+    """Returns the highest plausible temperature, or None. A sensor that is off reads -256."""
     return max((value for value in degrees if value is not None and plausible(temp_c=value)), default=None)
 
 
 def module_rails(names: list[str]) -> tuple[str, ...]:
-    """Which of a Jetson's rails add up to its power; none if the set is not a known one."""
+    """Returns the rails that add up to a Jetson's total power, or none if the set of rails is not a known one."""
     return next((rails for rails in _WHOLE_MODULE if set(rails) <= set(names)), ())
 
 
@@ -59,7 +63,7 @@ def parse_tegrastats(line: str) -> dict[str, float]:
 
 
 def parse_vcgencmd(text: str) -> dict[str, Any]:
-    """The answers to any of get_throttled, measure_temp, measure_clock arm and pmic_read_adc."""
+    """Parses the output of any of get_throttled, measure_temp, measure_clock arm and pmic_read_adc."""
     degrees = re.search(rf"\btemp=(-?{_NUMBER})'C", text)
     hertz = re.search(rf"\bfrequency\(\d+\)=({_NUMBER})", text)
     amps = dict(re.findall(rf"\b(\w+)_A current\(\d+\)=({_NUMBER})A", text))
@@ -75,6 +79,9 @@ def parse_vcgencmd(text: str) -> dict[str, Any]:
 
 
 def parse_watts(line: str) -> dict[str, float]:
-    """A number alone or with its unit. Anything more could be volts, a time or an error code, so is not guessed at."""
+    """Parses a power reading, which is a number alone or with its unit.
+
+    A line with anything more is ignored, because its number could be a voltage, a time or an error code.
+    """
     match = _WATTS.fullmatch(line.strip().strip('"'))
     return plausible(power_w=float(match[1]) * {"mW": 1e-3, "kW": 1e3}.get(match[2], 1)) if match else {}

@@ -30,7 +30,7 @@ _NAMES = {
 
 
 def board_sensors(root: Path) -> dict[str, str]:
-    """The readings that this kind of board has, each with the tool that gives it."""
+    """Returns the readings that this kind of board has, each with the tool that gives it."""
     if hardware.is_jetson(root):
         return dict.fromkeys(("gpu_pct", "temp_c", "clock_mhz", "power_w"), "tegrastats")
     if hardware.is_raspberry_pi(root):
@@ -40,7 +40,10 @@ def board_sensors(root: Path) -> dict[str, str]:
 
 
 def explain(sensor: str, tool: str, complaint: str | None) -> dict[str, str]:
-    """`complaint` says what the tool did, or is None if it is not there."""
+    """Describes why a sensor cannot be read, and how to fix it.
+
+    `complaint` says what the tool did, or is None if the tool was not found.
+    """
     if tool == "psutil":
         cause, fix = "psutil cannot read /proc", "Mount /proc and let the user read it."
     elif complaint is None:

@@ -30,7 +30,10 @@ _LONGEST_LINE = 2000
 
 
 class ScriptRunner:
-    """Calls `on_line` for each line of output and `on_exit` with the script's status, from a thread of its own."""
+    """Runs a script on request in a long-lived shell.
+
+    A background thread calls `on_line` for each line of output, and `on_exit` with the script's exit status.
+    """
 
     def __init__(self, script: str, on_line: Callable[[str], None], on_exit: Callable[[int], None]) -> None:
         self.last_error = ""
@@ -38,13 +41,13 @@ class ScriptRunner:
         self._stopped, self._ending = False, threading.Lock()
         with contextlib.ExitStack() as opened:
             self._output, terminal = os.openpty()
-            lifeline, held = os.pipe()
-            for descriptor in (self._output, terminal, lifeline, held):
+            watched_end, held_end = os.pipe()
+            for descriptor in (self._output, terminal, watched_end, held_end):
                 opened.callback(os.close, descriptor)
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _SUPERVISOR, "sh", os.ttyname(terminal), script],
                 stdin=subprocess.PIPE,
-                stdout=lifeline,
+                stdout=watched_end,
                 stderr=subprocess.PIPE,
                 bufsize=0,
                 env={**os.environ, "TERM": "dumb", "NO_COLOR": "1"},
@@ -60,7 +63,7 @@ class ScriptRunner:
         return not self._stopped
 
     def run(self, request: str) -> None:
-        """The script finds `request`, one line, in the variable of that name."""
+        """Runs the script once. `request` must be one line, and the script can read it as `$request`."""
         self.last_error = ""
         assert self._process.stdin
         with contextlib.suppress(OSError, ValueError):  # A shell that has died shows as not alive.
@@ -82,17 +85,17 @@ class ScriptRunner:
             while self.alive:
                 ready = [key.fd for key, _ in selector.select(timeout=1)]
                 if errors in ready:
-                    self._hear_error(os.read(errors, 65536))
+                    self._handle_stderr(os.read(errors, 65536))
                 if self._output in ready:
                     chunk = os.read(self._output, 65536)
                     *lines, unfinished = re.split(
                         r"[\r\n]+", unfinished[:_LONGEST_LINE] + chunk.decode(errors="replace")
                     )
-                    self._hear(lines)
+                    self._handle_lines(lines)
                     if len(chunk) > 2000:
                         time.sleep(0.1)  # A command that floods must not take a core from training.
 
-    def _hear_error(self, chunk: bytes) -> None:
+    def _handle_stderr(self, chunk: bytes) -> None:
         if not chunk:
             self.stop()
         elif chunk.strip():
@@ -100,7 +103,7 @@ class ScriptRunner:
         if len(chunk) > 2000:
             time.sleep(0.1)
 
-    def _hear(self, lines: list[str]) -> None:
+    def _handle_lines(self, lines: list[str]) -> None:
         for line in lines:
             finished = _FINISHED.fullmatch(line)
             if finished and self.alive:

@@ -1,4 +1,4 @@
-"""Readings from the kernel's files. Which files there are is worked out once."""
+"""Reads sensors from the kernel's files under /sys. The files are searched for only once."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ _GPU_LOAD = ("gpu.0/load", "platform/gpu.0/load", "platform/bus@0/*.gpu/load", "
 
 
 class Sysfs:
+    """Reads the temperature, CPU clock, GPU load, power and under-voltage alarm, where the kernel has them."""
+
     def __init__(self, root: Path) -> None:
         system = root / "sys"
         monitors = {path.parent: read_text(path) for path in sorted(system.glob("class/hwmon/*/name"))}
@@ -27,7 +29,7 @@ class Sysfs:
         self._rails = _jetson_rails(system, [at for at, name in monitors.items() if name == "ina3221"])
 
     def read(self, known: dict[str, Any]) -> dict[str, Any]:
-        """Only what is not `known` already."""
+        """Returns the readings that are not in `known` already."""
         readers = {
             "temp_c": lambda: hottest([_number(path, 1000) for path in self._temperatures]),
             "clock_mhz": lambda: max((_number(path, 1000) or 0 for path in self._clocks), default=None),
@@ -35,7 +37,7 @@ class Sysfs:
             "power_w": self._power,
         }
         reading = plausible(**{key: reader() for key, reader in readers.items() if key not in known})
-        # This alarm says nothing of the other flags, so its silence is not reported as "none".
+        # This alarm says nothing of the other flags, so the flags stay unknown while it is off.
         if "flags" not in known and any(_number(path, 1) for path in self._low_voltage):
             reading["flags"] = "under-voltage"
         return reading
@@ -51,7 +53,10 @@ class Sysfs:
 
 
 def _jetson_rails(system: Path, monitors: list[Path]) -> list[list[Path]]:
-    """For each rail that counts, its milliwatts (JetPack 4), or its millivolts and milliamps (later)."""
+    """Returns the files to read for each rail that adds to a Jetson's total power.
+
+    They hold milliwatts on JetPack 4, and millivolts and milliamps on later releases.
+    """
     rails = {}
     for label in system.glob("bus/i2c/drivers/ina3221x/*/iio:device*/rail_name_?"):
         rails[read_text(label)] = [label.with_name(f"in_power{label.name[-1]}_input")]

@@ -1,4 +1,4 @@
-"""The outside tools: vcgencmd on a Pi, tegrastats on a Jetson, and the user's power meter."""
+"""Reads the external sensor tools: vcgencmd on a Pi, tegrastats on a Jetson, and the user's power meter."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .parsers import parse_tegrastats, parse_vcgencmd, parse_watts
 
 
 class Stream:
-    """A command each of whose lines is a reading. A sample is the mean of those since the last."""
+    """A command that prints one reading on each line. A sample is the mean of the readings since the last sample."""
 
     def __init__(self, script: str, interval: float, parse: Callable[[str], dict[str, float]]) -> None:
         self.command, self._parse = Command(script, interval, streams=True), parse
@@ -31,7 +31,7 @@ def power_meter(script: str, interval: float) -> Stream:
 
 
 class Vcgencmd:
-    """Every question costs a process, so it asks only for what `sysfs_has` not."""
+    """Reads a Pi's sensors with vcgencmd. Each query starts a process, so it skips the readings in `sysfs_has`."""
 
     def __init__(self, interval: float, sysfs_has: set[str], ask_power: bool) -> None:
         self.command = Command('eval "$request"; true', interval, streams=False)
@@ -39,14 +39,14 @@ class Vcgencmd:
         self._throttled = False
 
     def read(self) -> dict[str, Any]:
-        questions = {
+        queries = {
             "get_throttled": True,
             "measure_temp": "temp_c" not in self._sysfs_has,
             # sysfs gives the clock that Linux asked for, not the one that the firmware throttled it to.
             "measure_clock arm": "clock_mhz" not in self._sysfs_has or self._throttled,
             "pmic_read_adc": self._ask_power,
         }
-        request = "; ".join(f"vcgencmd {question}" for question, asked in questions.items() if asked)
+        request = "; ".join(f"vcgencmd {query}" for query, asked in queries.items() if asked)
         reading = parse_vcgencmd("\n".join(self.command.lines(request)))
         self._throttled = bool(reading.get("flags"))
         return reading

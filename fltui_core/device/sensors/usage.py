@@ -1,4 +1,4 @@
-"""CPU, memory and network use, from psutil: the whole machine's, or this process's alone."""
+"""Measures CPU, memory and network use with psutil, for the whole machine or for this process alone."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import psutil
 
 
 class MachineUsage:
+    """Measures the whole machine's use. CPU use is the mean since the last read."""
+
     def __init__(self, root: Path) -> None:
         self._busy, self._total = _cpu_seconds()
         # Bridges and tunnels repeat a real interface's bytes. A container has no real one, and counts what it has.
@@ -29,6 +31,8 @@ class MachineUsage:
 
 
 class ProcessUsage:
+    """Measures this process's CPU use, and its memory as a percentage of `memory` bytes."""
+
     def __init__(self, memory: float) -> None:
         self._memory, self._process, self._cores = memory, psutil.Process(), psutil.cpu_count() or 1
         self._busy, self._at = time.process_time(), time.monotonic()
@@ -43,7 +47,10 @@ class ProcessUsage:
 
 
 def _cpu_seconds() -> tuple[float, float]:
-    """Busy and total. psutil's own percentage keeps its state per thread and calls a first reading 0."""
+    """Returns the machine's busy and total CPU seconds.
+
+    psutil's `cpu_percent` is not used, because it keeps its state per thread and reports 0 for the first reading.
+    """
     times = psutil.cpu_times()._asdict()
     total = sum(seconds for name, seconds in times.items() if not name.startswith("guest"))  # Counted in user already.
     return total - times["idle"] - times.get("iowait", 0), total

@@ -1,1 +1,1 @@
-"""Looks a board over and prepares it. Needs only the standard library, as it runs before anything is installed."""
+"""Inspects and prepares a board. It needs only the standard library, as it runs before anything is installed."""

@@ -1,4 +1,4 @@
-"""Runs the slow steps of a set-up while showing the server that the board is alive."""
+"""Runs slow setup steps as child processes, and sends the server heartbeats while they run."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ TIMED_OUT = 124
 
 
 def beat() -> None:
-    """Raises BrokenPipeError once the server has gone, which ends whatever is being done for it."""
+    """Sends a heartbeat. It raises BrokenPipeError if the server is gone, which ends the current step."""
     tell(alive=True)
 
 
@@ -28,7 +28,10 @@ def run(
     env: Mapping[str, str] | None = None,
     watch: Callable[[str], None] | None = None,
 ) -> tuple[int, str]:
-    """The exit status and the end of the output. `watch` sees each line. The child never outlives this call."""
+    """Runs `command`, and returns its exit status and the end of its output.
+
+    `watch` is called with each line. The child process never outlives this call.
+    """
     try:
         child = subprocess.Popen(
             command,

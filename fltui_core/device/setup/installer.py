@@ -1,4 +1,7 @@
-"""Makes a virtual environment and fills it, with neither root nor ensurepip: pip itself comes from the server."""
+"""Creates a virtual environment and installs packages in it.
+
+It needs neither root nor ensurepip, because the server sends pip.
+"""
 
 from __future__ import annotations
 
@@ -12,17 +15,20 @@ from ..bootstrap import tell
 from . import children
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-# Building a wheel on a board looks like a hang. A short patience lets a board with no internet say so soon.
+# Building a wheel on a board looks like a hang. Short timeouts let a board with no internet fail quickly.
 PIP_OPTIONS = ("--only-binary=:all:", "--disable-pip-version-check", "--no-input", "--retries=1", "--timeout=20")
 
 
 def cpu_index_options(pip_configuration: str) -> list[str]:
-    """PyTorch's own index, unless `pip config list` shows that the user has chosen where packages come from."""
+    """Returns pip's options for PyTorch's CPU index, unless `pip config list` shows a source that the user chose."""
     return [] if re.search(r"index|find-links", pip_configuration) else ["--extra-index-url", CPU_INDEX]
 
 
 def create(envs: Path, base: str, inherited: list[str]) -> tuple[int, str, str]:
-    """Returns a status, the output and the new interpreter, which also sees the `inherited` folders."""
+    """Creates a virtual environment that also sees the `inherited` folders.
+
+    Returns the exit status, the output and the path of the new interpreter.
+    """
     folder = Path(tempfile.mkdtemp(prefix="fltui-env-", dir=envs))
     status, output = children.run([base, "-I", "-m", "venv", "--without-pip", str(folder)])
     for site in folder.glob("lib/python*/site-packages"):
@@ -31,17 +37,21 @@ def create(envs: Path, base: str, inherited: list[str]) -> tuple[int, str, str]:
 
 
 def install(python: str, pip: str, arguments: list[str], cpu_index: bool) -> tuple[int, str]:
+    """Runs `pip install` under `python` with the pip that the server sent, and returns the exit status and output."""
     command = [python, str(_unpacked(Path(pip)) / "pip")]
     index = cpu_index_options(children.run([*command, "config", "list"])[1]) if cpu_index else []
     options = [*PIP_OPTIONS, *index, "--no-cache-dir", "--no-compile", "--no-user", "--progress-bar=off"]
     # A board's own temporary folder is often too small for torch.
     with tempfile.TemporaryDirectory(dir=Path(python).parents[1]) as scratch:
         env = {"TMPDIR": scratch, "PYTHONUNBUFFERED": "1"}
-        return children.run([*command, "install", *options, *arguments], env=env, watch=_show)
+        return children.run([*command, "install", *options, *arguments], env=env, watch=_report_progress)
 
 
 def _unpacked(archive: Path) -> Path:
-    """pip would run from its zip file, but would compile itself anew each time."""
+    """Unpacks pip once and returns its folder.
+
+    pip could run from its zip file, but would be compiled again each time.
+    """
     folder = archive.with_name("unpacked")
     if not folder.exists():
         partial = tempfile.mkdtemp(dir=archive.parent)
@@ -50,7 +60,7 @@ def _unpacked(archive: Path) -> Path:
     return folder
 
 
-def _show(line: str) -> None:
+def _report_progress(line: str) -> None:
     if found := re.match(r"\s*(?:Downloading|Processing) (?:\S*/)?(torch-\S+\.whl(?: .*)?)$", line):
         tell(progress=f"fetching {found[1]}")
     elif line.startswith("Installing collected") and "torch" in line:

@@ -1,4 +1,7 @@
-"""Answers the server's requests, a line of JSON each, until it hangs up or asks for the agent. The server decides."""
+"""Answers the server's requests, one line of JSON each, until the server disconnects or asks for the agent.
+
+All decisions are made on the server.
+"""
 
 from __future__ import annotations
 
@@ -35,13 +38,15 @@ def serve(workdir: Path, code: Path) -> None:
 
 
 class Service:
+    """The operations that the server can request. `serve` calls each method by its name."""
+
     def __init__(self, workdir: Path, code: Path) -> None:
         self._workdir = Workdir(workdir, code)
         self._code = code
         self._login: dict[str, str] = {}
 
     def survey(self, login: bool, fixed: list[str]) -> dict[str, Any]:
-        """With `login`, first take on the login shell's variables, other than the `fixed` ones."""
+        """Describes the board. With `login`, it first adopts the login shell's variables, except the `fixed` ones."""
         if login:
             self._login = {name: value for name, value in survey.login_variables().items() if name not in fixed}
             os.environ.update(self._login)
@@ -57,23 +62,29 @@ class Service:
         return {"speed": survey.write_speed(survey.nearest_folder(self._workdir.path))}
 
     def trial(self, python: str, sensors: bool, power_command: str | None) -> dict[str, Any]:
+        """Runs a trial training step under `python`, and returns what it found."""
         findings: dict[str, Any] = {}
-        said: list[str] = []
+        other_lines: list[str] = []
 
         def note(line: str) -> None:
             _, marked, finding = line.partition(trial.MARKER)
             if marked:
                 findings.update(json.loads(finding))
-                said.clear()
+                other_lines.clear()
             else:
-                said.append(line)
+                other_lines.append(line)
 
-        command = self._calling(python, "setup.trial", sensors, power_command)
+        command = self._main_command(python, "setup.trial", sensors, power_command)
         status, output = children.run(command, _TRIAL_S, watch=note)
-        return {**findings, "python": python, "status": status, "output": "\n".join(said[-5:]) if findings else output}
+        return {
+            **findings,
+            "python": python,
+            "status": status,
+            "output": "\n".join(other_lines[-5:]) if findings else output,
+        }
 
     def installed(self, python: str) -> dict[str, Any]:
-        """Of two copies of a package, the one that comes first on the path."""
+        """Returns the version of each package that `python` has. Of two copies, the first on the path counts."""
         code = "import importlib.metadata as m\nfor d in m.distributions(): print('@', d.metadata['Name'], d.version)"
         lines: list[list[str]] = []
         children.run([python, "-c", code], _TRIAL_S, watch=lambda line: lines.append(line.split()))
@@ -115,16 +126,19 @@ class Service:
             return {"in_use": True}
 
     def start_agent(self, cache: bool, python: str | None, env: dict[str, str]) -> None:
-        """Become the agent: in this interpreter, which may be a container's, unless `python` names another."""
+        """Turns this process into the agent.
+
+        It stays in this interpreter, which may be a container's, unless `python` names another.
+        """
         workdir = str(self._workdir.path) if cache else None
         self._workdir.unlock()
         tell(result={})
         if python:
-            os.execve(python, self._calling(python, "agent", workdir), {**os.environ, **env})
+            os.execve(python, self._main_command(python, "agent", workdir), {**os.environ, **env})
         importlib.import_module(f"{PACKAGE}.agent").main(workdir)
         sys.exit()
 
-    def _calling(self, python: str, module: str, *arguments: object) -> list[str]:
-        """The command that calls a module's `main`, with our code in place of the current folder on the path."""
+    def _main_command(self, python: str, module: str, *arguments: object) -> list[str]:
+        """Returns the command that calls a module's `main`, with our code replacing the current folder on the path."""
         path = f"import sys; sys.path[:] = [{str(self._code)!a}, *filter(None, sys.path)]"
         return [python, "-c", f"{path}; from {PACKAGE}.{module} import main; main(*{arguments!a})"]

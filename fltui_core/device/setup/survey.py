@@ -1,4 +1,4 @@
-"""Looks at a board without changing it: the login shell's variables, its Pythons, free memory and storage."""
+"""Inspects a board without changing it: the login shell's variables, its Pythons, free memory and storage."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ _STORAGE_S = 4
 
 
 def login_variables() -> dict[str, str]:
-    """Those that `ssh HOST` would have and `ssh HOST COMMAND` misses. None, if the login script hangs."""
+    """Returns the relevant variables that `ssh HOST` would set but `ssh HOST COMMAND` does not.
+
+    The result is empty if the login script hangs.
+    """
     show = f'"$FLTUI_PYTHON" -S -c \'import os,json;print("{_MARKER}"+json.dumps(dict(os.environ)))\''
     shell = os.environ.get("SHELL", "/bin/sh")
     _, output = children.run([shell, "-l", "-i", "-c", show], _LOGIN_S, {"FLTUI_PYTHON": sys.executable})
@@ -40,7 +43,7 @@ def login_variables() -> dict[str, str]:
 
 
 def interpreters() -> list[str]:
-    """The one that a login would get, then this one."""
+    """Returns the Python that a login shell would use, followed by this one if it is different."""
     found = filter(None, [shutil.which("python3"), sys.executable])
     return list({(os.path.realpath(os.path.dirname(p)), os.path.realpath(p)): p for p in found}.values())
 
@@ -51,11 +54,12 @@ def free_memory() -> int | None:
 
 
 def nearest_folder(workdir: Path) -> Path:
+    """Returns `workdir` if it exists, or else its closest parent that does."""
     return next(folder for folder in (workdir, *workdir.parents) if folder.exists())
 
 
 def write_speed(folder: Path) -> float:
-    """Bytes a second, synced to the medium."""
+    """Measures how many bytes per second can be written to `folder` and synced to its storage."""
     block, written = os.urandom(2**20), 0
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         started = time.monotonic()

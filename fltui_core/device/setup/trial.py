@@ -1,6 +1,6 @@
-"""A real training step, in a child process: torch can import and then crash at its first convolution.
+"""Runs a real training step in a child process, because torch can import and then crash at its first convolution.
 
-Each finding is printed as it is made, so that those before a crash are kept.
+Each finding is printed at once, so that the findings before a crash are kept.
 """
 
 from __future__ import annotations
@@ -61,12 +61,12 @@ def _sensor_problems(power_command: str | None) -> list[dict[str, str]]:
 
         with closing(Sensors(power_command=power_command)) as sensors:
             return sensors.problems()
-    except Exception as error:  # it must not pass for a fault in torch
+    except Exception as error:  # a sensor failure must not look like a fault in torch
         return [{"message": f"No sensor can be read: {error!r}", "fix": "Reinstall psutil on the device."}]
 
 
 def _platform() -> dict[str, Any]:
-    """What decides which wheels fit this interpreter."""
+    """Returns the properties of this interpreter that decide which wheels it can install."""
     bits = 8 * struct.calcsize("P")
     name, version = platform.libc_ver()
     machine = platform.machine()

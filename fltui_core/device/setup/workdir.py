@@ -1,4 +1,7 @@
-"""What fltui keeps on a board. The folder may hold the user's own files too, so ours are known by their names."""
+"""Manages the files that fltui keeps on a board.
+
+The folder may also hold the user's files, so fltui recognises its files by their names.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from .. import hardware
 from ..bootstrap import tell
 from . import children
 
-_OURS = {
+_FLTUI_NAMES = {
     "code": r"fltui-[0-9a-f]{32}\.zip|fltui-\w+\.part",
     "envs": r"fltui-env-\w+|fltui-[0-9a-f]{32}\.(json|part)|fltui\.lock",
     "wheels": r"fltui-[0-9a-f]{32}",
@@ -31,6 +34,8 @@ class InUseError(Exception):
 
 
 class Workdir:
+    """The folder on a board that holds fltui's code, environments, wheels and cached data."""
+
     def __init__(self, path: Path, code: Path) -> None:
         self.path = path
         self._lock: IO[bytes] | None = None
@@ -40,7 +45,7 @@ class Workdir:
         _try_lock(self._in_use, fcntl.LOCK_SH)
 
     def lock(self) -> None:
-        """Wait for any other deployment to this folder, or cleaning of it, to end."""
+        """Locks the folder, after waiting for any other deployment or cleaning of it to end."""
         (self.path / "envs").mkdir(exist_ok=True)
         self._lock = (self.path / "envs/fltui.lock").open("ab")  # closed on exec, so the agent does not hold it
         if not _try_lock(self._lock, fcntl.LOCK_EX):
@@ -54,7 +59,7 @@ class Workdir:
             self._lock.close()
 
     def runtime(self, pin: str | None) -> dict[str, Any]:
-        """The interpreter and variables that passed the training step on this kind of board, if any have."""
+        """Returns the interpreter and variables that passed the training step on this kind of board, or else {}."""
         with contextlib.suppress(OSError, ValueError, KeyError):
             record: dict[str, Any] = json.loads(self._record(pin).read_text())
             if os.path.exists(record["python"]):
@@ -62,7 +67,7 @@ class Workdir:
         return {}
 
     def commit(self, pin: str | None, record: dict[str, Any]) -> None:
-        """The one step that makes an installation the one in use."""
+        """Records an installation as the one in use, in a single atomic step."""
         children.run(["sync", "-f", str(self.path)])  # or a power cut could leave a record of files never written
         partial = self._record(pin).with_suffix(".part")
         partial.write_text(json.dumps(record))
@@ -70,21 +75,21 @@ class Workdir:
         _remove(self._entries("wheels"))
 
     def sweep(self) -> None:
-        """Remove what failed and interrupted deployments have left. Needs the lock."""
+        """Removes what failed and interrupted deployments left behind. The caller must hold the lock."""
         entries = self._entries("envs")
         records = "".join(hardware.read_text(entry) for entry in entries if entry.suffix == ".json")
         _remove([entry for entry in entries if entry.is_dir() and entry.name not in records])
 
     def clean(self) -> int:
-        """Remove all that is ours, and return its size."""
-        if any(map(self._entries, _OURS)):
+        """Removes all of fltui's files, and returns their size in bytes."""
+        if any(map(self._entries, _FLTUI_NAMES)):
             with contextlib.suppress(FileNotFoundError):  # a board that shares this folder has just removed it
                 self.lock()
         for code in self._entries("code"):
             with code.open("r+b") as file:
                 if not _try_lock(file, fcntl.LOCK_EX):
                     raise InUseError
-        entries = [entry for folder in _OURS for entry in self._entries(folder)]
+        entries = [entry for folder in _FLTUI_NAMES for entry in self._entries(folder)]
         entries.sort(key=lambda entry: entry.suffix == ".lock")  # it goes last
         size = sum(map(_size, entries))
         _remove(entries)
@@ -95,10 +100,13 @@ class Workdir:
         return size
 
     def _entries(self, folder: str) -> list[Path]:
-        return [entry for entry in (self.path / folder).glob("*") if re.fullmatch(_OURS[folder], entry.name)]
+        return [entry for entry in (self.path / folder).glob("*") if re.fullmatch(_FLTUI_NAMES[folder], entry.name)]
 
     def _record(self, pin: str | None) -> Path:
-        """Named by kind of board, since boards may share a home folder and cards move between them."""
+        """Returns the path of the deployment record.
+
+        Its name depends on the kind of board, because boards may share a home folder and SD cards move between them.
+        """
         kind = [hardware.board_type(Path("/")), platform.machine(), sys.executable, sys.version_info[:2], pin]
         return self.path / "envs" / f"fltui-{hashlib.sha256(json.dumps(kind).encode()).hexdigest()[:32]}.json"
 
