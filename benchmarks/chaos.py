@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.shelf import Board, fltui, shelf
+from benchmarks.stand_in_boards import Board, fltui, stand_in_boards
 from fltui_core import Run, open_run
 
 SCENARIO = """engine = "fleet"
@@ -29,10 +29,10 @@ latency = "400ms"       # Slow rounds give lost boards time to rejoin.
 """
 BOARD_FAULTS = ("kill", "freeze", "sshd restart", "partition")
 FAULTS_PER_SERVER_KILL = 25
-OUTLIVES_S = 60  # An agent that is cut off leaves after 30 s of silence.
+AGENT_EXIT_S = 60  # An agent that is cut off leaves after 30 s of silence.
 
 
-def strike(kind: str, board: Board, seconds: float) -> None:
+def inject_fault(kind: str, board: Board, seconds: float) -> None:
     if kind == "kill":
         board.signal("python", signal.SIGKILL)
     elif kind == "freeze":
@@ -49,20 +49,23 @@ def strike(kind: str, board: Board, seconds: float) -> None:
         board.cut_off(False)
 
 
-def torment(run: Run, boards: list[Board], rounds: int, faults: int, seed: int) -> Counter[str]:
-    """Each fault meets a board that is in the run at the time."""
-    chance, dealt, under_way = random.Random(seed), Counter[str](), dict[str, threading.Thread]()
+def inject_faults(run: Run, boards: list[Board], rounds: int, faults: int, seed: int) -> Counter[str]:
+    """Injects faults while the run goes on, and returns the count of each kind.
+
+    A board fault only hits a board that is taking part in the run at that time.
+    """
+    rng, injected, under_way = random.Random(seed), Counter[str](), dict[str, threading.Thread]()
     server_kills = max(1, faults // FAULTS_PER_SERVER_KILL)
     kinds = ["server kill"] * server_kills + [BOARD_FAULTS[n % 4] for n in range(faults - server_kills)]
-    chance.shuffle(kinds)
+    rng.shuffle(kinds)
     for number, kind in enumerate(kinds):
         due, order, seconds = (
             1 + number * (rounds - 4) // faults,
-            chance.sample(boards, len(boards)),
-            chance.uniform(2, 14),
+            rng.sample(boards, len(boards)),
+            rng.uniform(2, 14),
         )
         while run.is_alive():
-            present = {own["device"] for own in run.devices() if own["state"] not in ("lost", "starting")}
+            present = {row["device"] for row in run.devices() if row["state"] not in ("lost", "starting")}
             present -= {name for name, thread in under_way.items() if thread.is_alive()}
             if present and run.summary()["rounds_completed"] >= due:
                 break
@@ -74,13 +77,13 @@ def torment(run: Run, boards: list[Board], rounds: int, faults: int, seed: int) 
             run.wait()
             fltui("resume", run.id, "--detach")
         else:
-            board = next(own for own in order if own.name in present)
-            under_way[board.name] = threading.Thread(target=strike, args=[kind, board, seconds])
+            board = next(candidate for candidate in order if candidate.name in present)
+            under_way[board.name] = threading.Thread(target=inject_fault, args=[kind, board, seconds])
             under_way[board.name].start()
-        dealt[kind] += 1
+        injected[kind] += 1
     for thread in under_way.values():
         thread.join()
-    return dealt
+    return injected
 
 
 def main() -> None:
@@ -89,27 +92,29 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--python", default=sys.executable, help="the boards' interpreter")
     options = parser.parse_args()
-    with shelf(options.devices, options.python) as boards:
+    with stand_in_boards(options.devices, options.python) as boards:
         Path("chaos.toml").write_text(f"rounds = {options.rounds}\n{SCENARIO}")
         run = open_run(fltui("run", "chaos.toml", "--detach")["run_id"])
         try:
-            dealt = torment(run, boards, options.rounds, options.faults, options.seed)
+            injected = inject_faults(run, boards, options.rounds, options.faults, options.seed)
             run.wait()
         finally:
             run.request_stop()
-        deadline = time.monotonic() + OUTLIVES_S
-        while (left := [own for board in boards for own in board.processes("python")]) and time.monotonic() < deadline:
+        deadline = time.monotonic() + AGENT_EXIT_S
+        while (
+            left := [process for board in boards for process in board.processes("python")]
+        ) and time.monotonic() < deadline:
             time.sleep(0.5)
         summary, clients = run.summary(), run.table("clients")
         merged = Counter((row["round"], row["client"]) for row in clients if row["status"] == "ok")
         checks = {
             "completed": summary["status"] == "completed",
-            "every fault was dealt": dealt.total() == options.faults,
+            "every fault was dealt": injected.total() == options.faults,
             "each round once": [row["round"] for row in run.table("rounds")] == list(range(1, options.rounds + 1)),
             "no reply merged twice": set(merged.values()) == {1},
             "no process left": not left,
         }
-        print(f"faults: {dict(dealt)}\nclient rounds: {dict(Counter(row['status'] for row in clients))}")
+        print(f"faults: {dict(injected)}\nclient rounds: {dict(Counter(row['status'] for row in clients))}")
         print(f"accuracy: {summary['accuracy']}, resumes: {summary['resumes']}, error: {summary['error']}\n{checks}")
         sys.exit(0 if all(checks.values()) else run.log_path.read_text()[-5000:])
 

@@ -1,4 +1,4 @@
-"""Whether a computation limit holds on boards that are slowed unequally from outside fltui.
+"""Checks whether a computation limit holds on boards that are slowed unequally from outside fltui.
 
 sudo python -m benchmarks.computation_limit        # needs MNIST
 """
@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.prediction import cpu_limit
-from benchmarks.shelf import fltui, run, shelf, write_inventory
+from benchmarks.stand_in_boards import fltui, run, stand_in_boards, write_inventory
 
 PERCENTS_OF_A_CORE = (15, 30, 60)
 LIMIT_S = 2.0
@@ -22,7 +22,7 @@ evaluate.every = 5
 
 
 def main() -> None:
-    with shelf(len(PERCENTS_OF_A_CORE)) as boards, ExitStack() as limits:
+    with stand_in_boards(len(PERCENTS_OF_A_CORE)) as boards, ExitStack() as limits:
         for board, percent in zip(boards, PERCENTS_OF_A_CORE, strict=True):
             limits.enter_context(cpu_limit(board, percent))
         write_inventory(boards)
@@ -32,9 +32,11 @@ def main() -> None:
             fltui("pool", "limited.toml", "--devices=all", f"--algorithm={name}")
             rows = run("limited.toml", f"algorithm.name={name}").table("clients")
             for board, percent in zip(boards, PERCENTS_OF_A_CORE, strict=True):
-                own = [row for row in rows if row["device"] == board.name]
-                train_s = median(row["train_s"] for row in own)
-                print(f"| {name} | {percent}% | {own[0]['model']} | {train_s:.2f} | {train_s / LIMIT_S - 1:+.0%} |")
+                board_rows = [row for row in rows if row["device"] == board.name]
+                train_s = median(row["train_s"] for row in board_rows)
+                print(
+                    f"| {name} | {percent}% | {board_rows[0]['model']} | {train_s:.2f} | {train_s / LIMIT_S - 1:+.0%} |"
+                )
 
 
 if __name__ == "__main__":

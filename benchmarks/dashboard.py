@@ -30,7 +30,7 @@ PAGES = {"Fleet": "1", "Device": "\r", "Timeline": "2", "Curves": "3", "Events":
 
 
 class Terminal:
-    """The dashboard as a user starts it."""
+    """Runs the dashboard in a pseudo-terminal, in the way that a user starts it."""
 
     def __init__(self) -> None:
         self._master, slave = pty.openpty()
@@ -73,7 +73,10 @@ class Terminal:
 
 
 def long_run() -> RunWriter:
-    """A live run with all its rounds and samples behind it. SQLite makes the samples, as Python would take minutes."""
+    """Creates a live run that already has all its rounds and samples.
+
+    SQLite generates the samples, because Python would take minutes.
+    """
     options = {"sample_s": 250, "scale": 13, "jitter": 0.08, "pace": 0.01, "scenario": {"sensors": {"interval": "1s"}}}
     writer = RunWriter(devices=mixed_fleet(DEVICES), planned=100_000, **options).add_rounds(ROUNDS)
     with closing(sqlite3.connect(writer.run.path / DATABASE)) as connection:
@@ -92,7 +95,7 @@ def long_run() -> RunWriter:
 
 
 def live_round(writer: RunWriter) -> None:
-    """Every device's state and sensors change each second, and then the round ends."""
+    """Writes one round in real time, in which every device's state and sensors change each second."""
     for second in range(1, ROUND_S + 1):
         for name, kind in writer.devices.items():
             writer.store.add_sample(writer.sample(name, writer.clock + second * 0.9))
@@ -148,7 +151,10 @@ def key_latency(terminal: Terminal) -> None:
 
 
 def memory(writer: RunWriter, terminal: Terminal) -> bool:
-    """Rounds are written, and frames asked for, far faster than in life. The first half fills the caches."""
+    """Returns whether the dashboard's memory growth meets the target.
+
+    Rounds are written and redraws are requested far faster than in real use. The first half only fills the caches.
+    """
     sizes, first = [], writer.round
     for _ in range(4):
         began = time.monotonic()

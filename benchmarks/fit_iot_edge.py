@@ -26,40 +26,51 @@ HELD_OUT = [
 
 
 def exchange_s(fleet: dict[str, int], profiles: dict[str, Profile], server: ServerProfile) -> dict[str, float]:
-    """Each type's mean exchange time on the virtual clock."""
+    """Returns the mean exchange time of each device type on the virtual clock."""
     devices = [
         DevicePlan(f"{kind}-{n}", kind, None, profiles[kind], Limits()) for kind in fleet for n in range(fleet[kind])
     ]
     clients = [
         ClientPlan(
             n,
-            own.name,
-            own.type,
+            device.name,
+            device.type,
             781,
             10,
             "cnn3",
             PARAMETERS,
             4 * PARAMETERS,
             0,
-            own.profile.train_s(ROUND_FLOPS, 0, 0),
+            device.profile.train_s(ROUND_FLOPS, 0, 0),
             [],
         )
-        for n, own in enumerate(devices)
+        for n, device in enumerate(devices)
     ]
     plan = Plan(
-        load_scenario("iot-edge/baseline"), {own.name: own for own in devices}, clients, server, 0, 0, [], "", []
+        load_scenario("iot-edge/baseline"),
+        {device.name: device for device in devices},
+        clients,
+        server,
+        0,
+        0,
+        [],
+        "",
+        [],
     )
     timeline = VirtualClock(plan)
     for client in clients:
         timeline.add(client.client, client.client, client.train_s)
     trips = list(iter(timeline.next_finished, None))
     exchanges = {trip.client: timeline.now - trip.began["pack"] + trip.began["train"] for trip in trips}
-    return {kind: fmean(exchanges[own.client] for own in clients if own.device_type == kind) for kind in fleet}
+    return {kind: fmean(exchanges[client.client] for client in clients if client.device_type == kind) for kind in fleet}
 
 
 def fit(profiles: dict[str, Profile], server: ServerProfile) -> tuple[dict[str, Profile], ServerProfile]:
-    """Exchange time is linear in both overheads, so one correction of each is exact."""
-    profiles = {kind: replace(own, gflops=ROUND_FLOPS / 1e9 / TRAIN_S[kind]) for kind, own in profiles.items()}
+    """Fits the profiles to the paper's times.
+
+    Exchange time is linear in both overheads, so one correction of each is exact.
+    """
+    profiles = {kind: replace(profile, gflops=ROUND_FLOPS / 1e9 / TRAIN_S[kind]) for kind, profile in profiles.items()}
     growth = exchange_s({"pi3": 32}, profiles, server)["pi3"] - exchange_s({"pi3": 8}, profiles, server)["pi3"]
     server = replace(server, receive_s=server.receive_s + (EXCHANGE_OF_32_PI3 - EXCHANGE_OF_8["pi3"] - growth) / 24)
     for kind, published in EXCHANGE_OF_8.items():
@@ -74,8 +85,8 @@ def main() -> None:
     profiles = {kind: shipped.of(Device(name=kind, type=kind)) for kind in TRAIN_S}
     fitted, server = fit(profiles, shipped.server)
     print(f"server: receive_s = {server.receive_s:.4g}")
-    for kind, own in fitted.items():
-        print(f"{kind}: gflops = {own.gflops:.4g}, overhead_s = {own.overhead_s:.4g}")
+    for kind, profile in fitted.items():
+        print(f"{kind}: gflops = {profile.gflops:.4g}, overhead_s = {profile.overhead_s:.4g}")
 
     print("\n| Fleet | Type | Paper, s | Predicted, s | Error |\n|---|---|---|---|---|")
     for fleet, published in HELD_OUT:

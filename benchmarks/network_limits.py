@@ -1,4 +1,4 @@
-"""Transfer times under fltui's own bandwidth limit, beside bytes over rate and beside the kernel's `tc`.
+"""Compares transfer times under fltui's bandwidth limit with the ideal (size / rate) and with the kernel's `tc`.
 
 sudo python -m benchmarks.network_limits
 """
@@ -6,7 +6,7 @@ sudo python -m benchmarks.network_limits
 from pathlib import Path
 from statistics import median
 
-from benchmarks.shelf import run, shelf
+from benchmarks.stand_in_boards import run, stand_in_boards
 
 # Model widths that make a transfer last from about a quarter of a second to three.
 WIDTH_AT_MBPS = {1: 0.5, 10: 1.0, 100: 2.0}
@@ -19,7 +19,7 @@ def transfer_s(*overrides: str) -> tuple[float, float, int]:
 
 
 def main() -> None:
-    with shelf(1) as [board]:
+    with stand_in_boards(1) as [board]:
         Path("transfers.toml").write_text(SCENARIO)
         lines = ["| Rate | Bytes over rate, s | fltui down, up | `tc` down, up |", "|---|---|---|---|"]
         for mbps, width in WIDTH_AT_MBPS.items():

@@ -1,4 +1,4 @@
-"""Estimated against measured training memory, and ResNet-101 at half size for PracMHBench's Table I.
+"""Compares estimated and measured training memory, and measures half-size ResNet-101 for PracMHBench's Table I.
 
 python -m benchmarks.pool        # needs CIFAR-10 and AG News
 """
@@ -36,7 +36,7 @@ def main() -> None:
         [outcome] = pool.measure_on([HERE], fresh=False)
         assert outcome.ok, outcome.problems
         [row], *others = (list(pool.rows(device, profiles.of(device))) for device in (HERE, *jetsons))
-        times = " | ".join(f"{own['train_s']:.0f}" for [own] in others)
+        times = " | ".join(f"{jetson_row['train_s']:.0f}" for [jetson_row] in others)
         measured, estimated = row["memory_bytes"] / 1e6, row["estimated_memory_bytes"] / 1e6
         memory = f"{measured:.0f} | {estimated:.0f} | {estimated / measured - 1:+.0%}"
         print(f"| {name} | {row['model']} | {row['parameters'] / 1e6:.2f} | {times} | {memory} |", flush=True)

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.shelf import Board, fltui, run, shelf, write_inventory
+from benchmarks.stand_in_boards import Board, fltui, run, stand_in_boards, write_inventory
 from fltui_core import Run, open_run
 
 SLOWED = [(20, 20), (40, 50)]  # per cent of a core, Mbps
@@ -47,8 +47,9 @@ def cpu_limit(board: Board, percent: int) -> Iterator[None]:
         group.rmdir()
 
 
-def means(own: Run) -> dict[str, float]:
-    clients, found = own.table("clients"), {"round": fmean(row["round_s"] for row in own.table("rounds"))}
+def means(finished: Run) -> dict[str, float]:
+    """Returns a run's mean round time, and each device's mean download, training and upload time."""
+    clients, found = finished.table("clients"), {"round": fmean(row["round_s"] for row in finished.table("rounds"))}
     for device in dict.fromkeys(row["device"] for row in clients):
         for part in ("download", "train", "upload"):
             found[f"{device} {part}"] = fmean(row[f"{part}_s"] for row in clients if row["device"] == device)
@@ -56,7 +57,7 @@ def means(own: Run) -> dict[str, float]:
 
 
 def main() -> None:
-    with shelf(len(SLOWED)) as boards, ExitStack() as limits:
+    with stand_in_boards(len(SLOWED)) as boards, ExitStack() as limits:
         for board, (percent, mbps) in zip(boards, SLOWED, strict=True):
             board.limit_rate(mbps)
             limits.enter_context(cpu_limit(board, percent))

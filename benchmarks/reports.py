@@ -1,4 +1,7 @@
-"""CPU time of `fltui compare` and `fltui report` on made-up runs of 500 rounds. Run: python -m benchmarks.reports"""
+"""Measures the CPU time of `fltui compare` and `fltui report` on synthetic runs of 500 rounds.
+
+Run: python -m benchmarks.reports
+"""
 
 import itertools
 import os

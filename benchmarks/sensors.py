@@ -1,4 +1,4 @@
-"""What sampling costs, in percent of one core, against the target of 1%: python benchmarks/sensors.py [SECONDS]
+"""Measures the CPU cost of sensor sampling against the target of 1% of a core: python benchmarks/sensors.py [SECONDS]
 
 Counts the CPU time of the sampling process and of everything it starts, at the default interval of 1 s. The boards'
 tools are shell scripts here, so a real tool's own work is not counted, only that of starting and reading it.
@@ -41,7 +41,11 @@ CASES = {
 
 
 def cpu_seconds() -> float:
-    """Children that have ended are in their parents' totals. Those count in ticks of 10 ms, so measure for long."""
+    """Returns the CPU time of this process and its descendants.
+
+    Children that have ended are included in their parents' totals. Those count in ticks of 10 ms, so measure over a
+    long time.
+    """
     children = psutil.Process().children(recursive=True)
     return time.process_time() + sum(sum(child.cpu_times()[:4]) for child in children)
 

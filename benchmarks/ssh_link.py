@@ -1,6 +1,6 @@
-"""What a link costs the server: sends 600 MB, past paramiko's key renewal at 512 MiB, to a loopback sshd.
+"""Measures the server's CPU cost of an SSH link by sending 600 MB to an sshd on the loopback interface.
 
-Run from the repository's root: python -m benchmarks.ssh_link
+That is enough to pass paramiko's key renewal at 512 MiB. Run from the repository's root: python -m benchmarks.ssh_link
 """
 
 import os

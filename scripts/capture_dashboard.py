@@ -30,8 +30,8 @@ FONT_SIZE, CELL_WIDTH, CELL_HEIGHT, MARGIN = 20, 12, 24, 12
 OPTIONS = ["--devices=pi3:2,pi4:4", "--set=network.bandwidth=10Mbps", "--set=train.lr=0.01"]
 
 
-def is_telling(frame: Frame | None) -> bool:
-    """Whether the fast boards are waiting for the slow ones, far enough into the run for a curve."""
+def is_worth_capturing(frame: Frame | None) -> bool:
+    """Whether the fast boards are waiting for the slow ones, and the run has enough rounds to show a curve."""
     if frame and frame.summary["status"] != "running":
         sys.exit(f"The run is {frame.summary['status']}: {frame.summary['error']}")
     return bool(frame and frame.round >= ROUND and {device.state for device in frame.devices} == {"train", "waiting"})
@@ -40,14 +40,14 @@ def is_telling(frame: Frame | None) -> bool:
 async def capture(run: Run) -> list[Strip]:
     dashboard = Dashboard(run)
     async with dashboard.run_test(size=SIZE) as pilot:
-        while not is_telling(dashboard.view.frame):
+        while not is_worth_capturing(dashboard.view.frame):
             await asyncio.sleep(0.25)
         await pilot.pause(0.5)
         return dashboard.screen._compositor.render_strips()
 
 
 def draw(strips: list[Strip]) -> Image.Image:
-    """Cell by cell, as a terminal does. An SVG's alignment would depend on the reader's fonts."""
+    """Draws the screen cell by cell, as a terminal does. An SVG's alignment would depend on the reader's fonts."""
     fonts = Path(matplotlib.get_data_path()) / "fonts/ttf"
     regular, bold = (ImageFont.truetype(fonts / f"DejaVuSansMono{end}.ttf", FONT_SIZE) for end in ("", "-Bold"))
     size = SIZE[0] * CELL_WIDTH + 2 * MARGIN, SIZE[1] * CELL_HEIGHT + 2 * MARGIN
@@ -55,19 +55,21 @@ def draw(strips: list[Strip]) -> Image.Image:
     pen = ImageDraw.Draw(image)
     for row, strip in enumerate(strips):
         for column, (glyph, style) in enumerate((glyph, style) for text, style, _ in strip for glyph in text):
-            ink, paper = ((colour or style.bgcolor).get_truecolor() for colour in (style.color, style.bgcolor))
-            ink, paper = (paper, ink) if style.reverse else (ink, paper)
+            foreground, background = (
+                (colour or style.bgcolor).get_truecolor() for colour in (style.color, style.bgcolor)
+            )
+            foreground, background = (background, foreground) if style.reverse else (foreground, background)
             x, y = MARGIN + column * CELL_WIDTH, MARGIN + row * CELL_HEIGHT
             right, bottom = x + CELL_WIDTH - 1, y + CELL_HEIGHT - 1
-            pen.rectangle((x, y, right, bottom), paper)
+            pen.rectangle((x, y, right, bottom), background)
             if glyph in EIGHTHS[1:]:
-                pen.rectangle((x, bottom + 1 - CELL_HEIGHT * EIGHTHS.index(glyph) // 8, right, bottom), ink)
+                pen.rectangle((x, bottom + 1 - CELL_HEIGHT * EIGHTHS.index(glyph) // 8, right, bottom), foreground)
             elif "\u2800" <= glyph <= "\u28ff":  # The font has no Braille.
                 for down, across in product(range(4), range(2)):
                     if ord(glyph) & DOTS[down][across]:
-                        pen.circle((x + 3 + 6 * across, y + 3 + 6 * down), 2, ink)
+                        pen.circle((x + 3 + 6 * across, y + 3 + 6 * down), 2, foreground)
             else:
-                pen.text((x, y), glyph, ink, bold if style.bold and glyph.isascii() else regular)
+                pen.text((x, y), glyph, foreground, bold if style.bold and glyph.isascii() else regular)
     return image
 
 

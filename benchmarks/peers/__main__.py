@@ -11,7 +11,7 @@ from statistics import median
 
 from benchmarks.peers import boards, simulation
 from benchmarks.peers.contest import Result
-from benchmarks.shelf import sh, shelf
+from benchmarks.stand_in_boards import sh, stand_in_boards
 
 CONTESTS = {
     "round": boards.empty_round,
@@ -33,7 +33,7 @@ def main() -> None:
     if unknown := set(arguments.contests) - CONTESTS.keys():
         parser.error(f"no contest is named {', '.join(unknown)}")
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
-    with shelf(1) as [board]:
+    with stand_in_boards(1) as [board]:
         sh("ip link set lo up")
         print("| Measure | Figure | Beside | Result (range) | Target | Met |")
         for name in arguments.contests or CONTESTS:
@@ -46,8 +46,8 @@ def main() -> None:
 
 
 def _row(results: list[Result]) -> str:
-    first, scores = results[0], [own.score for own in results]
-    ours, theirs = median(own.ours for own in results), median(own.theirs for own in results)
+    first, scores = results[0], [result.score for result in results]
+    ours, theirs = median(result.ours for result in results), median(result.theirs for result in results)
     cells = [first.measure, f"{ours:.4g} {first.unit}", f"{theirs:.4g} {first.unit}"]
     cells += [f"{median(scores):.3g} ({min(scores):.3g} to {max(scores):.3g})", *first.verdict(median(scores))]
     return f"| {' | '.join(cells)} |"

@@ -1,4 +1,7 @@
-"""Only CNN3's tuned training steps, on one thread: `ROUNDS CLIENTS [SHARD.npz]`. Without a shard, on random tensors."""
+"""Runs only CNN3's tuned training steps, on one thread.
+
+Arguments: `ROUNDS CLIENTS [SHARD.npz]`. Without a shard, it trains on random tensors.
+"""
 
 import json
 import sys
@@ -32,7 +35,7 @@ def main(rounds: int, clients: int, shard: str | None) -> None:
             for rows in torch.randperm(SAMPLES).split(BATCH):
                 cross_entropy(model(inputs.take(rows) if shard else noise[: len(rows)]), labels[rows]).backward()
                 with torch.no_grad():
-                    torch._foreach_add_(parameters, [own.grad for own in parameters], alpha=-LR)
+                    torch._foreach_add_(parameters, [parameter.grad for parameter in parameters], alpha=-LR)
                 model.zero_grad()
     peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2]  # contest.peak_mb would import more.
     print(json.dumps({"peak_mb": int(peak.split()[0]) * 1024 / 1e6}))

@@ -1,4 +1,7 @@
-"""Only fltui's trainer, on one thread, with no server, link or evaluation: `SCENARIO ROUNDS WORKER WORKERS`."""
+"""Runs only fltui's trainer, on one thread, with no server, link or evaluation.
+
+Arguments: `SCENARIO ROUNDS WORKER WORKERS`.
+"""
 
 import sys
 

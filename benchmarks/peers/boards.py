@@ -1,4 +1,4 @@
-"""The contests over SSH."""
+"""The comparisons that run over SSH on a stand-in board."""
 
 import json
 import os
@@ -16,7 +16,7 @@ import tomli_w
 from benchmarks.peers.contest import HERE, Result, between, in_turns, printed_by, start_peer, time_fltui
 from benchmarks.peers.idle import VALUES
 from benchmarks.peers.simulation import BASELINE, NO_EVALUATION, save_shard
-from benchmarks.shelf import Board, write_inventory
+from benchmarks.stand_in_boards import Board, write_inventory
 from fltui_core.device.flower_programs import LOOPBACK, FlowerPrograms, free_port
 
 CONNECTIONS = 32
@@ -39,8 +39,9 @@ def exchange(board: Board) -> Iterator[Result]:
     write_inventory([board])
     clients, rounds = run.table("clients"), run.table("rounds")[1:]
     ours = median(
-        max(row["upload_at"] + row["upload_s"] for row in clients if row["round"] == own["round"]) - own["started_at"]
-        for own in rounds
+        max(row["upload_at"] + row["upload_s"] for row in clients if row["round"] == round_row["round"])
+        - round_row["started_at"]
+        for round_row in rounds
     )
     theirs = _ssh_and_cat(board, os.urandom(clients[0]["bytes_down"]), 6)
     yield Result(f"CNN3 to {CONNECTIONS} devices and back, beside `ssh` and `cat`", ours, theirs, "s", "as much", 2)
@@ -53,7 +54,7 @@ def agent(board: Board) -> Iterator[Result]:
         lambda: [start_peer("bare_steps", _TURNS, 1, save_shard())],
         *_ON_BOARDS,
         "train.threads=1",
-        weighed=lambda: [own.pid for own in board.processes("python")],
+        weighed=lambda: [process.pid for process in board.processes("python")],
     )
     bare_mb = json.loads(turns.printed[0])["peak_mb"]
     train_s = fmean(row["train_s"] for row in turns.timed.run.table("clients")[2 : _TURNS + 1])
@@ -106,7 +107,7 @@ def _ssh_and_cat(board: Board, payload: bytes, rounds: int) -> float:
         for _ in range(rounds):
             echoes = [threads.submit(link.stdout.read, len(payload)) for link in links]
             list(threads.map(lambda link: (link.stdin.write(payload), link.stdin.flush()), links))
-            assert all(len(own.result()) == len(payload) for own in echoes)
+            assert all(len(echo.result()) == len(payload) for echo in echoes)
             moments.append(time.monotonic())
     for link in links:
         link.communicate()

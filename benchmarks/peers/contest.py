@@ -1,4 +1,4 @@
-"""What the contests share: a result, and running fltui or a peer while timing its rounds."""
+"""Shared code for the comparisons: their result type, and functions that run fltui or a peer and time its rounds."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from typing import Any, Literal
 import numpy as np
 
 from benchmarks.peers.turns import pipes_for
-from benchmarks.shelf import fltui
+from benchmarks.stand_in_boards import fltui
 from fltui_core import Run, open_run
 
 HERE = Path(__file__).parent
@@ -25,11 +25,13 @@ Peer = subprocess.Popen[bytes]
 
 @dataclass(frozen=True)
 class Result:
+    """One measurement of fltui (`ours`) and of a peer (`theirs`), with the target for their ratio or difference."""
+
     measure: str
     ours: float
     theirs: float
     unit: str
-    kind: Literal["as fast", "as much", "more"]  # theirs over ours; ours over theirs; ours less theirs
+    kind: Literal["as fast", "as much", "more"]  # the score: theirs / ours; ours / theirs; ours - theirs
     target: float | None
 
     @property
@@ -39,7 +41,7 @@ class Result:
         return self.theirs / self.ours if self.kind == "as fast" else self.ours / self.theirs
 
     def verdict(self, score: float) -> tuple[str, str]:
-        """The target, and whether `score` meets it."""
+        """Returns the target as text, and whether `score` meets it."""
         if self.target is None:
             return "none", ""
         amount = f"{self.target:g}{f' {self.unit}' if self.kind == 'more' else 'x'} {self.kind}"
@@ -49,6 +51,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Timed:
+    """A run of fltui with its median round time and peak memory."""
+
     run: Run
     round_s: float  # on the wall clock, checkpoints included
     peak_mb: float
@@ -56,6 +60,8 @@ class Timed:
 
 @dataclass(frozen=True)
 class InTurns:
+    """The round times of fltui and a peer, from a run in which their rounds alternated."""
+
     timed: Timed
     ours_s: float  # the mean of a round, without the peer's turn
     theirs_s: float
@@ -63,12 +69,12 @@ class InTurns:
 
 
 def between(moments: list[float]) -> float:
-    """The median gap between the ends of rounds, which leaves out start-up and the first round."""
+    """Returns the median time between the ends of rounds, which leaves out start-up and the first round."""
     return median(later - earlier for earlier, later in pairwise(moments))
 
 
 def peak_mb(pid: int | str = "self") -> float:
-    """Resident memory at its highest; 0 once the process has ended."""
+    """Returns a process's peak resident memory in MB, or 0 if the process has ended."""
     try:
         found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
     except OSError:
@@ -83,15 +89,19 @@ def time_fltui(
     weighed: Callable[[], list[int]] | None = None,
     peers: Sequence[Peer] = (),
 ) -> Timed:
-    """Stopped before its last round, which is always evaluated. Weighs the run's process, or those `weighed`."""
-    sets = (f"--set={own}" for own in (*settings, f"rounds={rounds + 100}"))
+    """Runs fltui and times `rounds` rounds.
+
+    The run is stopped before its last round, which is always evaluated. Peak memory is that of the run's process, or of
+    the processes whose ids `weighed` returns.
+    """
+    sets = (f"--set={setting}" for setting in (*settings, f"rounds={rounds + 100}"))
     started = fltui("run", scenario, "--detach", *sets)
     run, moments = open_run(started["run_id"]), []
     with run.log_path.open() as log:
         while len(moments) < rounds:
             if not (line := log.readline()):
                 assert run.is_alive(), run.log_path.read_text()
-                for failed in (own for own in peers if own.poll()):
+                for failed in (peer for peer in peers if peer.poll()):
                     os.kill(started["pid"], signal.SIGKILL)  # It would wait for that peer for ever.
                     printed_by(failed)
                 time.sleep(0.005)
@@ -105,7 +115,7 @@ def time_fltui(
 
 
 def in_turns(scenario: str, rounds: int, start: Callable[[], list[Peer]], *settings: str, **options: Any) -> InTurns:
-    """Alternates fltui's rounds with those of the processes that `start` gives. Leaves out the first turn."""
+    """Alternates fltui's rounds with those of the peer processes that `start` launches. The first turn is not timed."""
     pipes, noted = pipes_for(rounds), Path("turns.txt")
     for pipe in pipes:
         os.mkfifo(pipe)

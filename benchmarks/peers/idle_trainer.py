@@ -1,4 +1,4 @@
-"""The trainer of idle.py's algorithm."""
+"""A trainer that does nothing, for the algorithm in idle.py."""
 
 from fltui_trainer import Trainer
 

@@ -1,4 +1,4 @@
-"""The work that the simulating peers are given: fltui's models in plain PyTorch, and the same clients' data."""
+"""The workload for the peers in simulation: fltui's models in plain PyTorch, and the same client data."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ CLIENTS = {"cifar10": 8, "uci-har": 100}
 
 
 def federated(dataset: str) -> Any:
-    from fltui_core.data.federated import load_federated  # The bare script must not pay for it.
+    from fltui_core.data.federated import load_federated  # Imported here to keep the bare script small.
     from fltui_core.scenario.data import DataSettings
 
     settings = DataSettings(dataset=dataset, partitions=64 if dataset == "cifar10" else None)

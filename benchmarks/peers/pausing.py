@@ -1,4 +1,4 @@
-"""FedAvg that gives a peer its turn in each round (see turns.py), and notes when each began and ended."""
+"""A FedAvg that pauses in each round so that a peer can run (see turns.py), and records each pause's start and end."""
 
 import time
 from collections.abc import Iterator

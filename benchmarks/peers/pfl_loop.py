@@ -1,4 +1,7 @@
-"""The baseline on pfl-research, as one process of its group: `ROUNDS`. It augments whole batches, as fltui does."""
+"""Runs the baseline on pfl-research, as one process of its group.
+
+Argument: `ROUNDS`. It augments whole batches, as fltui does.
+"""
 
 import itertools
 import sys
@@ -54,7 +57,7 @@ class TakingTurns(TrainingProcessCallback):
 def main(rounds: int) -> None:
     torch.manual_seed(0)
     data, net, clients = federated("cifar10"), Net(*cnn3()), CLIENTS["cifar10"]
-    shards = [Shuffled((torch.tensor(own.x), torch.tensor(own.y))) for own in map(data.shard, range(clients))]
+    shards = [Shuffled((torch.tensor(shard.x), torch.tensor(shard.y))) for shard in map(data.shard, range(clients))]
     users = FederatedDataset(shards.__getitem__, itertools.cycle(range(clients)).__next__)
     testing = NNEvalHyperParams(local_batch_size=TEST_BATCH)
     test = CentralEvaluationCallback(Dataset((torch.tensor(data.test.x), torch.tensor(data.test.y))), testing)

@@ -1,4 +1,7 @@
-"""FedAvg as most papers' code has it, with torchvision's transforms and a DataLoader: `DATASET ROUNDS`."""
+"""FedAvg as most papers' code writes it, with torchvision's transforms and a DataLoader.
+
+Arguments: `DATASET ROUNDS`.
+"""
 
 import copy
 import sys
@@ -35,7 +38,7 @@ def dataset_of(samples: Any, training: bool) -> Dataset:
 
 def main(name: str, rounds: int) -> None:
     data, model = federated(name), cnn3() if name == "cifar10" else har_cnn()
-    loaders = [DataLoader(dataset_of(data.shard(own), True), BATCH, shuffle=True) for own in range(CLIENTS[name])]
+    loaders = [DataLoader(dataset_of(data.shard(client), True), BATCH, shuffle=True) for client in range(CLIENTS[name])]
     test = DataLoader(dataset_of(data.test, False), TEST_BATCH)
     for _ in turns(rounds):
         states = []
@@ -48,7 +51,7 @@ def main(name: str, rounds: int) -> None:
                     cross_entropy(local(x), y).backward()
                     optimiser.step()
             states.append(local.state_dict())
-        model.load_state_dict({key: sum(own[key] for own in states) / len(states) for key in states[0]})
+        model.load_state_dict({key: sum(state[key] for state in states) / len(states) for key in states[0]})
         with torch.no_grad():
             print(sum(int((model.eval()(x).argmax(1) == y).sum()) for x, y in test) / len(data.test.y))
 

@@ -1,4 +1,4 @@
-"""The contests that need no board."""
+"""The comparisons that need no board."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.peers.contest import Peer, Result, in_turns, start_peer, time_fltui
 from benchmarks.peers.networks import federated
-from benchmarks.shelf import Board, fltui
+from benchmarks.stand_in_boards import Board, fltui
 from fltui_core.device.flower_programs import LOOPBACK, free_port
 
 BASELINE = "iot-edge/baseline"
@@ -23,7 +23,7 @@ _CLIENTS, _ROUNDS = 8, 6
 
 
 def save_shard() -> str:
-    """The baseline's first client's."""
+    """Saves the shard of the baseline's first client, and returns the file's name."""
     shard = federated("cifar10").shard(0)
     np.savez("shard.npz", x=shard.x, y=shard.y)
     return "shard.npz"
@@ -40,9 +40,9 @@ def baseline(_: Board) -> Iterator[Result]:
     def start_steps() -> list[Peer]:
         return [start_peer("bare_steps", _ROUNDS, -(-_CLIENTS // workers)) for _ in range(workers)]
 
-    yield _race("`sim`'s baseline round, beside a plain loop", 2, BASELINE, partial(_start_plain, "cifar10"))
-    yield _race("`sim`'s baseline round, beside pfl-research", 1.25, BASELINE, start_pfl)
-    yield _race("The same without evaluation, beside the limit", 0.9, BASELINE, start_steps, NO_EVALUATION)
+    yield _compare_rounds("`sim`'s baseline round, beside a plain loop", 2, BASELINE, partial(_start_plain, "cifar10"))
+    yield _compare_rounds("`sim`'s baseline round, beside pfl-research", 1.25, BASELINE, start_pfl)
+    yield _compare_rounds("The same without evaluation, beside the limit", 0.9, BASELINE, start_steps, NO_EVALUATION)
 
 
 def small_model(_: Board) -> Iterator[Result]:
@@ -50,15 +50,19 @@ def small_model(_: Board) -> Iterator[Result]:
         return [start_peer("bare_training", "har.toml", _ROUNDS, worker, CORES) for worker in range(CORES)]
 
     Path("har.toml").write_text('data = { dataset = "uci-har", partition = "iid" }\nclients.count = 100')
-    yield _race("100 clients on UCI-HAR, beside a plain loop", 2.5, "har.toml", partial(_start_plain, "uci-har"))
-    yield _race("The same, beside their training alone", None, "har.toml", start_training)
+    yield _compare_rounds(
+        "100 clients on UCI-HAR, beside a plain loop", 2.5, "har.toml", partial(_start_plain, "uci-har")
+    )
+    yield _compare_rounds("The same, beside their training alone", None, "har.toml", start_training)
 
 
 def _start_plain(dataset: str) -> list[Peer]:
     return [start_peer("plain_loop", dataset, _ROUNDS)]
 
 
-def _race(measure: str, target: float | None, scenario: str, start: Callable[[], list[Peer]], *settings: str) -> Result:
+def _compare_rounds(
+    measure: str, target: float | None, scenario: str, start: Callable[[], list[Peer]], *settings: str
+) -> Result:
     turns = in_turns(scenario, _ROUNDS, start, *settings)
     return Result(measure, turns.ours_s, turns.theirs_s, "s", "as fast", target)
 
@@ -71,7 +75,7 @@ def server_memory(_: Board) -> Iterator[Result]:
 
 
 def many_clients(_: Board) -> Iterator[Result]:
-    """Each client holds 32 rows of 64 columns."""
+    """Compares round time and memory for 10,000 clients and for 1,000. Each client holds 32 rows of 64 columns."""
     timed, data_mb = [], []
     for count in (1_000, 10_000):
         x = np.random.default_rng(0).random((32 * count, 64), np.float32)

@@ -1,4 +1,4 @@
-"""A shelf of stand-in boards for the benchmarks: each is a real sshd in a network namespace of its own. Needs root."""
+"""Stand-in boards for the benchmarks. Each is a real sshd in its own network namespace, so they need root."""
 
 import contextlib
 import json
@@ -25,17 +25,22 @@ def sh(line: str) -> None:
 
 
 def fltui(*arguments: str) -> dict[str, Any]:
-    """The command's last line of JSON."""
+    """Runs an fltui command with --json, and returns its last line of output, parsed."""
     done = subprocess.run([sys.executable, "-m", "fltui", *arguments, "--json"], stdout=subprocess.PIPE, check=True)
     last: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
     return last
 
 
 def run(scenario: str, *overrides: str) -> Run:
-    return open_run(fltui("run", scenario, "--engine=fleet", *(f"--set={own}" for own in overrides))["run_id"])
+    """Runs a scenario to its end on the fleet engine, and returns the run."""
+    return open_run(
+        fltui("run", scenario, "--engine=fleet", *(f"--set={override}" for override in overrides))["run_id"]
+    )
 
 
 class Board:
+    """One stand-in board: an sshd in a new network namespace, joined to ours by a virtual Ethernet link."""
+
     def __init__(self, number: int, port: int, python: str) -> None:
         self.name, self.address, self._server = f"board-{number:02}", f"198.18.{number}.2", f"198.18.{number}.1"
         self._link, self._port, self.python = f"board{number}", port, python
@@ -56,7 +61,10 @@ class Board:
         sh(f"{self._inside} /usr/sbin/sshd -f /dev/null -o " + " -o ".join(settings))
 
     def processes(self, name: str = "") -> list[psutil.Process]:
-        """Those in this board's namespace, all of which descend from the sshd that we started."""
+        """Returns the processes in this board's namespace whose name contains `name`.
+
+        All of them descend from the sshd that we started.
+        """
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(OSError, psutil.Error):
@@ -66,7 +74,7 @@ class Board:
         return found
 
     def signal(self, name: str, number: int) -> int:
-        """Returns how many processes it reached."""
+        """Sends a signal to the board's processes whose name contains `name`, and returns how many there were."""
         processes = self.processes(name)
         for process in processes:
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -79,11 +87,12 @@ class Board:
             sh(f"{side} tc qdisc replace dev {link} root {bucket}")
 
     def cut_off(self, cut: bool) -> None:
-        """Packets vanish in both directions, and neither side is told."""
+        """Starts or stops dropping all packets in both directions. Neither side is notified."""
         for side, link in (("", self._link), (self._inside, "eth0")):
             sh(f"{side} tc qdisc replace dev {link} root pfifo limit {0 if cut else 1000}")
 
     def entry(self) -> dict[str, Any]:
+        """Returns the board's entry for the inventory."""
         files = {"identity_file": "user", "known_hosts": "known_hosts", "ssh_config": "/dev/null"}
         place = {"host": self.address, "port": self._port, "workdir": str(Path.cwd() / self.name)}
         return {"name": self.name, "python": self.python, "env": {"OMP_NUM_THREADS": "1"}, **files, **place}
@@ -98,10 +107,14 @@ def write_inventory(boards: list[Board]) -> None:
 
 
 @contextlib.contextmanager
-def shelf(count: int, python: str = sys.executable) -> Iterator[list[Board]]:
-    """Moves this program into a namespace and a scratch folder, so that it can reach nothing but its boards."""
-    if not os.environ.get("SHELF_NAMESPACE"):
-        os.execvpe("unshare", ["unshare", "--net", *sys.orig_argv], os.environ | {"SHELF_NAMESPACE": "1"})
+def stand_in_boards(count: int, python: str = sys.executable) -> Iterator[list[Board]]:
+    """Starts `count` boards and yields them.
+
+    It first moves this program into a new network namespace and a temporary folder, so that it can reach only these
+    boards.
+    """
+    if not os.environ.get("STAND_IN_NAMESPACE"):
+        os.execvpe("unshare", ["unshare", "--net", *sys.orig_argv], os.environ | {"STAND_IN_NAMESPACE": "1"})
     folder, port, boards = tempfile.mkdtemp(), 20_000 + secrets.randbelow(10_000), []
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # So that the boards are closed.
     os.chdir(folder)
