@@ -30,9 +30,9 @@ def plan(
     from fltui_core.planning.study import load_study
 
     study = load_study(scenario, overrides or (), engine, devices, inventory)
-    from fltui.cli.plan_tables import effort, print_app, print_plan
+    from fltui.cli.plan_tables import effort, print_nodes, print_plan
+    from fltui_core.launch.programs import make_plan, program_for
     from fltui_core.planning import forecast
-    from fltui_core.planning.planner import make_plan
 
     axes = list(dict.fromkeys(axis for point in study.points for axis in point.values))
     if len(axes) > _MAX_AXES:
@@ -59,10 +59,10 @@ def plan(
             sizes = [_sizes(made)] if constrained else []
             rows.append([*(_swept(point.values, axis) for axis in axes), len(made.clients), *sizes, *figures])
             total_s, flops = total_s + costs.total_s, flops + costs.flops
-        elif made.scenario.app:
-            print_app(made)
-        else:
+        elif program_for(made.scenario.to_document()).has_forecast:
             print_plan(made, costs)
+        else:
+            print_nodes(made)
         for warning in (own for own in warnings if own not in warned):
             say(f"Warning: {warning}", "yellow")
         warned.update(warnings)

@@ -59,7 +59,8 @@ def print_plan(plan: Plan, costs: Forecast) -> None:
         out.print(effort(costs.flops), soft_wrap=True)
 
 
-def print_app(plan: Plan) -> None:
+def print_nodes(plan: Plan) -> None:
+    """Prints a plan that has no forecast: only which device is which node, and the run config."""
     scenario = plan.scenario
     out.print(printable(f"{scenario.name}: a Flower app on {scenario.engine}\n"), style="bold")
     print_table(["partition-id", "device"], [(own.client, own.device) for own in plan.clients[:MAX_CLIENT_ROWS]])

@@ -10,6 +10,7 @@ from fltui.cli.output import out, print_json, print_table, say
 from fltui.text import printable
 from fltui_core.common.errors import InputError
 from fltui_core.common.units import format_duration, format_size
+from fltui_core.launch.programs import program_for
 from fltui_core.store.reader import Row, Run, list_runs
 from fltui_core.store.sweeps import Sweep, list_sweeps, open_run_or_sweep
 
@@ -100,7 +101,7 @@ def _show_run(run: Run) -> None:
         "run": run.id,
         "name": own["name"],
         "status": own["status"] + (f" (pid {own['pid']})" if own["pid"] else ""),
-        "task": f"{scenario['algorithm']['name']} on {scenario['data']['dataset']}, {scenario['data']['partition']}",
+        "task": program_for(scenario).describe(scenario),
         "clients": f"{clients['n']} on {own['engine']}, with {clients['models'].replace(',', ', ')}",
         "rounds": _rounds(own),
         "accuracy": _accuracy(own),
@@ -110,8 +111,6 @@ def _show_run(run: Run) -> None:
         "versions": ", ".join(f"{name} {version}" for name, version in meta["versions"].items()),
         "folder": run.path,
     }
-    if "app" in scenario:
-        facts["task"] = f"the Flower app in {scenario['app']['path']}"
     for name, value in facts.items():
         out.print(printable(f"{name:9}{'-' if value is None else value}"), soft_wrap=True)
     times = ("download_s", "train_s", "upload_s", "wait_s")

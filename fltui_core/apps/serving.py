@@ -2,8 +2,7 @@
 
 import logging
 import random
-import threading
-from collections.abc import Callable
+from contextlib import closing
 
 import numpy as np
 import torch
@@ -12,25 +11,33 @@ from fltui_core.algorithms import flower_internals
 from fltui_core.apps.grid import AppGrid
 from fltui_core.apps.planner import load_component
 from fltui_core.apps.rounds import AppRounds
+from fltui_core.apps.sim import AppSimEngine
 from fltui_core.common.errors import FltuiError
+from fltui_core.device.wire import Arrays
 from fltui_core.engines.base import Engine, Stopped
-from fltui_core.planning.plan import Plan
-from fltui_core.rounds.recorder import Recorder
-from fltui_core.store.states import ClientStates
+from fltui_core.rounds.context import RunContext
+from fltui_core.store.states import STATES_FOLDER, ClientStates
 
 
-def serve(
-    plan: Plan,
-    engine: Engine,
-    states: ClientStates,
-    recorder: Recorder,
-    stop: threading.Event,
-    on_round: Callable[[int], None],
-) -> int:
-    """Returns how many rounds it made. `on_round` hears of each before it is recorded."""
-    logging.getLogger("flwr").setLevel(logging.INFO)  # What an app logs, it logs through Flower.
-    server_app, rounds = load_component(plan, "server"), AppRounds(recorder, on_round)
-    grid = AppGrid(engine, plan, states, rounds, recorder)
+def serve_app(context: RunContext) -> None:
+    context.recorder.announce_start()
+    no_data: Arrays = {"x": np.zeros(0), "y": np.zeros(0)}
+    with closing(context.create_engine(lambda client: no_data, AppSimEngine)) as engine:
+        rounds = _serve(context, engine)
+    context.store.set_meta(rounds=max(1, rounds))
+
+
+def _serve(context: RunContext, engine: Engine) -> int:
+    """Returns how many rounds the app made."""
+    plan, recorder, stop = context.plan, context.recorder, context.stop
+
+    def extend(round_: int) -> None:
+        if round_ > plan.scenario.rounds:  # The planned number was only a guess.
+            context.store.set_meta(rounds=round_)
+
+    logging.getLogger("flwr").setLevel(logging.INFO)  # Apps write their logs through Flower's logger.
+    server_app, rounds = load_component(plan, "server"), AppRounds(recorder, extend)
+    grid = AppGrid(engine, plan, ClientStates(context.run.path / STATES_FOLDER, {}), rounds, recorder)
     engine.start(grid.task, 0.0)
     if not any(map(engine.is_available, range(len(plan.clients)))):
         raise FltuiError("No node started.", "`fltui doctor --app PATH` names the packages that a board lacks.")

@@ -58,8 +58,6 @@ def activate(revision: str) -> str:
             if str(getattr(module, "__dict__", {}).get("__file__")).startswith(others):
                 del sys.modules[name]
         sys.path[:] = [*(entry for entry in sys.path if entry not in others), folder]
-        # The package has another name on a board, so users' trainers import it by this one.
-        sys.modules["fltui_trainer"] = importlib.import_module(".trainers", __package__)
     return folder
 
 

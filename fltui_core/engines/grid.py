@@ -29,7 +29,7 @@ class EngineGrid(flower_internals.BareGrid):
         self.in_flight: dict[int, ClientTask] = {}
         self.messages: WeakKeyDictionary[ClientTask, Message] = WeakKeyDictionary()
         self.next_id = 0
-        self._plan, self._states = plan, states
+        self._plan, self.states = plan, states
         self._lock = threading.RLock()
         self._never_sent: deque[TaskOutcome] = deque()
         self._unclaimed: dict[int, TaskOutcome] = {}
@@ -66,7 +66,7 @@ class EngineGrid(flower_internals.BareGrid):
             task = self.in_flight[task_id] = self.task_for(message, task_id)
             flower_internals.set_message_id(message, str(task_id))
             self.messages[task] = message
-            task.state, task.next_state = self._states.path(task.client), self._states.new_path(task.client)
+            task.state, task.next_state = self.states.path(task.client), self.states.new_path(task.client)
             task.sent_at = self.engine.now()
             if task.kind == "train":
                 faults.inject(self._plan, task)

@@ -1,4 +1,7 @@
-"""A run's own process. It inherits the run's lock, and reads from stdin what must not be stored: how to log in."""
+"""The process of one run.
+
+It inherits the run's lock, and reads the devices' login details from stdin, because those must never be stored.
+"""
 
 import contextlib
 import json
@@ -13,40 +16,29 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from fltui_core.algorithms import flower_internals
-from fltui_core.algorithms.factory import create_strategy
-from fltui_core.apps.serving import serve
-from fltui_core.apps.sim import AppSimEngine
 from fltui_core.common.errors import FltuiError
 from fltui_core.common.user_errors import user_traceback
-from fltui_core.data.federated import FederatedData, load_federated
-from fltui_core.data.on_device import DataSummary, OnDeviceData
 from fltui_core.device import user_code
 from fltui_core.device.allocator import reuse_freed_memory
 from fltui_core.device.wire import Arrays
 from fltui_core.engines.base import Engine, Stopped
 from fltui_core.engines.fleet import FleetEngine
-from fltui_core.engines.grid import EngineGrid
 from fltui_core.engines.sim import SimEngine
 from fltui_core.engines.sim_workers import SimWorkers, start_workers, usable_cores
 from fltui_core.engines.superlink.engine import SuperLinkEngine
 from fltui_core.inventory.devices import Device
+from fltui_core.launch.programs import program_for
 from fltui_core.launch.runs import read_plan
 from fltui_core.planning.plan import Plan
-from fltui_core.planning.planner import data_digest
 from fltui_core.remote.access import Access
 from fltui_core.remote.spool import Spool
-from fltui_core.rounds.checkpoint_writer import CheckpointWriter
-from fltui_core.rounds.loop import RoundLoop
+from fltui_core.rounds.context import RunContext
 from fltui_core.rounds.recorder import Recorder
-from fltui_core.store.checkpoints import Checkpoint, Checkpoints
 from fltui_core.store.folder import log
-from fltui_core.store.models import SavedModels
 from fltui_core.store.reader import Run
-from fltui_core.store.states import ClientStates
 from fltui_core.store.writer import Store
 
 FLUSH_INTERVAL_S = 0.25
@@ -72,7 +64,7 @@ class RunProcess:
         watcher.start()
         ending: tuple[str, str, str | None, str | None]
         try:
-            self._federate()
+            self._execute()
         except Stopped as stop:
             ending = ("stopped", "warning" if stop.args else "info", str(stop) or None, None)
         except FltuiError as error:
@@ -90,66 +82,18 @@ class RunProcess:
         watcher.join()
         self._finish(*ending)
 
-    def _federate(self) -> None:
-        plan, scenario = self._plan, self._plan.scenario
+    def _execute(self) -> None:
         torch.set_num_threads(min(usable_cores(), torch.get_num_threads()))
         flower_internals.claim_identity()
         self._clear_scratch()
-        checkpoints = Checkpoints(self._run.path)
-        checkpoint, clock = self._resume_point(checkpoints)
-        if plan.app:
-            self._serve_app(ClientStates(checkpoints.states_folder, {}))
-            return
-        data: FederatedData
-        if plan.summaries:
-            data = OnDeviceData([DataSummary.model_validate(own) for own in plan.summaries])
-        else:
-            data = load_federated(scenario.data, len(plan.clients), scenario.seed)
-        inputs = {key: data.spec[key] for key in ("shape", "mean", "std")}
-        self._store.set_meta(inputs=inputs | {"classes": plan.class_names})
-        if data_digest(data) != plan.data_sha256:
-            raise FltuiError(f"The files of {scenario.data.dataset} are not those that this run began with.")
-        with contextlib.closing(self._create_engine(lambda client: vars(data.shard(client)))) as engine:
-            states = ClientStates(checkpoints.states_folder, {})
-            sizes = [client.size for client in plan.clients] if scenario.limits else []
-            strategy = create_strategy(scenario, data, len(plan.clients), sizes, plan.code)
-            checkpoint_writer = CheckpointWriter(checkpoints, SavedModels(self._run), self._recorder, self._stop)
-            federation = RoundLoop(plan, strategy, states, checkpoint_writer, self._recorder, self._stop)
-            app = federation.server_app(checkpoint, clock, self._meta["rounds"])
-            app(EngineGrid(engine, plan, states), flower_internals.server_context())
+        context = RunContext(self._run, self._plan, self._store, self._recorder, self._stop, self._create_engine)
+        program_for(self._meta["scenario"]).run(context)
 
-    def _serve_app(self, states: ClientStates) -> None:
-        def extend(round_: int) -> None:
-            if round_ > self._meta["rounds"]:
-                self._store.set_meta(rounds=round_)
-
-        no_data: Arrays = {"x": np.zeros(0), "y": np.zeros(0)}
-        with contextlib.closing(self._create_engine(lambda client: no_data)) as engine:
-            rounds = serve(self._plan, engine, states, self._recorder, self._stop, extend)
-        self._store.set_meta(rounds=max(1, rounds))
-
-    def _resume_point(self, checkpoints: Checkpoints) -> tuple[Checkpoint | None, float]:
-        completed = self._run.summary()["rounds_completed"]
-        checkpoint = checkpoints.latest_whole(completed)
-        self._recorder.round = kept = checkpoint.round if checkpoint else 0
-        if kept < completed - 1:
-            raise FltuiError(
-                f"The checkpoints of rounds {completed - 1} and {completed} are both damaged or missing.",
-                "The run's tables are unharmed. Restore its checkpoints folder, or start a new run.",
-            )
-        if kept < completed:
-            self._recorder.event("warning", f"The checkpoint of round {completed} is damaged: repeating that round.")
-        rows = self._run.query("SELECT ended_at FROM rounds WHERE round = ?", [kept])
-        self._store.discard_after(kept, rows[0]["ended_at"] if rows else float("-inf"))
-        beginning = f"Resumed after round {kept}" if self._meta["resumes"] else "Started"
-        self._recorder.event("info", f"{beginning}: {len(self._plan.clients)} clients on {self._plan.scenario.engine}.")
-        return checkpoint, rows[0]["ended_at"] if rows else 0.0
-
-    def _create_engine(self, shard_of: Callable[[int], Arrays]) -> Engine:
+    def _create_engine(self, shard_of: Callable[[int], Arrays], sim_engine: type[SimEngine]) -> Engine:
         plan, recorder, spool = self._plan, self._recorder, self._spool
         if self._workers:
             self._workers.serve(shard_of)
-            return (AppSimEngine if plan.app else SimEngine)(plan, self._workers, recorder, self._stop)
+            return sim_engine(plan, self._workers, recorder, self._stop)
         devices = [Device.model_validate(device) for device in self._credentials["devices"]]
         access, wait = Access.loads(self._credentials["access"]), self._credentials["wait"]
         engine = SuperLinkEngine if plan.scenario.engine == "superlink" else FleetEngine

@@ -18,6 +18,7 @@ from fltui_core.common.files import write_json
 from fltui_core.device import hardware
 from fltui_core.device.user_code import revision_of
 from fltui_core.inventory.devices import Device, load_inventory
+from fltui_core.launch.programs import program_for
 from fltui_core.launch.spawning import send_credentials, spawn
 from fltui_core.planning.forecast import round_seconds
 from fltui_core.planning.plan import Plan
@@ -106,10 +107,8 @@ def resume_run(
 def check_resumable(run: Run, rounds: int | None) -> None:
     summary = run.summary()
     done = summary["rounds_completed"]
-    if "app" in run.meta()["scenario"]:
-        raise InputError(
-            f"{run.id} ran a Flower app, which keeps its own state and cannot be resumed.", "Run it again."
-        )
+    if reason := program_for(run.meta()["scenario"]).why_not_resumable:
+        raise InputError(f"{run.id} {reason}.", "Run it again.")
     if (rounds or summary["rounds"]) <= done and (rounds or summary["status"] == "completed"):
         raise InputError(f"{run.id} has completed {done} rounds.", f"To extend it, give a total: --rounds {done * 2}")
     if rounds and rounds > summary["rounds"] and run.meta()["scenario"]["train"]["schedule"] == "cosine":

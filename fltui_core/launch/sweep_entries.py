@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fltui_core.inventory.devices import Inventory, load_inventory
 from fltui_core.launch import runs
+from fltui_core.launch.programs import make_plan, program_for
 from fltui_core.planning import forecast
 from fltui_core.planning.placement import choose_devices
 from fltui_core.planning.scenarios import parse_scenario
@@ -31,11 +32,9 @@ def start_or_resume(
         run = Run((folder or runs_folder()) / entry["run_id"])
         if run.is_alive():
             return run
-        if "app" not in entry["scenario"]:  # An app starts again.
+        if not program_for(entry["scenario"]).why_not_resumable:  # Otherwise it starts again.
             runs.resume_run(run, runs.devices_to_resume(run, inventory.path), access, wait)
             return run
-    from fltui_core.planning.planner import make_plan  # It loads torch, which starting a sweep does not need.
-
     scenario = parse_scenario(entry["scenario"])
     devices = choose_devices(scenario, inventory)
     plan = make_plan(scenario, devices, inventory)

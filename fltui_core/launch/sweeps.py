@@ -13,6 +13,7 @@ from pathlib import Path
 from fltui_core.common.errors import FltuiError
 from fltui_core.inventory.devices import Device, Inventory, load_inventory
 from fltui_core.inventory.profiles import Profiles
+from fltui_core.launch.programs import program_for
 from fltui_core.launch.runs import require_local_disk
 from fltui_core.launch.slurm import send_to_cluster
 from fltui_core.launch.spawning import send_credentials, spawn
@@ -22,8 +23,6 @@ from fltui_core.planning.placement import choose_devices, plan_devices
 from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.planning.study import Study
 from fltui_core.remote.access import Access
-from fltui_core.scenario.flower_app import read_app
-from fltui_core.scenario.references import read_code
 from fltui_core.scenario.schema import Scenario
 from fltui_core.store.folder import log
 from fltui_core.store.reader import FORMAT_VERSION, Row
@@ -126,8 +125,7 @@ def _own_files(scenario: Scenario) -> list[object]:
     """Changes when the user's code, weights or data file does, so that a sweep then runs again."""
     paths = [Path(own) for own in (scenario.model.weights, scenario.data.dataset) if own and os.path.isabs(own)]
     stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.exists()]
-    app = scenario.app and read_app(Path(scenario.app.path)).files()
-    return [app, read_code([scenario.model.name, scenario.algorithm.name, scenario.data.dataset]), stamps]
+    return [program_for(scenario.to_document()).read_code(scenario), stamps]
 
 
 def _hash(parts: Sequence[object]) -> str:

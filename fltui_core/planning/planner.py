@@ -1,13 +1,10 @@
-"""Makes the plan for a scenario, and refuses one that cannot work. Touches no device."""
+"""Makes the plan for fltui's round loop, and refuses a scenario that cannot work. It touches no device."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle
 
-import torch
-
 from fltui_core.algorithms.factory import create_strategy, strategy_with_every_size
-from fltui_core.apps.planner import plan_app
 from fltui_core.common.errors import InputError
 from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.data.federated import FederatedData, load_federated
@@ -30,13 +27,9 @@ from fltui_core.scenario.schema import Scenario
 MAX_HISTOGRAM_CLASSES = 1000
 
 
-def make_plan(
+def plan_rounds(
     scenario: Scenario, devices: Sequence[Device], inventory: Inventory, on_download: Progress | None = None
 ) -> Plan:
-    if scenario.engine == "sim" and scenario.train.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("train.device: 'cuda' needs a GPU, and torch finds none on this machine.")
-    if scenario.app:
-        return plan_app(scenario, devices, inventory)
     count = scenario.clients.count or len(devices)
     if scenario.data.dataset != ON_DEVICE:
         data = load_federated(scenario.data, count, scenario.seed, on_download)

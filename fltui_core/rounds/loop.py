@@ -1,8 +1,7 @@
-"""The Flower ServerApp: the round loop, which calls the strategy's hooks and files each round."""
+"""The round loop: it gathers replies, has the strategy merge and score them, and records each round."""
 
 import math
 import random
-import threading
 import time
 from collections.abc import Callable
 from copy import deepcopy
@@ -10,74 +9,65 @@ from statistics import fmean
 
 import numpy as np
 import torch
-from flwr.app import ArrayRecord, ConfigRecord, Context
-from flwr.serverapp import Grid, ServerApp
+from flwr.app import ArrayRecord, ConfigRecord
 
 from fltui_core.algorithms.base import Algorithm
 from fltui_core.algorithms.evaluation import ClientScore, Score
 from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.engines.base import Stopped
 from fltui_core.engines.grid import EngineGrid
-from fltui_core.planning.plan import Plan
 from fltui_core.remote import untrusted
 from fltui_core.remote.tasks import ClientTask, TaskOutcome
 from fltui_core.rounds.checkpoint_writer import CheckpointWriter
-from fltui_core.rounds.recorder import Recorder
+from fltui_core.rounds.context import RunContext
 from fltui_core.rounds.schedules import Buffered, Diverged, Schedule, Synchronous
-from fltui_core.store.checkpoints import Checkpoint
-from fltui_core.store.states import ClientStates
+from fltui_core.store.checkpoints import Checkpoint, Checkpoints
+from fltui_core.store.models import SavedModels
 
 
 class RoundLoop:
-    def __init__(
-        self,
-        plan: Plan,
-        strategy: Algorithm,
-        states: ClientStates,
-        checkpoint_writer: CheckpointWriter,
-        recorder: Recorder,
-        stop: threading.Event,
-    ) -> None:
-        self._plan, self._strategy, self._states = plan, strategy, states
-        self._checkpoint_writer, self._recorder, self._stop = checkpoint_writer, recorder, stop
+    """Call `start` once, and then `run_until`, or `run_round` for each round."""
 
-    def server_app(self, checkpoint: Checkpoint | None, clock: float, last_round: int) -> ServerApp:
-        """An app that carries on from `checkpoint`, taken when the run's clock read `clock`, to `last_round`."""
-        app = ServerApp()
+    def __init__(self, context: RunContext, strategy: Algorithm, grid: EngineGrid, checkpoints: Checkpoints) -> None:
+        self.rounds_done = 0
+        self._plan, self._recorder, self._stop = context.plan, context.recorder, context.stop
+        self._strategy, self._grid, self._states = strategy, grid, grid.states
+        self.checkpoint_writer = CheckpointWriter(checkpoints, SavedModels(context.run), self._recorder, self._stop)
+        schedule = Buffered if self._plan.buffer else Synchronous
+        self.schedule = schedule(self._plan, strategy, grid, self._recorder, self._stop)
 
-        @app.main()
-        def main(grid: Grid, context: Context) -> None:
-            assert isinstance(grid, EngineGrid)
-            arrays, schedule = self._start(grid, checkpoint, clock)
-            now = clock
-            try:
-                for round_ in range(checkpoint.round + 1 if checkpoint else 1, last_round + 1):
-                    if self._stop.is_set():
-                        raise Stopped
-                    arrays, now = self._run_round(round_, round_ == last_round, arrays, now, grid, schedule)
-            finally:
-                self._checkpoint_writer.wait()
-
-        return app
-
-    def _start(self, grid: EngineGrid, checkpoint: Checkpoint | None, clock: float) -> tuple[ArrayRecord, Schedule]:
-        began = time.monotonic()
-        arrays = to_record(checkpoint.arrays) if checkpoint else self._strategy.initial_arrays()
+    def start(self, checkpoint: Checkpoint | None = None, clock: float = 0.0) -> None:
+        """Gets the devices ready to continue from `checkpoint`, which was taken when the run's clock read `clock`."""
+        began, self._last_ended_at = time.monotonic(), clock
+        self.arrays = to_record(checkpoint.arrays) if checkpoint else self._strategy.initial_arrays()
         if checkpoint:
+            self.rounds_done = checkpoint.round
             self._strategy.load_state(checkpoint.strategy)
             self._states.files.update(checkpoint.states)
-        warm_up = self._warm_ups(grid, checkpoint.round + 1 if checkpoint else 1, arrays)
-        grid.engine.start(warm_up, clock, checkpoint and checkpoint.engine)
-        kind = Buffered if self._plan.buffer else Synchronous
-        schedule = kind(self._plan, self._strategy, grid, self._recorder, self._stop)
+        self._grid.engine.start(self._warm_ups(), clock, checkpoint and checkpoint.engine)
         if checkpoint:
-            read, initial = self._checkpoint_writer.checkpoints.read, self._strategy.initial_arrays
-            schedule.load(checkpoint.schedule, lambda round_: to_record(read(round_).arrays) if round_ else initial())
+            self.schedule.load(checkpoint.schedule, self._arrays_after)
         self._recorder.started(time.monotonic() - began)
-        return arrays, schedule
 
-    def _warm_ups(self, grid: EngineGrid, round_: int, arrays: ArrayRecord) -> Callable[[int], ClientTask]:
-        """One batch of each model, so that no round pays for first-time costs. Devices that rejoin use them too."""
+    def run_until(self, last_round: int) -> None:
+        try:
+            while self.rounds_done < last_round:
+                if self._stop.is_set():
+                    raise Stopped
+                self.run_round(is_last=self.rounds_done + 1 == last_round)
+        finally:
+            self.checkpoint_writer.wait()
+
+    def _arrays_after(self, round_: int) -> ArrayRecord:
+        read = self.checkpoint_writer.checkpoints.read
+        return to_record(read(round_).arrays) if round_ else self._strategy.initial_arrays()
+
+    def _warm_ups(self) -> Callable[[int], ClientTask]:
+        """Returns a function that gives a client's warm-up task, which is one batch of its model.
+
+        A device does that when it joins or rejoins, so that no timed round pays for first-time costs.
+        """
+        grid, round_, arrays = self._grid, self.rounds_done + 1, self.arrays
         examples = {client.model: client.client for client in self._plan.clients}
         grid.show(round_, examples.values())
         messages = self._strategy.configure_train(round_, arrays, ConfigRecord(), grid)
@@ -92,9 +82,8 @@ class RoundLoop:
 
         return warm_up
 
-    def _run_round(
-        self, round_: int, is_last: bool, arrays: ArrayRecord, started_at: float, grid: EngineGrid, schedule: Schedule
-    ) -> tuple[ArrayRecord, float]:
+    def run_round(self, is_last: bool) -> None:
+        round_, arrays, grid, schedule = self.rounds_done + 1, self.arrays, self._grid, self.schedule
         engine, evaluate = grid.engine, self._plan.scenario.evaluate
         self._recorder.round = round_
         self._reseed(round_)
@@ -119,7 +108,7 @@ class RoundLoop:
         evaluated_at = engine.now()
 
         accuracy = score.accuracy if score else None
-        model = self._strategy.exported(arrays) if self._checkpoint_writer.wants_model(accuracy, is_last) else None
+        model = self._strategy.exported(arrays) if self.checkpoint_writer.wants_model(accuracy, is_last) else None
         schedule.selection.learn(round_, outcomes)
         model, state = deepcopy((model, self._strategy.save_state()))  # The strategy goes on while they are written.
         files = dict(self._states.files)
@@ -129,15 +118,15 @@ class RoundLoop:
             "loss": score and score.loss,
             "aggregate_s": merged_at - gathered_at,
             "evaluate_s": evaluated_at - merged_at if score or scores else None,
-            "started_at": started_at,
+            "started_at": self._last_ended_at,
             "ended_at": (ended_at := engine.now()),
         }
         in_flight = grid.in_flight.values()
         needed_from = min((task.sent_at for task in in_flight), default=ended_at)
         record = self._recorder.close_round(row, outcomes, scores, needed_from, scoring)
         in_use = [path for task in in_flight for path in (task.state, task.next_state)]
-        self._checkpoint_writer.submit(checkpoint, record, model, in_use)
-        return arrays, ended_at
+        self.checkpoint_writer.submit(checkpoint, record, model, in_use)
+        self.arrays, self.rounds_done, self._last_ended_at = arrays, round_, ended_at
 
     def _merge(self, round_: int, merged: list[TaskOutcome], schedule: Schedule) -> ArrayRecord | None:
         arrays, _ = self._strategy.aggregate_train(round_, (schedule.reply(round_, outcome) for outcome in merged))

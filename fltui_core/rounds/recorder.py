@@ -50,6 +50,10 @@ class Recorder:
         self._store.add_event(self.round, level, message, device, detail)
         log(f"{level}: {message}" + (f"\n{detail}" if detail else ""))
 
+    def announce_start(self) -> None:
+        beginning = f"Resumed after round {self.round}" if self._segment else "Started"
+        self.event("info", f"{beginning}: {len(self._plan.clients)} clients on {self._plan.scenario.engine}.")
+
     def started(self, startup_s: float) -> None:
         self._store.set_meta(startup_s=startup_s)
         self._cpu_s = time.process_time()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fltui_core.device.wire import Arrays
-from fltui_core.store.states import read_state, write_state
+from fltui_core.store.states import STATES_FOLDER, read_state, write_state
 
 _DAMAGE = (OSError, ValueError, KeyError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile)
 
@@ -28,7 +28,7 @@ class Checkpoints:
     """Keeps the last two, and whatever they name."""
 
     def __init__(self, run_folder: Path) -> None:
-        self.states_folder = run_folder / "states"
+        self.states_folder = run_folder / STATES_FOLDER
         self._folder = run_folder / "checkpoints"
         self._needed: list[set[Path]] = []
 

@@ -11,6 +11,8 @@ import numpy as np
 from fltui_core.common.files import replacing
 from fltui_core.device.wire import Arrays
 
+STATES_FOLDER = "states"
+
 
 def write_state(path: Path, arrays: Arrays) -> None:
     """An .npz file, which appears whole or not at all, and whose checksums show later damage."""

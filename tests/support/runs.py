@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 import tomli_w
 
+from fltui_core.launch.programs import make_plan
 from fltui_core.launch.runs import start_run
-from fltui_core.planning.planner import make_plan
 from fltui_core.planning.study import load_study
 from tests.support.sshd import wait_until
 

@@ -45,6 +45,8 @@ def _read(settings: DataSettings) -> Mapping[str, Any]:
     """Either split already, or `x`, `y` and perhaps `user`."""
     path = Path(settings.dataset)
     if is_code(settings.dataset):
+        import fltui_core.device.trainers  # noqa: F401  # The same file may define a trainer, from `fltui_trainer`.
+
         with reporting_user_errors(short_name(settings.dataset)):
             arrays = user_code.load(settings.dataset, user_code.install(read_code([settings.dataset])))()
         if not isinstance(arrays, Mapping):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import suppress
 
 from .. import user_code
@@ -41,3 +42,7 @@ def train(job: Job) -> Update:
     with suppress(EnoughWork):
         trainer.fit()
     return trainer.update()
+
+
+# This package has another name on a board, so users' trainers import it as `fltui_trainer`.
+sys.modules["fltui_trainer"] = sys.modules[__name__]

@@ -1,0 +1,33 @@
+"""Chooses the program that a scenario's run executes. Importing this loads nothing heavy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from fltui_core.apps.program import FlowerAppProgram
+from fltui_core.common.errors import InputError
+from fltui_core.rounds.loop_program import RoundLoopProgram
+from fltui_core.rounds.program import Program
+
+if TYPE_CHECKING:
+    from fltui_core.data.fetch import Progress
+    from fltui_core.inventory.devices import Device, Inventory
+    from fltui_core.planning.plan import Plan
+    from fltui_core.scenario.schema import Scenario
+
+
+def program_for(scenario: Mapping[str, Any]) -> Program:
+    """`scenario` is a document, as `Scenario.to_document` gives it and a run stores it."""
+    return FlowerAppProgram() if "app" in scenario else RoundLoopProgram()
+
+
+def make_plan(
+    scenario: Scenario, devices: Sequence[Device], inventory: Inventory, on_download: Progress | None = None
+) -> Plan:
+    """Makes the plan for any scenario, and raises InputError if it cannot work. It touches no device."""
+    import torch
+
+    if scenario.engine == "sim" and scenario.train.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("train.device: 'cuda' needs a GPU, and torch finds none on this machine.")
+    return program_for(scenario.to_document()).make_plan(scenario, devices, inventory, on_download)

@@ -1,0 +1,40 @@
+"""The interface of what a run executes: fltui's own round loop, or a Flower app's ServerApp.
+
+Commands that only read runs import this and its implementations, so those load torch inside their methods.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fltui_core.data.fetch import Progress
+    from fltui_core.inventory.devices import Device, Inventory
+    from fltui_core.planning.plan import Plan
+    from fltui_core.rounds.context import RunContext
+    from fltui_core.scenario.schema import Scenario
+
+
+class Program(ABC):
+    why_not_resumable: str | None = None  # completes "RUN ...", for a program whose runs cannot be resumed
+    has_forecast = True  # whether a plan knows the clients' data, bytes and times
+
+    @abstractmethod
+    def describe(self, scenario: dict[str, Any]) -> str:
+        """Says in a phrase what a stored scenario trains."""
+
+    @abstractmethod
+    def make_plan(
+        self, scenario: Scenario, devices: Sequence[Device], inventory: Inventory, on_download: Progress | None
+    ) -> Plan:
+        """Makes the plan without touching a device, and raises InputError if the scenario cannot work."""
+
+    @abstractmethod
+    def read_code(self, scenario: Scenario) -> dict[str, str]:
+        """Returns the text of the user's files that the scenario needs, by name."""
+
+    @abstractmethod
+    def run(self, context: RunContext) -> None:
+        """Runs in the run's own process, from where the run has got to until its end."""

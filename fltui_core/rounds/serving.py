@@ -1,0 +1,65 @@
+"""Sets up fltui's round loop in a run's process, and runs it as a Flower ServerApp."""
+
+from contextlib import closing
+
+from flwr.app import Context
+from flwr.serverapp import Grid, ServerApp
+
+from fltui_core.algorithms import flower_internals
+from fltui_core.algorithms.factory import create_strategy
+from fltui_core.common.errors import FltuiError
+from fltui_core.data.federated import FederatedData, load_federated
+from fltui_core.data.on_device import DataSummary, OnDeviceData
+from fltui_core.engines.grid import EngineGrid
+from fltui_core.engines.sim import SimEngine
+from fltui_core.planning.planner import data_digest
+from fltui_core.rounds.context import RunContext
+from fltui_core.rounds.loop import RoundLoop
+from fltui_core.store.checkpoints import Checkpoint, Checkpoints
+from fltui_core.store.states import ClientStates
+
+
+def serve_rounds(context: RunContext) -> None:
+    plan, scenario = context.plan, context.plan.scenario
+    checkpoints = Checkpoints(context.run.path)
+    checkpoint, clock = _resume_point(context, checkpoints)
+    data: FederatedData
+    if plan.summaries:
+        data = OnDeviceData([DataSummary.model_validate(summary) for summary in plan.summaries])
+    else:
+        data = load_federated(scenario.data, len(plan.clients), scenario.seed)
+    inputs = {key: data.spec[key] for key in ("shape", "mean", "std")}
+    context.store.set_meta(inputs=inputs | {"classes": plan.class_names})
+    if data_digest(data) != plan.data_sha256:
+        raise FltuiError(f"The files of {scenario.data.dataset} are not those that this run began with.")
+    with closing(context.create_engine(lambda client: vars(data.shard(client)), SimEngine)) as engine:
+        sizes = [client.size for client in plan.clients] if scenario.limits else []
+        strategy = create_strategy(scenario, data, len(plan.clients), sizes, plan.code)
+        app = ServerApp()
+
+        @app.main()
+        def main(grid: Grid, _: Context) -> None:
+            assert isinstance(grid, EngineGrid)
+            loop = RoundLoop(context, strategy, grid, checkpoints)
+            loop.start(checkpoint, clock)
+            loop.run_until(context.run.meta()["rounds"])
+
+        app(EngineGrid(engine, plan, ClientStates(checkpoints.states_folder, {})), flower_internals.server_context())
+
+
+def _resume_point(context: RunContext, checkpoints: Checkpoints) -> tuple[Checkpoint | None, float]:
+    """Returns the checkpoint to continue from and the run's clock at that moment, and discards later rows."""
+    completed = context.run.summary()["rounds_completed"]
+    checkpoint = checkpoints.latest_whole(completed)
+    context.recorder.round = kept = checkpoint.round if checkpoint else 0
+    if kept < completed - 1:
+        raise FltuiError(
+            f"The checkpoints of rounds {completed - 1} and {completed} are both damaged or missing.",
+            "The run's tables are unharmed. Restore its checkpoints folder, or start a new run.",
+        )
+    if kept < completed:
+        context.recorder.event("warning", f"The checkpoint of round {completed} is damaged: repeating that round.")
+    rows = context.run.query("SELECT ended_at FROM rounds WHERE round = ?", [kept])
+    context.store.discard_after(kept, rows[0]["ended_at"] if rows else float("-inf"))
+    context.recorder.announce_start()
+    return checkpoint, rows[0]["ended_at"] if rows else 0.0
