@@ -1,17 +1,27 @@
 import asyncio
 import inspect
 import os
+import shutil
 import signal
-import subprocess
-import sys
+from pathlib import Path
+
+# Idle OpenMP threads otherwise spin, and slow the other test workers tenfold. It is read when torch is imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 import pytest
+import torch
 from hypothesis import settings
 
+from fltui_core.launch import runs, sweeps
 from fltui_core.store.folder import Folder
+from tests.support import fork_server
+from tests.support.datasets import write_dataset
 
 pytest_plugins = ["tests.support.sshd"]
-SLOWEST = ("runs", "own", "pool", "algorithms", "deploy", "dashboard")
+
+SLOWEST = ("engines", "cli", "launch", "deploy", "dashboard", "probes", "apps", "algorithms")
+
+torch.set_num_threads(1)
 
 # A shell ignores Ctrl-C in its background jobs, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -26,11 +36,13 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def own_folders(tmp_path, monkeypatch):
+def private_folders(tmp_path, monkeypatch):
     """No test sees the user's runs, datasets or inventory, and none leaves a run going."""
     monkeypatch.setenv("FLTUI_HOME", str(tmp_path / "fltui-home"))
     monkeypatch.setenv("FLTUI_DATA", str(tmp_path / "fltui-data"))
     monkeypatch.chdir(tmp_path)
+    for module in (runs, sweeps):
+        monkeypatch.setattr(module, "spawn", fork_server.spawn)
     yield
     for kind in ("sweeps", "runs"):
         for folder in map(Folder, (tmp_path / "fltui-home" / kind).glob("*/")):
@@ -40,16 +52,31 @@ def own_folders(tmp_path, monkeypatch):
 
 @pytest.fixture
 def fltui():
-    """Runs the real command and checks its exit status."""
+    """Runs the real command in a process of its own, and checks its exit status."""
 
-    def run(*arguments, status=0, **options):
-        command = [sys.executable, "-m", "fltui", *map(str, arguments)]
-        options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
-        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    def run(*arguments, status=0, env=os.environ):
+        done = fork_server.run_fltui(list(map(str, arguments)), env)
         assert done.returncode == status, done.stderr
         return done
 
     return run
+
+
+@pytest.fixture
+def examples(tmp_path):
+    """Copies the shipped examples into the test's folder."""
+    shutil.copytree(Path(__file__).parents[1] / "examples", tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def tiny():
+    """Writes a tiny dataset in a publisher's layout, and returns its [data] table."""
+
+    def write(name, **keys):
+        write_dataset(name)
+        return {"dataset": name, **keys}
+
+    return write
 
 
 @pytest.hookimpl(wrapper=True)

@@ -38,7 +38,19 @@ def start_run(
     sweep: tuple[str, dict[str, Any]] | None = None,
     folder: Path | None = None,
 ) -> Run:
-    """Start `plan` in a process of its own. `sweep` is its sweep's id and the values that it gave this run."""
+    """Starts `plan` in a process of its own. `sweep` is its sweep's id and the values that the sweep gave this run."""
+    run, lock = create_run(plan, inventory, sweep, folder)
+    _start_process(run, lock, devices, access, wait, Store(run.path))
+    return run
+
+
+def create_run(
+    plan: Plan,
+    inventory: Path | None = None,
+    sweep: tuple[str, dict[str, Any]] | None = None,
+    folder: Path | None = None,
+) -> tuple[Run, int]:
+    """Writes a new run's folder, and returns the run with the file descriptor of its lock."""
     now = datetime.now(UTC)
     run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond * 256 // 10**6:02x}{secrets.token_hex(1)}"
     draft = Run((folder or runs_folder()) / f".{run_id}")  # Hidden until it is whole.
@@ -73,9 +85,7 @@ def start_run(
         inventory=inventory and str(inventory.absolute()),
     )
     store.close(at_rest=False)
-    run = Run(draft.path.rename(draft.path.with_name(run_id)))
-    _start_process(run, lock, devices, access, wait, Store(run.path))
-    return run
+    return Run(draft.path.rename(draft.path.with_name(run_id))), lock
 
 
 def resume_run(

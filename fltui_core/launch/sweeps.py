@@ -1,32 +1,29 @@
-"""A sweep's own process: it takes the runs in turn, skips what is complete, and goes on past a failure."""
+"""Creates a sweep and starts its process, or starts that again."""
 
 import hashlib
 import json
 import os
 import re
-import signal
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from fltui_core.common.errors import FltuiError
 from fltui_core.inventory.devices import Device, Inventory, load_inventory
 from fltui_core.inventory.profiles import Profiles
 from fltui_core.launch.programs import program_for
 from fltui_core.launch.runs import require_local_disk
-from fltui_core.launch.slurm import send_to_cluster
 from fltui_core.launch.spawning import send_credentials, spawn
-from fltui_core.launch.sweep_entries import inventory_of, is_complete, start_or_resume, wait_or_stop
+from fltui_core.launch.sweep_entries import inventory_of
 from fltui_core.planning.measurements import Measurements
 from fltui_core.planning.placement import choose_devices, plan_devices
 from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.planning.study import Study
 from fltui_core.remote.access import Access
 from fltui_core.scenario.schema import Scenario
-from fltui_core.store.folder import log
 from fltui_core.store.reader import FORMAT_VERSION, Row
 from fltui_core.store.sweeps import MANIFEST, Sweep, list_sweeps, sweeps_folder
+
+_PROCESS = "fltui_core.launch.sweep_process"
 
 
 def start_sweep(study: Study, access: Access | None = None, wait: bool = False, cluster: Row | None = None) -> Sweep:
@@ -65,7 +62,7 @@ def start_sweep(study: Study, access: Access | None = None, wait: bool = False, 
         ],
     }
     sweep.write(manifest)
-    send_credentials(spawn(sweep, __spec__.name, lock), [], access, wait)
+    send_credentials(spawn(sweep, _PROCESS, lock), [], access, wait)
     return sweep
 
 
@@ -74,7 +71,7 @@ def resume_sweep(sweep: Sweep, access: Access | None = None, wait: bool = False,
     manifest["position"] = 0
     manifest["entries"] = [entry | {"error": None} for entry in manifest["entries"]]
     sweep.write(manifest | ({"inventory": str(inventory.absolute())} if inventory else {}))
-    send_credentials(spawn(sweep, __spec__.name, lock), [], access, wait)
+    send_credentials(spawn(sweep, _PROCESS, lock), [], access, wait)
 
 
 def devices_to_resume(sweep: Sweep, inventory: Path | None = None) -> list[Device]:
@@ -83,29 +80,6 @@ def devices_to_resume(sweep: Sweep, inventory: Path | None = None) -> list[Devic
     scenarios = [parse_scenario(entry["scenario"]) for entry in manifest["entries"]]
     used = (device for own in scenarios if own.engine != "sim" for device in choose_devices(own, loaded))
     return list({device.name: device for device in used}.values())
-
-
-def _work_through(sweep: Sweep, access: Access, wait: bool) -> None:
-    manifest = sweep.manifest()
-    manifest["entries"] = sweep.entries()
-    for number, entry in enumerate(manifest["entries"], 1):
-        if sweep.stop_requested():
-            return
-        if is_complete(entry):
-            continue
-        manifest["position"] = number - 1
-        try:
-            run = start_or_resume(sweep, manifest, entry, access, wait)
-        except FltuiError as error:
-            entry["error"] = str(error)
-            sweep.write(manifest)
-            log(f"run {number} could not start: {error}")
-            continue
-        entry["run_id"] = run.id
-        sweep.write(manifest)
-        wait_or_stop(run, sweep.stop_requested)
-        log(f"run {number}: {run.id} {run.summary()['status']}")
-    sweep.request_stop()  # Runs that were stopped one by one leave the sweep stopped, not interrupted.
 
 
 def _identities(devices: Sequence[Device], scenario: Scenario, inventory: Inventory, profiles: Profiles) -> list[Row]:
@@ -130,18 +104,3 @@ def _own_files(scenario: Scenario) -> list[object]:
 
 def _hash(parts: Sequence[object]) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-def main() -> None:
-    sweep, credentials = Sweep(Path(sys.argv[1])), json.load(sys.stdin)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: sweep.request_stop())
-    if sweep.manifest().get("cluster"):
-        send_to_cluster(sweep)
-    else:
-        _work_through(sweep, Access.loads(credentials["access"]), credentials["wait"])
-
-
-if __name__ == "__main__":
-    main()

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from fltui_core.algorithms.fedepth import partition
 from fltui_core.algorithms.inclusivefl import momentum
-from fltui_core.algorithms.records import to_record, without_prefix
+from fltui_core.algorithms.records import without_prefix
 from fltui_core.device.models.network import block_of
 from fltui_core.device.trainers import TRAINERS, train
 from fltui_core.device.trainers.depthfl import mutual_divergence
@@ -84,7 +84,7 @@ def test_the_servers_drift_is_always_the_mean_of_all_clients_terms():
 
 def test_feddyn_worked_by_hand():
     federation = Federation("depthfl", 8, model=CNN4)
-    federation.record = to_record(filled(federation.arrays, 1))
+    federation.arrays = filled(federation.arrays, 1)
     merged = federation.round([2, 3], lambda client, arrays: filled(arrays, 2 * client - 1)).arrays
     # mean + holders / clients x (mean - previous); statistics take the mean, and a block nobody held stays.
     names = "blocks.0.0.bias", "blocks.1.0.bias", "blocks.0.1.mean", "blocks.2.0.bias"
@@ -103,7 +103,7 @@ def tiers_answering(tiny, **settings):
     algorithm = {"levels": [1, 0.75, 0.5], **settings}
     federation = Federation("inclusivefl", 3, data=tiny("ag-news"), model={"width": 0.1}, algorithm=algorithm)
     federation.data.size = [10, 30, 60].__getitem__
-    federation.record = to_record(filled(federation.arrays, 0))
+    federation.arrays = filled(federation.arrays, 0)
 
     def answer(client, arrays):
         return {name: values + 10 * (4 - client) + max(block_of(name) or 0, 0) for name, values in arrays.items()}

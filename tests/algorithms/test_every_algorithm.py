@@ -5,7 +5,6 @@ import json
 import pytest
 
 from fltui_core.algorithms.costs import byte_count
-from fltui_core.algorithms.records import from_record, to_record
 from tests.support.algorithms import NATIVE_NAMES
 from tests.support.federation import Federation, assert_same_values
 
@@ -26,14 +25,12 @@ def test_learns_digits_in_a_few_rounds(name):
 
 @each_algorithm
 def test_a_new_strategy_carries_on_exactly_from_saved_state(name):
-    first, second = (
-        Federation(name, algorithm=QUICK.get(name, {}), model={"name": "cnn4", "width": 0.1}) for _ in range(2)
-    )
-    first.round().round([1, 2])
-    second.record, second.states, second.rounds_done = first.record, dict(first.states), first.rounds_done
-    second.strategy.load_state(from_record(to_record(first.strategy.save_state())))
+    tables = {"algorithm": QUICK.get(name, {}), "model": {"name": "cnn4", "width": 0.1}}
+    first = Federation(name, **tables).round().round(None if name == "fedbuff" else [1, 2])
+    second = Federation(name, after=first, **tables)
     assert second.scores() == first.scores()
-    assert_same_values(second.round([0, 1, 3]).arrays, first.round([0, 1, 3]).arrays)
+    picked = None if name == "fedbuff" else [0, 1, 3]  # An asynchronous round cannot be told whom to take.
+    assert_same_values(second.round(picked).arrays, first.round(picked).arrays)
 
 
 @each_algorithm

@@ -67,7 +67,7 @@ def test_fedbuff_without_staleness_is_fedavg():
 
 def test_fedbuff_worked_by_hand():
     federation = Federation("fedbuff", algorithm={"server_lr": 2}, model={"name": "cnn4", "width": 0.1})
-    holding(federation, 10, 30).record = to_record(filled(federation.arrays, 5))
+    holding(federation, 10, 30).arrays = filled(federation.arrays, 5)
 
     def reply(message, sent, returned, staleness):
         arrays = {key: to_record(filled(federation.arrays, n)) for key, n in (("sent", sent), ("arrays", returned))}

@@ -5,7 +5,6 @@ import pytest
 import torch
 from torch.nn import functional
 
-from fltui_core.algorithms.records import to_record
 from fltui_core.device.models.layers import BatchNorm
 from fltui_core.device.trainers import TRAINERS
 from tests.support.federation import SAME_SGD, Federation, assert_same_values, filled, trainer_for
@@ -97,8 +96,8 @@ def test_fedrolexs_first_round_is_static_heterofls_and_its_second_is_not():
 
 def test_fedrolex_sends_merges_and_scores_the_window_of_the_round():
     federation = Federation("fedrolex", algorithm={"levels": [0.125]})
-    federation.record = to_record(federation.arrays | {"blocks.0.0.bias": np.arange(32, dtype="f")})
-    federation.rounds_done = 30
+    federation.arrays = federation.arrays | {"blocks.0.0.bias": np.arange(32, dtype="f")}
+    federation.loop.rounds_done = 30
     assert federation.job(0).arrays["blocks.0.0.bias"].tolist() == [30, 31, 0, 1]
     federation.round([0], lambda client, arrays: {name: values + 100 for name, values in arrays.items()})
     assert federation.arrays["blocks.0.0.bias"].tolist() == [100, 101, *range(2, 30), 130, 131]

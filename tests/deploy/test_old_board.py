@@ -7,6 +7,7 @@ import pytest
 from tests.support.sshd import json_rows, write_inventory
 
 
+@pytest.mark.slow
 def test_python_3_8_with_torch_1_13_trains_for_a_current_server(sshd, fltui):
     python = os.environ.get("FLTUI_TEST_OLD_PYTHON")
     if not python:

@@ -33,7 +33,7 @@ from tests.released import describe
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-STORED_RUN = ROOT / "tests/runs/format-1"
+STORED_RUN = ROOT / "tests/store/format-1"
 TRAINER_PACKAGE = "fltui_core.device.trainers"
 RELEASED = tomllib.loads((HERE / "surface.toml").read_text())
 

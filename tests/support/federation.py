@@ -1,7 +1,12 @@
-"""Runs a strategy and its trainers in this process, without an engine, so that a test can see every step."""
+"""Drives the real round loop over an engine that trains in this process, so that a test can see every step."""
+
+import os
+import threading
+import weakref
+from collections import deque
 
 import numpy as np
-from flwr.app import ConfigRecord, Message, MetricRecord, RecordDict
+from flwr.app import ConfigRecord
 
 from fltui_core.algorithms.factory import create_strategy
 from fltui_core.algorithms.flower_internals import claim_identity
@@ -9,9 +14,22 @@ from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.algorithms.registry import ALGORITHMS
 from fltui_core.common.documents import validate
 from fltui_core.data.federated import load_federated
-from fltui_core.device.trainers import TRAINERS, Job, train
+from fltui_core.device.trainers import TRAINERS, Job, Update, train
+from fltui_core.engines.grid import EngineGrid
+from fltui_core.inventory.devices import Inventory
+from fltui_core.launch.programs import make_plan
+from fltui_core.launch.runs import create_run
+from fltui_core.planning.placement import choose_devices
+from fltui_core.remote.spool import SpooledReply
+from fltui_core.remote.tasks import TaskOutcome
+from fltui_core.rounds.context import RunContext
+from fltui_core.rounds.loop import RoundLoop
+from fltui_core.rounds.recorder import Recorder
 from fltui_core.scenario.learning import with_defaults
 from fltui_core.scenario.schema import Scenario
+from fltui_core.store.checkpoints import Checkpoints
+from fltui_core.store.states import ClientStates, read_state, write_state
+from fltui_core.store.writer import Store
 
 # Takes away the differences between the algorithms' default optimisers.
 SAME_SGD = {"optimizer": "sgd", "lr": 0.05, "momentum": 0.5, "weight_decay": 0.0, "clip_norm": 0.0, "epochs": 1}
@@ -25,54 +43,90 @@ def scenario_of(name="fedavg", **tables):
     return validate(Scenario, with_defaults(tables, ALGORITHMS), lambda key: "test", context=ALGORITHMS)
 
 
-class _Picked:
-    def __init__(self, clients):
-        self.get_node_ids = lambda: clients
+class InProcessEngine:
+    """Completes tasks in the order that they were submitted, on a clock that stands still."""
+
+    def __init__(self, data):
+        self.answer = None
+        self._data, self._waiting = data, deque()
+        self.submit = self._waiting.append
+
+    def job(self, task):
+        shard, state = self._data.shard(task.client), read_state(task.state) if task.state else {}
+        return Job(task.config, task.arrays(), state, shard.x, shard.y, task.seed, "cpu", lambda share: None)
+
+    def next_completion(self, until=None):
+        job = self.job(task := self._waiting.popleft())
+        if self.answer:
+            update = Update(self.answer(task.client, job.arrays), {"train_loss": 0.0, "num-examples": 1}, {})
+        else:
+            update = train(job)
+        assert layout(update.arrays) == layout(job.arrays)
+        if update.state:
+            write_state(task.next_state, update.state)
+        reply = SpooledReply(lambda: update.arrays)
+        return TaskOutcome(task, metrics=update.metrics, reply=reply, has_state=bool(update.state))
+
+    def now(self):
+        return 0.0
+
+    def is_available(self, client):
+        return True
+
+    def start(self, *_):
+        """There are no devices to start, no time to spend and nothing to save."""
+
+    spend = save = start
 
 
 class Federation:
-    def __init__(self, name="fedavg", clients=4, **tables):
+    """A run that a test steps through. With `after`, it resumes from that federation's last checkpoint."""
+
+    def __init__(self, name="fedavg", clients=4, after=None, **tables):
         claim_identity()
-        self.scenario = scenario_of(name, **tables)
+        self.scenario = scenario_of(name, **{"evaluate": {"every": 10**6}, "clients": {"count": clients}} | tables)
+        self.plan = make_plan(self.scenario, choose_devices(self.scenario, Inventory()), Inventory())
         self.data = load_federated(self.scenario.data, clients, self.scenario.seed)
         self.strategy = create_strategy(self.scenario, self.data, clients)
-        self.record = self.strategy.initial_arrays()
-        self.states = {}
-        self.rounds_done = 0
+        self.stored, lock = create_run(self.plan)
+        os.close(lock)
+        store, self._checkpoints = Store(self.stored.path), Checkpoints(self.stored.path)
+        weakref.finalize(self, store.close)
+        self.states = ClientStates(self._checkpoints.states_folder, {})
+        self._grid = EngineGrid(InProcessEngine(self.data), self.plan, self.states)
+        context = RunContext(self.stored, self.plan, store, Recorder(store, self.plan, 0), threading.Event(), None)
+        self.loop = RoundLoop(context, self.strategy, self._grid, self._checkpoints)
+        for path in after._checkpoints.files() if after else ():
+            write_state(self.stored.path / path.relative_to(after.stored.path), read_state(path))
+        self.loop.start(after and self._checkpoints.read(after.loop.rounds_done))
+        self._pick = self.loop.schedule.selection.pick
 
     @property
     def arrays(self):
-        return from_record(self.record)
+        return from_record(self.loop.arrays)
+
+    @arrays.setter
+    def arrays(self, arrays):
+        self.loop.arrays = to_record(arrays)
 
     def messages(self, clients=None):
-        grid = _Picked(range(self.strategy.clients) if clients is None else clients)
-        return list(self.strategy.configure_train(self.rounds_done + 1, self.record, ConfigRecord(), grid))
+        """What the next round would send."""
+        round_ = self.loop.rounds_done + 1
+        self._grid.show(round_, range(self.strategy.clients) if clients is None else clients)
+        return list(self.strategy.configure_train(round_, self.loop.arrays, ConfigRecord(), self._grid))
 
     def job(self, client):
-        return self._job(self.messages([client])[0])
+        """What this client's trainer would get in the next round."""
+        task = self._grid.task_for(self.messages([client])[0], -1)
+        task.state = self.states.path(client)
+        return self._grid.engine.job(task)
 
-    def _job(self, message):
-        client = message.metadata.dst_node_id
-        shard, state = self.data.shard(client), self.states.get(client, {})
-        config, arrays = dict(message.content["config"]), from_record(message.content["arrays"])
-        return Job(config, arrays, state, shard.x, shard.y, 1000 * self.rounds_done + client, "cpu", lambda share: None)
-
-    def round(self, clients=None, answer=None):
-        """`answer(client, received arrays)` stands in for training."""
-
-        def reply(message):
-            client, job = message.metadata.dst_node_id, self._job(message)
-            if answer:
-                arrays, metrics = answer(client, job.arrays), {"train_loss": 0.0}
-            else:
-                update = train(job)
-                arrays, metrics, self.states[client] = update.arrays, update.metrics, update.state
-            assert layout(arrays) == layout(job.arrays)
-            content = RecordDict({"arrays": to_record(arrays), "metrics": MetricRecord(metrics)})
-            return Message(content, reply_to=message)
-
-        self.record, _ = self.strategy.aggregate_train(self.rounds_done + 1, map(reply, self.messages(clients)))
-        self.rounds_done += 1
+    def round(self, clients=None, answer=None, is_last=False):
+        """Runs a round with these clients. `answer(client, received arrays)` stands in for their training."""
+        self._grid.engine.answer = answer
+        self.loop.schedule.selection.pick = self._pick if clients is None else lambda *_: clients
+        self.loop.run_round(is_last)
+        self.loop.checkpoint_writer.wait()
         return self
 
     def run(self, rounds):
@@ -81,10 +135,10 @@ class Federation:
         return self
 
     def accuracy(self):
-        return self.strategy.evaluate(self.record, self.states).accuracy
+        return self.strategy.evaluate(self.loop.arrays, self.states).accuracy
 
     def scores(self):
-        return self.strategy.evaluate_clients(self.record, self.states)
+        return self.strategy.evaluate_clients(self.loop.arrays, self.states)
 
 
 def trainer_for(job):

@@ -1,6 +1,7 @@
 """Small real runs on the embedded digits, and ways to watch them."""
 
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -66,7 +67,12 @@ def summary_of(done):
 def foreground(*arguments):
     command = [sys.executable, "-m", "fltui", *arguments]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, text=True, start_new_session=True, **pipes)
+    # Under nohup, the command would inherit an ignored hang-up, and so never end.
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    try:
+        return subprocess.Popen(command, text=True, start_new_session=True, **pipes)
+    finally:
+        signal.signal(signal.SIGHUP, before)
 
 
 def agents(marker):

@@ -21,7 +21,7 @@ from fltui_core.store.reader import runs_folder
 from tests.support.runs import await_rounds, foreground, summary_of, write_scenario
 from tests.support.sshd import json_rows, wait_until
 
-FORMAT_1 = Path(__file__).parent / "format-1"
+FORMAT_1 = Path(__file__).parents[1] / "store/format-1"
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ import signal
 import uuid
 from pathlib import Path
 
+import pytest
+
 from fltui_core import open_run
 from fltui_core.device.flower_programs import free_port
 from fltui_core.inventory.profiles import read_measured
@@ -77,6 +79,7 @@ def test_a_failed_device_is_named_and_the_run_fails_only_if_nobody_trained(fltui
     assert "No client trained. dead: " in done.stderr
 
 
+@pytest.mark.slow
 def test_killed_and_frozen_agents_rejoin_and_a_second_run_is_kept_off_the_board(sshd):
     marker, env = marked()
     write_inventory(sshd.device("flaky", env=env), sshd.device("steady"))
@@ -126,6 +129,7 @@ def test_asking_for_cuda_without_it_is_an_error():
     assert "finds no CUDA GPU" in finished(run, "failed").summary()["error"]
 
 
+@pytest.mark.slow
 def test_profile_measures_a_board_for_the_plan(fltui, sshd):
     write_inventory(sshd.device("board", type="pi3"), {"name": "emulated", "type": "nano"})
     board, emulated = json_rows(fltui("profile", "--json"))

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from fltui_core import InputError, run_scenario
-from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.launch.runs import resume_run
 from tests.support.algorithms import FLOWER_NAMES
 from tests.support.federation import Federation, assert_same_values, filled
@@ -52,14 +51,11 @@ def test_an_error_on_a_device_names_it_and_shows_the_users_line(fltui):
 
 @pytest.mark.parametrize("name", FLOWER_NAMES)
 def test_a_stock_strategy_carries_on_exactly_from_saved_state(name):
-    first, second = (Federation(name, algorithm=GIVEN.get(name, {}), model=TINY) for _ in range(2))
+    tables = {"algorithm": GIVEN.get(name, {}), "model": TINY}
+    first = Federation(name, **tables)
     before = first.arrays
-    second.record, second.rounds_done = first.round().round().record, 2
-    second.strategy.load_state(from_record(to_record(first.strategy.save_state())))
-    for federation in (first, second):
-        np.random.seed(0)
-        federation.round()
-    assert_same_values(first.arrays, second.arrays)
+    second = Federation(name, after=first.run(2), **tables)
+    assert_same_values(first.round().arrays, second.round().arrays)
     assert all(own.dtype == np.float32 for own in first.arrays.values())
     assert any((own != before[key]).any() for key, own in first.arrays.items())
 

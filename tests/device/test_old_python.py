@@ -46,6 +46,7 @@ def jobs(tiny):
         yield Job(own, build(spec).initial_arrays(0), {}, x, np.arange(16) % 5, 0, "cpu", abs)
 
 
+@pytest.mark.slow
 def test_every_trainer_and_model_gives_the_same_loss_there(tmp_path, tiny):
     python = os.environ.get("FLTUI_TEST_OLD_PYTHON")
     if not python:

@@ -101,6 +101,7 @@ def test_doctor_names_the_packages_that_a_board_lacks(examples, sshd, fltui):
     assert "It lacks numpy<1, not-installed." in [problem["message"] for problem in row["problems"]]
 
 
+@pytest.mark.slow
 def test_fedavg_on_superlink_over_ssh_equals_sim_listens_on_loopback_and_leaves_nothing(sshd):
     write_inventory(sshd.device("pi", env={"FLTUI_HOME": str(Path.cwd())}))
     tables = {"rounds": 1, "clients": {"count": 2}}

@@ -13,6 +13,7 @@ LOCAL = {"executor": "local"}
 TABLES = {"rounds": 2, "clients": {"count": 2}}
 
 
+@pytest.mark.slow
 def test_a_job_brings_home_the_run_that_this_machine_would_have_made_and_a_failure_is_named():
     scenario = write_scenario(sweep={"round.min_clients": [1, 3]}, **TABLES)
     sweep, expected = start_sweep(load_study(scenario), cluster=LOCAL), start(**TABLES)
@@ -22,6 +23,7 @@ def test_a_job_brings_home_the_run_that_this_machine_would_have_made_and_a_failu
     assert "3 is more than the 2 clients" in sweep.entries()[1]["error"]
 
 
+@pytest.mark.slow
 def test_a_stopped_sweep_keeps_its_jobs_work_and_carries_on_with_it(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     study, done = load_study(write_scenario(**TABLES | {"rounds": 100_000})), [0]

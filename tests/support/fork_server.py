@@ -1,0 +1,81 @@
+"""Starts fltui's processes by forking a server that has imported torch and Flower, which saves seconds for each.
+
+They are still real, separate processes. Tests that use `foreground`, and every sweep on a cluster, start them cold.
+"""
+
+import multiprocessing
+import os
+import runpy
+import subprocess
+import sys
+import tempfile
+import traceback
+from multiprocessing.reduction import DupFd
+from types import SimpleNamespace
+
+from fltui_core.launch import runs, sweeps
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_PRELOADED = ["fltui.cli.app", "fltui_core.launch.run_process", "fltui_core.rounds.serving", "torch._dynamo", __name__]
+_CONTEXT.set_forkserver_preload(_PRELOADED)
+
+
+def spawn(folder, module, lock):
+    """Stands in for `fltui_core.launch.spawning.spawn`."""
+    reading, writing = os.pipe()
+    with folder.log_path.open("ab") as log:
+        process = _fork(module, [str(folder.path)], [reading, log.fileno(), log.fileno(), lock], os.environ)
+    os.close(reading)
+    os.close(lock)
+    return SimpleNamespace(pid=process.pid, stdin=os.fdopen(writing, "wb"))
+
+
+def run_fltui(arguments, env):
+    """Runs the `fltui` command with no input, and returns what `subprocess.run` would."""
+    with open(os.devnull) as nothing, tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        process = _fork("fltui", arguments, [file.fileno() for file in (nothing, out, err)], env)
+        process.join(300)
+        out.seek(0)
+        err.seek(0)
+        return subprocess.CompletedProcess(arguments, process.exitcode, out.read(), err.read())
+
+
+def _fork(module, arguments, descriptors, env):
+    process = _CONTEXT.Process(target=_child, args=(module, arguments, list(map(_Inherited, descriptors)), dict(env)))
+    process.start()
+    return process
+
+
+class _Inherited:
+    """A file descriptor that reaches the child when it is pickled."""
+
+    def __init__(self, descriptor):
+        self._descriptor = descriptor
+
+    def __reduce__(self):
+        return _detach, (DupFd(self._descriptor),)
+
+
+def _detach(duplicate):
+    return duplicate.detach()
+
+
+def _child(module, arguments, descriptors, env):
+    os.setsid()
+    os.environ.clear()
+    os.environ.update(env)
+    for standard, descriptor in enumerate(descriptors[:3]):
+        os.dup2(descriptor, standard)
+    tempfile.tempdir, sys.stdin, sys.argv = None, os.fdopen(0, closefd=False), [module, *arguments]
+    runs.spawn = sweeps.spawn = spawn
+    status = 0
+    try:
+        sys.modules.pop(module, None)
+        runpy.run_module(module, run_name="__main__")
+    except SystemExit as ending:
+        status = ending.code or 0
+    except BaseException:
+        traceback.print_exc()
+        status = 1
+    sys.stdout.flush()
+    os._exit(status)  # Otherwise multiprocessing would wait for the runs that this one detached.
