@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
+from multiprocessing import forkserver
 from multiprocessing.reduction import DupFd
 from types import SimpleNamespace
 
@@ -41,7 +42,9 @@ def run_fltui(arguments, env):
 
 
 def _fork(module, arguments, descriptors, env):
-    process = _CONTEXT.Process(target=_child, args=(module, arguments, list(map(_Inherited, descriptors)), dict(env)))
+    forkserver.ensure_running()
+    address, inherited = forkserver._forkserver._forkserver_address, list(map(_Inherited, descriptors))
+    process = _CONTEXT.Process(target=_child, args=(module, arguments, inherited, dict(env), address))
     process.start()
     return process
 
@@ -60,8 +63,11 @@ def _detach(duplicate):
     return duplicate.detach()
 
 
-def _child(module, arguments, descriptors, env):
+def _child(module, arguments, descriptors, env, address):
     os.setsid()
+    # Its own children come from the same server, where multiprocessing would start another.
+    forkserver._forkserver._forkserver_address = address
+    forkserver.ensure_running = forkserver._forkserver.ensure_running = lambda: None
     os.environ.clear()
     os.environ.update(env)
     for standard, descriptor in enumerate(descriptors[:3]):
