@@ -13,6 +13,7 @@ _PUBLIC = {
     "Algorithm": "algorithms.base",
     "FedAvg": "algorithms.fedavg",
     "MaskedMean": "algorithms.averaging",
+    "RoundPolicy": "algorithms.round_policy",
     "WidthAlgorithm": "algorithms.width",
     "run_scenario": "launch.starting",
     "FltuiError": "common.errors",

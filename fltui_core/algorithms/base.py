@@ -18,6 +18,7 @@ from fltui_core.algorithms import costs
 from fltui_core.algorithms.costs import Variant
 from fltui_core.algorithms.evaluation import ClientScore, Evaluator, Predictor, Score
 from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.algorithms.round_policy import RoundPolicy
 from fltui_core.algorithms.weights import with_weights
 from fltui_core.data.federated import FederatedData
 from fltui_core.device import user_code
@@ -66,7 +67,7 @@ class Algorithm(Strategy, Generic[Size]):
         calibration_samples = self.settings.calibration_samples if calibrates else 0
         self.evaluator = Evaluator(data, clients, scenario.seed, scenario.train.device, calibration_samples)
         self._variants: dict[Size, Variant] = {}
-        self._sent: Arrays = {}
+        self._merge_base: Arrays = {}
         self._last_scored: tuple[ArrayRecord, Predictor] | None = None
         self.prepare()
 
@@ -94,6 +95,14 @@ class Algorithm(Strategy, Generic[Size]):
 
     def check(self) -> None:
         """Raise InputError for settings that cannot work together."""
+
+    def plan_warnings(self) -> list[str]:
+        """Returns a sentence for each setting that works, but not as the user may expect. The run keeps them."""
+        return []
+
+    def round_policy(self) -> RoundPolicy:
+        """Says whether rounds are asynchronous, and whether clients may return partial work."""
+        return RoundPolicy()
 
     def global_spec(self) -> ModelSpec:
         """By default the largest model that any client holds, since the rest would never be trained."""
@@ -228,8 +237,8 @@ class Algorithm(Strategy, Generic[Size]):
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterator[Message]:
-        self._sent = from_record(arrays)
-        return self._messages(server_round, self._sent, config, grid.get_node_ids())
+        self._merge_base = from_record(arrays)  # Flower's own loop passes the server's arrays only here.
+        return self._messages(server_round, self._merge_base, config, grid.get_node_ids())
 
     def _messages(
         self, server_round: int, arrays: Arrays, config: ConfigRecord, clients: Iterable[int], scoring: bool = False
@@ -245,7 +254,17 @@ class Algorithm(Strategy, Generic[Size]):
                 }
             yield Message(RecordDict(contents[size]), dst_node_id=client, message_type=kind)
 
-    def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[ArrayRecord, MetricRecord]:
+    def aggregate_train_into(
+        self, arrays: ArrayRecord, server_round: int, replies: Iterable[Message]
+    ) -> ArrayRecord | None:
+        """Merges the replies into `arrays`, the server's current ones. None means that nothing was merged.
+
+        These are not always what was last sent: an asynchronous round may send nothing at all.
+        """
+        self._merge_base = from_record(arrays)
+        return self.aggregate_train(server_round, replies)[0]
+
+    def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[ArrayRecord | None, MetricRecord]:
         losses, weights = [], []
 
         def read() -> Iterator[Reply]:
@@ -258,7 +277,7 @@ class Algorithm(Strategy, Generic[Size]):
                 arrays = {name: from_record(record) for name, record in message.content.array_records.items()}
                 yield Reply(client, weights[-1], arrays["arrays"], arrays.get("sent"), metrics.get("staleness", 0))
 
-        merged = self.merge(server_round, self._sent, read())
+        merged = self.merge(server_round, self._merge_base, read())
         return to_record(merged), MetricRecord({"train_loss": float(np.average(losses, weights=weights))})
 
     def configure_evaluate(

@@ -1,5 +1,7 @@
-"""Makes a strategy of the user's class: one of fltui's kind, or a plain Flower one."""
+"""Creates the strategy for a user's class, which derives from fltui's Algorithm or from a Flower Strategy."""
 
+import inspect
+from copy import deepcopy
 from typing import Any
 
 from flwr.serverapp.strategy import Strategy
@@ -14,17 +16,21 @@ from fltui_core.scenario.schema import Scenario
 
 
 def custom_strategy(scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str]) -> Algorithm:
-    name, given = short_name(scenario.algorithm.name), scenario.algorithm.model_extra or {}
+    settings, name = scenario.algorithm, short_name(scenario.algorithm.name)
+    given = {key: value for key, value in settings if key in settings.model_fields_set}
+    extra = (settings.model_extra or {}).keys()  # All but `name`, and the keys that fltui's base classes read.
     chosen: Any = user_code.load(name, user_code.install(code))
     if not (isinstance(chosen, type) and issubclass(chosen, Strategy)):
-        raise InputError(f"algorithm.name: {name} must derive from fltui_core.Algorithm or from a Flower Strategy.")
+        raise InputError(
+            f"algorithm.name: {name} must derive from fltui_core.Algorithm or from flwr.serverapp.strategy.Strategy.",
+            "One of Flower's older strategies, from flwr.server.strategy, can run only inside a Flower app.",
+        )
     if not issubclass(chosen, Algorithm):
-        hosted = FlowerStrategy(scenario, data, clients, code)
-        hosted.trainer = getattr(chosen, "trainer", hosted.trainer)
-        hosted.host(chosen(**given))
-        return hosted
-    for key in sorted(given.keys() - chosen.defaults.keys()):
+        taken = extra | (inspect.signature(chosen).parameters.keys() - {"name"})
+        adapter = FlowerStrategy(scenario, data, clients, code)
+        adapter.wrap(chosen(**{key: value for key, value in given.items() if key in taken}))
+        return adapter
+    for key in sorted(extra - chosen.defaults.keys()):
         raise InputError(f"algorithm.{key}: {name} has no such key in its `defaults`.", suggest(key, chosen.defaults))
-    strategy = chosen(scenario, data, clients, code)
-    strategy.settings = scenario.algorithm.model_copy(update=chosen.defaults | given)
-    return strategy
+    complete = settings.model_copy(update=deepcopy(chosen.defaults) | given)
+    return chosen(scenario.model_copy(update={"algorithm": complete}), data, clients, code)

@@ -12,6 +12,10 @@ class FedAvg(Algorithm[float]):
     def _offered_sizes(self) -> list[float]:
         return [1.0]
 
+    def plan_warnings(self) -> list[str]:
+        unused = "levels" in self.settings.model_fields_set and "levels" not in self.defaults
+        return ["algorithm.levels has no effect, since FedAvg gives every client the whole model."] * unused
+
     def spec(self, size: float) -> ModelSpec:
         return self.model()
 

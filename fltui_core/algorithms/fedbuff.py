@@ -6,11 +6,15 @@ from fltui_core.algorithms import costs
 from fltui_core.algorithms.averaging import MaskedMean
 from fltui_core.algorithms.base import Reply
 from fltui_core.algorithms.fedavg import FedAvg
+from fltui_core.algorithms.round_policy import RoundPolicy
 from fltui_core.device.wire import Arrays
 
 
 class FedBuff(FedAvg):
     needs_server_test_set = True
+
+    def round_policy(self) -> RoundPolicy:
+        return RoundPolicy(buffer=self.settings.buffer)
 
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
         parameters = costs.parameter_placeholders(self.global_spec())

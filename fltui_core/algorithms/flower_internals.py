@@ -1,13 +1,19 @@
-"""The private parts of Flower that a Grid of our own needs. They are why flwr's minor version is pinned."""
+"""Every use of Flower's private parts. They are the reason that flwr's minor version is pinned."""
 
 import logging
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any, cast
 
 from flwr.app import Context, Message, RecordDict
 from flwr.serverapp import Grid
+from flwr.serverapp.strategy import DifferentialPrivacyServerSideAdaptiveClipping as AdaptiveClipping
+from flwr.serverapp.strategy import Strategy
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
+_FLOWERS_UPDATE = AdaptiveClipping._geometric_update
 _RUN_ID = 1
 _SERVER_NODE_ID = 2**32  # Clients are nodes 0, 1, 2 and so on.
 
@@ -45,3 +51,28 @@ def server_context(run_config: dict[str, Any] | None = None) -> Context:
 
 def set_message_id(message: Message, message_id: str) -> None:
     message.metadata.__dict__["_message_id"] = message_id
+
+
+def grid_of(nodes: Sequence[int]) -> Grid:
+    """Returns a stand-in for a Grid that only lists nodes, which is all that configuring a round needs."""
+    return cast(Grid, SimpleNamespace(get_node_ids=lambda: list(nodes)))
+
+
+@contextmanager
+def clipping_as_published(strategy: Strategy) -> Iterator[None]:
+    """Makes Flower's adaptive clipping follow Andrew et al. (2021) during one merge. Other strategies are left alone.
+
+    The paper moves the norm by the share of updates that were not clipped, after the noise has been added. Flower
+    moves it before, and by the share that were clipped, which drives the norm away from the target quantile.
+    """
+    if not isinstance(strategy, AdaptiveClipping) or type(strategy)._geometric_update is not _FLOWERS_UPDATE:
+        yield
+        return
+    clipped_shares: list[float] = []
+    vars(strategy)["_geometric_update"] = clipped_shares.append
+    try:
+        yield
+    finally:
+        del vars(strategy)["_geometric_update"]
+    for share in clipped_shares:
+        strategy._geometric_update(1 - share)

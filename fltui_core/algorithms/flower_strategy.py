@@ -1,73 +1,164 @@
-"""Runs a plain Flower strategy, stock or the user's, inside fltui's round loop."""
+"""Runs a plain Flower strategy, one of Flower's own or the user's, inside fltui's round loop."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord, RecordDict
 from flwr.serverapp import Grid
 from flwr.serverapp import strategy as flower
 
-from fltui_core.algorithms import costs, snapshots
+from fltui_core.algorithms import costs, flower_checks, snapshots
 from fltui_core.algorithms.averaging import MaskedMean
 from fltui_core.algorithms.base import Reply
 from fltui_core.algorithms.fedavg import FedAvg
+from fltui_core.algorithms.flower_internals import clipping_as_published, grid_of
 from fltui_core.algorithms.records import from_record, to_record
-from fltui_core.algorithms.registry import ALGORITHMS, FlowerSettings
+from fltui_core.algorithms.registry import ALGORITHMS, FlowerSettings, PrivacySettings
+from fltui_core.algorithms.seeding import separately_seeded
 from fltui_core.common.errors import InputError
 from fltui_core.device.wire import Arrays
+from fltui_core.scenario.references import is_code, short_name
 
-
-def grid_of(nodes: Sequence[int]) -> Grid:
-    """Enough of a Grid to configure a round."""
-    return cast(Grid, SimpleNamespace(get_node_ids=lambda: list(nodes)))
+_CONFIGURE_STREAM = 4
+_PROXIMAL_MU = "proximal-mu"  # Flower's name for FedProx's mu, in the config that a client gets
+# The config keys that the built-in trainer acts on, or that need no action.
+_UNDERSTOOD = {"lr", "momentum", "weight_decay", "clip_norm", "optimizer", "epochs", "batch_size", "augment"}
+_UNDERSTOOD |= {"server-round", _PROXIMAL_MU}
 
 
 class FlowerStrategy(FedAvg):
-    """The guest sees only parameters. BatchNorm's statistics are averaged, since a server step could spoil them."""
+    """The wrapped strategy sees only parameters.
 
-    guest: flower.Strategy
+    BatchNorm's statistics are averaged beside it, because a server optimiser could make a variance negative.
+    """
 
-    def host(self, guest: flower.Strategy) -> None:
-        self.guest = guest
-        # Flower's own loop keeps one record from round to round, and strategies change it.
-        self.config: dict[str, Any] = {"lr": self.scenario.train.lr}
-        self.configured = 0
+    def wrap(self, strategy: flower.Strategy) -> None:
+        self._wrapped, self._chain = strategy, list(_with_inner_strategies(strategy))
         self._parameters = list(costs.parameter_placeholders(self.global_spec()))
-        for own in (guest, getattr(guest, "strategy", None)):
-            if isinstance(own, flower.FedAvg):  # fltui picks the clients, and Flower would wait for ever for more.
-                own.min_available_nodes = own.min_train_nodes = 1
+        # Flower's own loop keeps one config record from round to round, and strategies change it.
+        self._config: dict[str, Any] = {"lr": self.scenario.train.lr}
+        self._configured_round = 0
+        self._instructions: dict[int, RecordDict] = {}  # what the wrapped strategy sends to each client this round
+        self._metrics: dict[int, dict[str, Any]] = {}  # of the replies being merged
+        self._arrays_key, self._loss_key = "arrays", None
+        for inner in self._chain:
+            if isinstance(inner, flower.FedAvg):
+                inner.min_available_nodes = inner.min_train_nodes = 1  # Otherwise Flower would wait for more nodes.
+                self._arrays_key = inner.arrayrecord_key
+            if isinstance(inner, flower.QFedAvg):
+                self.trainer, self._loss_key = "qfedavg", inner.train_loss_key
+        self.trainer = getattr(strategy, "trainer", self.trainer)  # Flower's Strategy has no such attribute itself.
+        self._facts = flower_checks.RunFacts(
+            self.scenario,
+            short_name(self.settings.name),
+            self.scenario.clients.wanted_of(self.clients),
+            equal_data=len(set(map(self.data.size, range(self.clients)))) == 1,
+            has_buffers=len(self._parameters) < len(self.payload_layout(1.0)),
+            custom_trainer=is_code(self.trainer),
+        )
+
+    def check(self) -> None:
+        for inner in self._chain:
+            flower_checks.refuse_unsupported(inner, self._facts)
+
+    def plan_warnings(self) -> list[str]:
+        """Call this after a dry run, which shows what the wrapped strategy sends."""
+        found = [*super().plan_warnings(), *flower_checks.unused_arguments(self.scenario)]
+        found += [warning for inner in self._chain for warning in flower_checks.warnings_about(inner, self._facts)]
+        name, sent = self._facts.name, self._instructions.values()
+        if 0 < len(sent) < self.clients and "fraction_train" not in self.settings.model_fields_set:
+            found.append(f"{name}'s own choice of clients is not used: fltui picks them, by clients.fraction.")
+        keys = {key for content in sent for config in content.config_records.values() for key in config}
+        if not self._facts.custom_trainer and (unread := sorted(keys - _UNDERSTOOD)):
+            found.append(f"{name} sends {', '.join(unread)} to the clients, which the built-in trainer does not read.")
+        if self._facts.custom_trainer and _PROXIMAL_MU in keys and _PROXIMAL_MU not in "".join(self.code.values()):
+            found.append(f"{self.trainer} does not read config['{_PROXIMAL_MU}'], so there is no proximal term.")
+        if any(len(content.array_records) > 1 for content in sent):
+            found.append(f"{name} sends more than one ArrayRecord, and only the model's reaches a trainer.")
+        if keys & {"epochs", "batch_size"}:
+            found.append(f"{name} sets epochs or batch_size itself, but modelled times follow the [train] table.")
+        return found
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterator[Message]:
-        if server_round > self.configured:  # Warm-ups and retries ask again.
-            record, sent = ConfigRecord(self.config), ArrayRecord({name: arrays[name] for name in self._parameters})
-            list(self.guest.configure_train(server_round, sent, record, grid_of(range(self.clients))))
-            self.config, self.configured = dict(record), server_round
-        return super().configure_train(server_round, arrays, config, grid)
+        if server_round > self._configured_round:  # Warm-ups and retries ask again for the same round.
+            self._configure_wrapped(server_round, arrays)
+        return map(self._as_instructed, super().configure_train(server_round, arrays, config, grid))
 
-    def trainer_settings(self, size: float, server_round: int) -> dict[str, Any]:
-        return {key: own for key, own in self.config.items() if (key, own) != ("lr", self.scenario.train.lr)}
+    def _configure_wrapped(self, server_round: int, arrays: ArrayRecord) -> None:
+        config, parameters = ConfigRecord(self._config), ArrayRecord({name: arrays[name] for name in self._parameters})
+        # The first round after a start is configured early, for the warm-up, and must draw as any other does.
+        with separately_seeded(self.scenario.seed, _CONFIGURE_STREAM, server_round):
+            sent = self._wrapped.configure_train(server_round, parameters, config, grid_of(range(self.clients)))
+            self._instructions = {message.metadata.dst_node_id: message.content for message in sent}
+        self._config, self._configured_round = dict(config), server_round
+
+    def _as_instructed(self, message: Message) -> Message:
+        """Gives one of our messages the config and the weights that the wrapped strategy would send that client."""
+        anyones = next(iter(self._instructions.values()), RecordDict({"config": ConfigRecord(self._config)}))
+        theirs, ours = self._instructions.get(message.metadata.dst_node_id, anyones), message.content
+        changes = {key: value for record in theirs.config_records.values() for key, value in record.items()}
+        if changes.get("lr") == self.scenario.train.lr:  # It was left alone, so train.schedule applies.
+            del changes["lr"]
+        if _PROXIMAL_MU in changes and self.trainer in ("plain", "fedprox"):
+            changes |= {"trainer": "fedprox", "mu": changes[_PROXIMAL_MU]}
+        ours["config"] = ConfigRecord({**ours.config_records["config"], **changes})
+        if weights := theirs.array_records.get(self._arrays_key):
+            current = ours.array_records["arrays"]
+            if any(array.data != current[name].data for name, array in weights.items() if name in current):
+                ours["arrays"] = to_record(self._merge_base | _cast_like(self._merge_base, weights))
+        return message
+
+    def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[ArrayRecord | None, MetricRecord]:
+        def noting_metrics(reply: Message) -> Message:
+            self._metrics[reply.metadata.src_node_id] = dict(reply.content.metric_records["metrics"])
+            return reply
+
+        merged, metrics = super().aggregate_train(server_round, map(noting_metrics, replies))
+        return None if self._skipped else merged, metrics
 
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
         statistics, messages = MaskedMean(arrays), []
         for reply in replies:
-            values = dict(reply.arrays)
+            values, metrics = dict(reply.arrays), self._metrics.pop(reply.client) | {"num-examples": reply.samples}
+            if self._loss_key and "start_loss" in metrics:  # q-FedAvg weights a client by its loss before training.
+                metrics[self._loss_key] = metrics["start_loss"]
             record = to_record({name: values.pop(name) for name in self._parameters})
             statistics.add(values, reply.samples)
-            content = RecordDict({"arrays": record, "metrics": MetricRecord({"num-examples": reply.samples})})
+            content = RecordDict({self._arrays_key: record, "metrics": MetricRecord(metrics)})
             messages.append(Message(content, reply_to=Message(RecordDict(), reply.client, MessageType.TRAIN)))
-        merged, _ = self.guest.aggregate_train(server_round, messages)
-        stepped = from_record(merged or ArrayRecord())
-        return statistics.result() | {name: own.astype(arrays[name].dtype) for name, own in stepped.items()}
+        with ExitStack() as corrections:
+            for inner in self._chain:
+                corrections.enter_context(clipping_as_published(inner))
+            merged, _ = self._wrapped.aggregate_train(server_round, messages)
+        self._skipped = not merged
+        return statistics.result() | _cast_like(arrays, merged or ArrayRecord())
 
     def save_state(self) -> Arrays:
-        return snapshots.take({"guest": self.guest, "config": self.config, "configured": self.configured})
+        return snapshots.take({"guest": self._wrapped, "config": self._config, "configured": self._configured_round})
 
     def load_state(self, state: Mapping[str, np.ndarray]) -> None:
-        snapshots.restore(self, state)
+        saved = SimpleNamespace(guest=self._wrapped)  # These names are those that stored checkpoints have.
+        snapshots.restore(saved, state)
+        self._config, self._configured_round = saved.config, saved.configured
+
+
+class NamedFlowerStrategy(FlowerStrategy):
+    """One of Flower's strategies that the registry has a name for."""
+
+    def prepare(self) -> None:
+        arguments = self.settings.model_dump(exclude={"name"})
+        if isinstance(self.settings, PrivacySettings):
+            replies = self.scenario.clients.wanted_of(self.clients)
+            arguments |= {"strategy": _flower_class(self.settings.strategy)(), "num_sampled_clients": replies}
+        try:
+            self.wrap(_flower_class(self.settings.name)(**arguments))
+        except ValueError as error:
+            raise InputError(f"algorithm: Flower refuses these settings of {self.settings.name}: {error}") from None
 
 
 def _flower_class(name: str) -> Any:
@@ -75,18 +166,14 @@ def _flower_class(name: str) -> Any:
     return vars(flower)[settings.flower_class] if issubclass(settings, FlowerSettings) else flower.FedAvg
 
 
-class NamedFlowerStrategy(FlowerStrategy):
-    def prepare(self) -> None:
-        settings = self.settings.model_dump(exclude={"name"})
-        if "strategy" in settings:
-            picked = self.scenario.clients.wanted_of(self.clients)
-            settings |= {"strategy": _flower_class(settings["strategy"])(), "num_sampled_clients": picked}
-        try:
-            self.host(_flower_class(self.settings.name)(**settings))
-        except ValueError as error:
-            raise InputError(f"algorithm: Flower refuses these settings of {self.settings.name}: {error}") from None
-        if "strategy" in settings and len(self._parameters) < len(self.payload_layout(1.0)):
-            raise InputError(
-                f"{self.settings.name} adds no noise to BatchNorm's statistics, which this model would send.",
-                "Choose a model without them, such as cnn3.",
-            )
+def _with_inner_strategies(strategy: flower.Strategy) -> Iterator[flower.Strategy]:
+    """Yields the strategy and those that it wraps, as Flower's privacy wrappers do."""
+    yield strategy
+    for inner in vars(strategy).values():
+        if isinstance(inner, flower.Strategy):
+            yield from _with_inner_strategies(inner)
+
+
+def _cast_like(ours: Arrays, theirs: ArrayRecord) -> Arrays:
+    """Some of Flower's strategies return double precision."""
+    return {name: values.astype(ours[name].dtype) for name, values in from_record(theirs).items()}

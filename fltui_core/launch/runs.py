@@ -70,6 +70,8 @@ def create_run(
         status="running",
         timing=plan.timing,
         takes_turns=plan.takes_turns,
+        asynchronous=bool(plan.buffer),
+        warnings=plan.warnings,
         sizes=list(plan.size_counts().items()),
         one_model=plan.one_model,
         pool=plan.pool,

@@ -81,7 +81,7 @@ def require_room(costs: Forecast) -> None:
 
 
 def warnings(plan: Plan) -> list[str]:
-    scenario, found = plan.scenario, []
+    scenario, found = plan.scenario, list(plan.warnings)
     emulated = [device.name for device in plan.devices.values() if device.host is None]
     if plan.timing == "emulated" and len(emulated) < len(plan.devices):
         found.append(f"Real and emulated devices are mixed, so times count as emulated: {some_of(emulated, 8)}.")

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
+from fltui_core.algorithms.round_policy import RoundPolicy
 from fltui_core.inventory.profiles import Profile, ServerProfile
 from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.scenario.schema import Scenario
@@ -72,6 +73,8 @@ class Plan:
     code: dict[str, str] = field(default_factory=dict)  # the user's own files
     summaries: list[dict[str, Any]] = field(default_factory=list)  # of each client's data, where that stays on devices
     app: dict[str, Any] = field(default_factory=dict)  # a Flower app's `server`, `client` and run `config`
+    policy: RoundPolicy = field(default_factory=RoundPolicy)
+    warnings: list[str] = field(default_factory=list)  # from the algorithm, about its settings
 
     @cached_property
     def timing(self) -> str:
@@ -86,8 +89,7 @@ class Plan:
     @cached_property
     def buffer(self) -> int | None:
         """How many replies an asynchronous algorithm merges at a time."""
-        size: int | None = getattr(self.scenario.algorithm, "buffer", None)
-        return size and min(size, self.sent_per_round)
+        return self.policy.buffer and min(self.policy.buffer, self.sent_per_round)
 
     @cached_property
     def sent_per_round(self) -> int:
@@ -109,10 +111,10 @@ class Plan:
 
     def train_limit_s(self, client: int) -> float | None:
         """When a client sends what it has so far, under an algorithm that takes partial work."""
-        algorithm, deadline = self.scenario.algorithm, self.scenario.round.deadline
-        if not hasattr(algorithm, "train_limit"):
+        limit_s, deadline = self.policy.train_limit_s, self.scenario.round.deadline
+        if not self.policy.partial_work:
             return None
-        return algorithm.train_limit or (deadline and max(1e-3, _DEADLINE_MARGIN * (deadline - self._moving_s(client))))
+        return limit_s or (deadline and max(1e-3, _DEADLINE_MARGIN * (deadline - self._moving_s(client))))
 
     def work(self, client: int, slowdown: float = 1.0) -> float:
         """The share of its training that a client gets done, as its profile predicts."""
@@ -158,4 +160,11 @@ class Plan:
 
         document = json.loads(text, object_hook=revive)
         scenario, server = parse_scenario(document["scenario"]), ServerProfile(**document["server"])
-        return cls(**document | {"scenario": scenario, "server": server})
+        policy = RoundPolicy(**document["policy"]) if "policy" in document else _released_policy(scenario)
+        return cls(**document | {"scenario": scenario, "server": server, "policy": policy})
+
+
+def _released_policy(scenario: Scenario) -> RoundPolicy:
+    """Returns the policy of a run that release 0.1.0 planned, which took it from the names of the settings."""
+    settings = dict(scenario.algorithm)
+    return RoundPolicy(settings.get("buffer"), "train_limit" in settings, settings.get("train_limit"))

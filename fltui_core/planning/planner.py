@@ -63,6 +63,7 @@ def _plan_training(
         data_sha256=data_digest(data),
         outages=[_in_outage(outage.devices, devices, inventory) for outage in scenario.faults.outages],
         code=strategy.code,
+        policy=strategy.round_policy(),
         summaries=[own.model_dump() for own in data.summaries] if isinstance(data, OnDeviceData) else [],
         one_model=strategy.has_one_model(),
         pool=[
@@ -73,8 +74,10 @@ def _plan_training(
     _check_rounds_can_close(plan)
     server_flops = strategy.aggregation_flops(range(plan.merged_per_round))
     if scenario.custom_code or scenario.model.weights:
-        dry_run(strategy)
-    return replace(plan, server_training_s=server_flops / 1e9 / server.gflops)
+        kept = dry_run(strategy)  # A user's trainer may keep more than its algorithm declares.
+        clients = [replace(client, state_bytes=max(client.state_bytes, kept[client.size])) for client in plan.clients]
+        plan = replace(plan, clients=clients)
+    return replace(plan, server_training_s=server_flops / 1e9 / server.gflops, warnings=strategy.plan_warnings())
 
 
 def data_digest(data: FederatedData) -> str:

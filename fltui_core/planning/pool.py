@@ -60,11 +60,11 @@ class PoolEntry:
         }
 
     def steps(self, samples: int) -> int:
-        train = self.strategy.scenario.train
-        return train.epochs * math.ceil(samples / train.batch_size)
+        config = self.configs[0]  # An algorithm may override the [train] table.
+        return int(config["epochs"] * math.ceil(samples / config["batch_size"]))
 
     def flops(self, samples: int) -> float:
-        return self.variant.flops_per_sample * samples * self.strategy.scenario.train.epochs
+        return float(self.variant.flops_per_sample * samples * self.configs[0]["epochs"])
 
     def estimated_s(self, profile: Profile, samples: int) -> float:
         return profile.train_s(self.flops(samples), self.steps(samples), self.variant.parameters)

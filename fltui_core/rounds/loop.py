@@ -1,26 +1,24 @@
 """The round loop: it gathers replies, has the strategy merge and score them, and records each round."""
 
 import math
-import random
 import time
 from collections.abc import Callable
 from copy import deepcopy
 from statistics import fmean
 
-import numpy as np
-import torch
 from flwr.app import ArrayRecord, ConfigRecord
 
 from fltui_core.algorithms.base import Algorithm
 from fltui_core.algorithms.evaluation import ClientScore, Score
 from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.algorithms.seeding import seed_globals
 from fltui_core.engines.base import Stopped
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.remote import untrusted
 from fltui_core.remote.tasks import ClientTask, TaskOutcome
 from fltui_core.rounds.checkpoint_writer import CheckpointWriter
 from fltui_core.rounds.context import RunContext
-from fltui_core.rounds.schedules import Buffered, Diverged, Schedule, Synchronous
+from fltui_core.rounds.schedules import Buffered, Diverged, Synchronous
 from fltui_core.store.checkpoints import Checkpoint, Checkpoints
 from fltui_core.store.models import SavedModels
 
@@ -86,10 +84,10 @@ class RoundLoop:
         round_, arrays, grid, schedule = self.rounds_done + 1, self.arrays, self._grid, self.schedule
         engine, evaluate = grid.engine, self._plan.scenario.evaluate
         self._recorder.round = round_
-        self._reseed(round_)
+        seed_globals(self._plan.scenario.seed, 0, round_)
         outcomes = sorted(schedule.gather(round_, arrays), key=lambda own: (own.task.client, own.task.id))
         gathered_at = engine.now()
-        arrays = self._merge(round_, [outcome for outcome in outcomes if outcome.status == "ok"], schedule) or arrays
+        arrays = self._merge(round_, [outcome for outcome in outcomes if outcome.status == "ok"])
         engine.spend(self._plan.merge_s([outcome.task.client for outcome in outcomes if outcome.status == "ok"]))
         merged_at = engine.now()
 
@@ -128,14 +126,18 @@ class RoundLoop:
         self.checkpoint_writer.submit(checkpoint, record, model, in_use)
         self.arrays, self.rounds_done, self._last_ended_at = arrays, round_, ended_at
 
-    def _merge(self, round_: int, merged: list[TaskOutcome], schedule: Schedule) -> ArrayRecord | None:
-        arrays, _ = self._strategy.aggregate_train(round_, (schedule.reply(round_, outcome) for outcome in merged))
+    def _merge(self, round_: int, merged: list[TaskOutcome]) -> ArrayRecord:
+        replies = (self.schedule.reply(round_, outcome) for outcome in merged)
+        if not (arrays := self._strategy.aggregate_train_into(self.arrays, round_, replies)):
+            skipped = f"The strategy did not merge the {len(merged)} replies of round {round_}"
+            self._recorder.event("warning", f"{skipped}, so the model is unchanged.")
+            arrays = self.arrays.copy()
         for outcome in merged:
             outcome.reply = None
             if outcome.has_state and outcome.task.next_state:
                 self._states.files[outcome.task.client] = outcome.task.next_state.name
         try:
-            untrusted.finite(from_record(arrays or ArrayRecord()))
+            untrusted.finite(from_record(arrays))
         except untrusted.NotFinite as sign:
             raise Diverged(round_, str(sign)) from None
         return arrays
@@ -148,13 +150,6 @@ class RoundLoop:
             device = self._plan.clients[outcome.task.client].device
             self._recorder.event("warning", f"The accuracy leaves out {device}: {outcome.error}", device)
         return outcomes
-
-    def _reseed(self, round_: int) -> None:
-        """Strategies may use the global generators, and must draw the same after a resume."""
-        seed = int(np.random.SeedSequence([self._plan.scenario.seed, 0, round_]).generate_state(1)[0])
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.manual_seed(seed)
 
 
 def _pooled(scoring: list[TaskOutcome]) -> tuple[Score | None, list[ClientScore]]:

@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, ModelWrapValidatorHandler, ValidationInfo, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    model_serializer,
+    model_validator,
+)
 
 from fltui_core.common.documents import Document, TomlTable, key_error
 from fltui_core.common.errors import suggest
@@ -74,6 +82,16 @@ class CustomSettings(StaticNormSettings):
     """The settings of a user's algorithm. Its class says which other keys there are."""
 
     model_config = ConfigDict(extra="allow")
+
+    @model_serializer(mode="wrap")
+    def _only_what_was_given(self, serialise: SerializerFunctionWrapHandler) -> Document:
+        """A stored default would later look as if the user had given it, and would hide the class's own default."""
+        return {key: value for key, value in serialise(self).items() if key in self.model_fields_set}
+
+    def __getattribute__(self, name: str) -> Any:
+        """Lets a setting have a name such as `schema` or `copy`, which pydantic uses for deprecated methods."""
+        given = {} if name.startswith(("_", "model_")) else self.model_extra or {}
+        return given[name] if name in given else super().__getattribute__(name)
 
 
 @dataclass(frozen=True)

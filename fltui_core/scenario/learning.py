@@ -91,13 +91,13 @@ def with_defaults(document: Document, registry: Registry) -> Document:
         data = {"partition": "natural"} | data
     extra = entry.settings.scenario_defaults(dataset)
     data, algorithm = extra.get("data", {}) | data, extra.get("algorithm", {}) | algorithm
-    if issubclass(entry.settings, TopologySettings):
+    if mixes_models := issubclass(entry.settings, TopologySettings):
         algorithm = {"architectures": list(default_family(dataset, kind, model.get("name")))} | algorithm
     elif kind:
         model = {"name": DEFAULT_MODELS[kind]} | model
 
     if train.get("optimizer", "adam" if kind in ("text", "next-word") else "sgd") == "adam":
-        albert = "albert" in str(algorithm.get("architectures") or model.get("name"))
+        albert = "albert" in str((mixes_models and algorithm["architectures"]) or model.get("name"))
         train = {"optimizer": "adam", "lr": _ALBERT_ADAM_LR if albert else _ADAM_LR} | train
     else:
         train = entry.sgd | train

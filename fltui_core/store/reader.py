@@ -82,8 +82,9 @@ class Run(Folder):
         return self.query("SELECT * FROM events WHERE id > ? ORDER BY id", [after])
 
     def caveats(self) -> list[str]:
-        """What a reader must know before trusting this run's times."""
-        meta, notes = self.meta(), []
+        """What a reader must know before trusting this run's numbers."""
+        meta = self.meta()
+        notes = list(meta.get("warnings", []))
         if meta["takes_turns"]:
             notes.append("Clients take turns on the devices, so exchange times are not comparable.")
         for row in self.query("SELECT status, count(*) AS n FROM tasks WHERE status != 'ok' GROUP BY status"):

@@ -58,7 +58,7 @@ class RunWatcher:
     @property
     def asynchronous(self) -> bool:
         """Whether the algorithm is asynchronous: a round ends when a buffer of replies fills, and no device waits."""
-        return "buffer" in self.meta["scenario"]["algorithm"]
+        return bool(self.meta.get("asynchronous", "buffer" in self.meta["scenario"]["algorithm"]))
 
     def _start_over(self, summary: Row, devices: list[Row]) -> None:
         self.meta = self.run.meta()

@@ -38,7 +38,8 @@ def jobs(tiny):
         yield Federation(name, algorithm=settings, data=tiny("stackoverflow"), model=model).job(0)
     job = Federation(train={"epochs": 1}).job(0)
     config = job.config
-    yield Job(config | {"trainer": "scorer"}, job.arrays, {}, job.x, job.y, 0, "cpu", abs)
+    for trainer in ("scorer", "qfedavg"):
+        yield Job(config | {"trainer": trainer}, job.arrays, {}, job.x, job.y, 0, "cpu", abs)
     for name in MODELS:
         spec = small_spec(name, exits=(1, len(build(small_spec(name)).blocks)))
         x = inputs_for(spec, 16).numpy()

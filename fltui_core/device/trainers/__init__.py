@@ -15,6 +15,7 @@ from .fjord import FjordTrainer
 from .heterofl import HeteroFlTrainer
 from .job import Job, Update
 from .plain import Trainer
+from .qfedavg import QFedAvgTrainer
 from .scorer import Scorer
 
 __all__ = ["TRAINERS", "Job", "Trainer", "Update", "train", "trainer_for"]
@@ -27,6 +28,7 @@ TRAINERS: dict[str, type[Trainer]] = {
     "depthfl": DepthFlTrainer,
     "fedepth": FeDepthTrainer,
     "fedproto": FedProtoTrainer,
+    "qfedavg": QFedAvgTrainer,
     "scorer": Scorer,
 }
 

@@ -1,0 +1,28 @@
+"""Seeds the global random generators, which users' strategies may draw from, so that a resumed run draws the same."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+
+def seed_globals(*entropy: int) -> None:
+    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+
+
+@contextmanager
+def separately_seeded(*entropy: int) -> Iterator[None]:
+    """Seeds the generators for the code within, and afterwards puts them back as they were."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            seed_globals(*entropy)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
