@@ -35,7 +35,7 @@ class Variant:
 
 
 def placeholders(spec: ModelSpec) -> Arrays:
-    """Arrays with the model's names and shapes that take no memory."""
+    """Arrays with the model's names, shapes and types that take no memory."""
     return _placeholders(build(spec).tensors().items())
 
 
@@ -47,7 +47,9 @@ def parameter_placeholders(spec: ModelSpec) -> Arrays:
 
 
 def _placeholders(tensors: Iterable[tuple[str, torch.Tensor]]) -> Arrays:
-    return {name: np.broadcast_to(np.float32(0), tensor.shape) for name, tensor in tensors}
+    return {
+        name: np.broadcast_to(torch.zeros((), dtype=tensor.dtype).numpy(), tensor.shape) for name, tensor in tensors
+    }
 
 
 def parameter_count(spec: ModelSpec) -> int:

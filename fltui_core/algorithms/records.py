@@ -39,4 +39,7 @@ def _to_array(values: np.ndarray) -> Array:
 
 def _view(array: Array) -> np.ndarray:
     dtype, count = np.dtype(array.dtype), math.prod(array.shape)
-    return np.frombuffer(array.data, dtype, count, len(array.data) - count * dtype.itemsize).reshape(array.shape)
+    start = len(array.data) - count * dtype.itemsize
+    if b"'fortran_order': True" in array.data[:start]:  # Flower stores a transposed array column by column.
+        return np.ascontiguousarray(array.numpy())
+    return np.frombuffer(array.data, dtype, count, start).reshape(array.shape)

@@ -24,7 +24,7 @@ def with_weights(initial: Arrays, path: Path, strict: bool) -> Arrays:
             f"{name}, of shape {initial[name].shape}, {found}.",
             "Set model.strict = false to start the others afresh." if fitting else "It is another model's file.",
         )
-    return initial | {name: given[name].detach().float().numpy().astype(initial[name].dtype) for name in fitting}
+    return initial | {name: given[name].detach().double().numpy().astype(initial[name].dtype) for name in fitting}
 
 
 def _read(path: Path) -> Mapping[str, torch.Tensor]:

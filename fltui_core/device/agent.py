@@ -118,7 +118,8 @@ class Agent:
         usage = self._monitor.end_training() if self._monitor else {}
         self._updated_state = update.state
         self._reply = reply
-        self._channel.send("trained", {}, metrics=update.metrics, usage=usage, has_state=bool(update.state), **timing)
+        state_bytes = wire.size_of(wire.layout_of(update.state)) if update.state else None
+        self._channel.send("trained", {}, metrics=update.metrics, usage=usage, state_bytes=state_bytes, **timing)
 
     def on_supernode(self, _: wire.Header, __: wire.Arrays) -> None:
         from .supernode import SuperNode

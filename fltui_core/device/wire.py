@@ -15,7 +15,12 @@ MAX_NOISE_BYTES = 1 << 20
 CHUNK_BYTES = 1 << 18
 
 _LENGTH = struct.Struct("<I")
-_DTYPES = ("bool", "int8", "uint8", "int16", "uint16", "int32", "int64", "float16", "float32", "float64")
+DTYPES = (
+    "bool",
+    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+    *("float16", "float32", "float64", "complex64", "complex128"),
+)
+_MAX_DIMENSIONS = 8
 
 Arrays = Dict[str, np.ndarray]
 Header = Dict[str, Any]
@@ -29,6 +34,15 @@ class FrameError(Exception):
 
 def layout_of(arrays: Arrays) -> Layout:
     return [(name, array.dtype.name, array.shape) for name, array in arrays.items()]
+
+
+def check_sendable(arrays: Arrays) -> None:
+    """Raises TypeError, naming the array, unless a frame can carry all of these."""
+    for name, array in arrays.items():
+        if not (isinstance(name, str) and isinstance(array, (np.ndarray, np.generic))):
+            raise TypeError(f"{name!r} must be a name with a NumPy array, not with a {type(array).__name__}")
+        if array.dtype.name not in DTYPES or array.ndim > _MAX_DIMENSIONS:
+            raise TypeError(f"'{name}' must hold numbers in at most {_MAX_DIMENSIONS} dimensions, not {array.dtype}")
 
 
 def size_of(layout: Layout) -> int:
@@ -84,9 +98,9 @@ def read_arrays(read: Read, layout: Layout, max_bytes: float) -> Arrays:
 
 
 def _is_array(name: Any, dtype: Any, shape: tuple[Any, ...]) -> bool:
-    if len(shape) > 8 or not all(type(side) is int and side >= 0 for side in shape):
+    if len(shape) > _MAX_DIMENSIONS or not all(type(side) is int and side >= 0 for side in shape):
         return False
-    return isinstance(name, str) and dtype in _DTYPES and math.prod(max(side, 1) for side in shape) < 1 << 48
+    return isinstance(name, str) and dtype in DTYPES and math.prod(max(side, 1) for side in shape) < 1 << 48
 
 
 def _read_exactly(read: Read, count: int) -> bytes:

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fltui_core.common.errors import DeviceError
+from fltui_core.common.errors import DeviceError, FltuiError
+from fltui_core.common.units import format_size
 from fltui_core.data.on_device import DataSummary
 from fltui_core.device import wire
-from fltui_core.device.compression import compress, expand
+from fltui_core.device.compression import OutOfRange, compress, expand
 from fltui_core.device.shards import digest
 from fltui_core.remote import untrusted
 from fltui_core.remote.connection import AgentConnection, ExpectedUpload, Lost, ReceivedFrame
@@ -24,7 +25,7 @@ from fltui_core.store.states import read_state, write_state
 
 MAX_MESSAGE_BYTES = 2**31  # of a Flower app, as in Flower
 RESIDENT_BYTES = 2**30  # of data on a GPU, for each worker
-_UNTIMED_BYTES = 2**20  # Leeway over the state that the plan expects of a client.
+STATE_LEEWAY_BYTES = 256 * 2**20  # by which a client's state may exceed twice what the plan expects
 
 
 @dataclass
@@ -133,7 +134,10 @@ class Session:
     def _exchange(self, outcome: TaskOutcome, conditions: Conditions) -> None:
         task, sent = outcome.task, outcome.task.arrays()
         state = self._send_state(task, conditions)
-        packed = compress(sent, conditions.compression)
+        try:
+            packed = compress(sent, conditions.compression)
+        except OutOfRange as error:
+            raise FltuiError(f"The model's {error}") from None
         self.connection.on_progress = lambda share: conditions.report("train", share)
         self._download(outcome, packed, state, conditions)
         trained = self._await(task, threading.Event(), "trained", "interrupted")
@@ -149,9 +153,10 @@ class Session:
         outcome.metrics = untrusted.metrics(trained.header, task.samples)
         reply = self._upload(outcome, {"train": wire.layout_of(packed), "score": []}.get(task.kind), conditions)
         arrays = untrusted.finite(expand(reply, conditions.compression, base=sent))
-        if task.next_state and trained.header.get("has_state") and not task.cancelled.is_set():
+        state_bytes = untrusted.number(trained.header.get("state_bytes"), 0)
+        if task.next_state and state_bytes is not None and not task.cancelled.is_set():
             with conditions.untimed():
-                self._fetch_state(task.next_state, 2 * task.state_bytes + _UNTIMED_BYTES)
+                self._fetch_state(task.next_state, int(state_bytes), 2 * task.state_bytes + STATE_LEEWAY_BYTES)
             outcome.has_state = True
         outcome.reply = self._spool.put(arrays)
 
@@ -208,8 +213,13 @@ class Session:
             self._expect("received")
         return "sent"
 
-    def _fetch_state(self, path: Path, max_bytes: int) -> None:
-        self.connection.upload = ExpectedUpload("state", max_bytes)
+    def _fetch_state(self, path: Path, size: int, limit: int) -> None:
+        if size > limit:
+            raise DeviceError(
+                f"its state takes {format_size(size)}, which is over the limit of {format_size(limit)}",
+                "Declare its full size in your algorithm's state_layout().",
+            )
+        self.connection.upload = ExpectedUpload("state", size)
         self.connection.send({"kind": "fetch_state"})
         write_state(path, untrusted.finite(self._expect("state").arrays))
         self._kept_state = path

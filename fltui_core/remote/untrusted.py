@@ -74,6 +74,6 @@ def metrics(reply: Header, samples: int) -> dict[str, float]:
 def finite(arrays: Arrays) -> Arrays:
     """Returns `arrays`, or raises NotFinite if any of them holds NaN or an infinite value."""
     for name, array in arrays.items():
-        if array.dtype.kind == "f" and not np.isfinite(array).all():
+        if array.dtype.kind in "fc" and not np.isfinite(array).all():
             raise NotFinite(f"its '{text(name, 80)}' holds NaN or infinite values")
     return arrays

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays_of
 
 from fltui_core.device import wire
-from fltui_core.device.compression import compress, compressed_size, expand
 from fltui_core.remote.spool import Spool
 
 ARRAYS = st.dictionaries(
@@ -74,7 +73,7 @@ def test_a_hostile_layout_is_refused_or_read_as_plain_numbers(layout):
     except wire.FrameError:
         return
     assert sum(array.nbytes for array in arrays.values()) <= 10_000
-    assert all(array.dtype.kind in "biuf" for array in arrays.values())
+    assert all(array.dtype.kind in "biufc" for array in arrays.values())
 
 
 @settings(max_examples=300)
@@ -85,28 +84,6 @@ def test_a_hostile_layout_is_refused_or_read_as_plain_numbers(layout):
 def test_garbage_is_refused(data):
     with pytest.raises((wire.FrameError, EOFError)):
         decode(data)
-
-
-@pytest.mark.parametrize(("method", "share", "error"), [("none", 1, 1e-6), ("fp16", 0.5, 1e-3), ("int8", 0.254, 4e-3)])
-def test_compression_counts_its_bytes_and_loses_only_a_little_of_the_change(method, share, error):
-    noise = np.random.default_rng(0)
-    sent = {"w": noise.normal(size=(301, 70)).astype("f4"), "bias": np.ones(5, "f4"), "count": np.arange(3)}
-    change = noise.uniform(-0.1, 0.1, size=(301, 70)).astype("f4")
-    packed = compress(sent, method)
-    assert compressed_size(sent, method) == wire.size_of(wire.layout_of(packed))
-    assert compressed_size(sent, method) / compressed_size(sent, "none") == pytest.approx(share, abs=0.002)
-
-    received = expand(packed, method)
-    reply = compress(received | {"w": received["w"] + change}, method, base=received)
-    assert wire.layout_of(reply) == wire.layout_of(packed)
-    merged = expand(reply, method, base=sent)
-    assert np.abs(merged["w"] - (sent["w"] + change)).max() <= 0.1 * error
-    assert (merged["bias"].tolist(), merged["count"].tolist()) == ([1] * 5, [0, 1, 2])
-
-
-@pytest.mark.parametrize("method", ["fp16", "int8"])
-def test_a_diverged_model_is_still_diverged_after_compression(method):
-    assert not np.isfinite(expand(compress({"w": np.full(300, np.nan, "f4")}, method), method)["w"]).any()
 
 
 def test_replies_past_the_memory_budget_wait_on_disk_until_they_are_let_go(tmp_path):

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from .. import user_code
 from ..pacer import EnoughWork
+from ..wire import check_sendable
 from .depthfl import DepthFlTrainer
 from .fedepth import FeDepthTrainer
 from .fedproto import FedProtoTrainer
@@ -43,7 +44,10 @@ def train(job: Job) -> Update:
     trainer = trainer_for(job)
     with suppress(EnoughWork):
         trainer.fit()
-    return trainer.update()
+    update = trainer.update()
+    check_sendable(update.arrays)
+    check_sendable(update.state)
+    return update
 
 
 # This package has another name on a board, so users' trainers import it as `fltui_trainer`.
