@@ -83,6 +83,14 @@ def await_admission(run: Run, after_event: int) -> None:
             _say_event(event)
 
 
+def await_first_run(sweep: Sweep) -> None:
+    """Before detaching, waits until one of the sweep's runs has started, and says why if none can."""
+    while sweep.is_alive() and not any(entry["run_id"] or entry.get("job") for entry in sweep.entries()):
+        time.sleep(POLL_S)
+    for error in dict.fromkeys(entry["error"] for entry in sweep.entries() if entry["error"]):
+        say(f"Error: {error}", "red")
+
+
 def last_event(run: Run) -> int:
     return int(run.query("SELECT coalesce(max(id), 0) AS id FROM events")[0]["id"])
 

@@ -115,10 +115,12 @@ def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":
 
 
 def _detach(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
-    from fltui.cli.progress import await_admission
+    from fltui.cli.progress import await_admission, await_first_run
 
     if isinstance(target, Run):
         await_admission(target, after_event)
+    else:
+        await_first_run(target)
     _conclude(target, as_json, fine=("running", "completed"))
 
 
@@ -157,5 +159,7 @@ def _conclude(
         counts = f"{summary['runs_completed']} of {summary['runs']} runs completed, {summary['runs_failed']} failed"
         next_step = {"running": "show", "completed": "compare", "failed": "compare"}.get(summary["status"], "resume")
         say(f"{target.id} {summary['status']}: {counts}.\nNext: fltui {next_step} {target.id}")
+    if isinstance(target, Sweep) and target.was_refused():
+        raise typer.Exit(InputError.exit_status)
     if summary["status"] not in fine:
         raise typer.Exit(INTERRUPTED_STATUS if interrupted else 1)

@@ -37,7 +37,7 @@ def strategy_with_every_size(scenario: Scenario, data: FederatedData, clients: i
 
 def _construct(scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str] | None) -> Algorithm:
     name = scenario.algorithm.name
-    code = read_code([scenario.model.name, name]) if code is None else code
+    code = read_code(scenario.code_references) if code is None else code
     if scenario.model.name:
         refuse_unsuitable("model.name", scenario.model.name, data.spec["name"], data.spec["kind"])
     if is_code(name):

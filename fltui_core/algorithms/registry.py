@@ -36,18 +36,18 @@ def register(
     return add
 
 
-@register("fedavg", "fedavg:FedAvg")
+@register("fedavg", "fedavg:FedAvg", "homogeneous")
 class FedAvgSettings(AlgorithmSettings):
     pass
 
 
-@register("fedprox", "fedprox:FedProx")
+@register("fedprox", "fedprox:FedProx", "homogeneous")
 class FedProxSettings(AlgorithmSettings):
     mu: float = Field(0.01, ge=0, le=1000)
     train_limit: Annotated[Duration, Field(gt=0)] | None = None
 
 
-@register("fedbuff", "fedbuff:FedBuff")
+@register("fedbuff", "fedbuff:FedBuff", "homogeneous")
 class FedBuffSettings(AlgorithmSettings):
     buffer: int = Field(10, ge=1, le=100_000)
     server_lr: float = Field(1.0, gt=0, le=1000)

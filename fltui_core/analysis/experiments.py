@@ -34,6 +34,7 @@ Averages = dict[str, Spread | None]
 class Experiment:
     runs: list[RunMetrics]
     label: str = ""  # unique within a comparison
+    other_inputs: bool = False  # Another experiment names the same dataset or code, but its content differs.
 
     @property
     def first(self) -> RunMetrics:
@@ -91,6 +92,8 @@ class Experiment:
             progress = f"{summary['status']} after {summary['rounds_completed']} of {summary['rounds']} rounds"
             notes.append(f"Unfinished: {progress}, so it is averaged with no other run.")
             notes += [f"Error: {summary['error']:.500}"] if summary["error"] else []
+        if self.other_inputs:
+            notes.append("Its data, code or starting weights differ from another experiment's of the same names.")
         pairs = [(note, seed) for run, seed in zip(self.runs, self.seeds, strict=True) for note in run.caveats]
         for note, found in grouped(pairs, lambda pair: pair[0]).items():
             seeds = ", ".join(str(seed) for _, seed in found)
@@ -109,7 +112,21 @@ def gather(runs: Iterable[RunMetrics]) -> list[Experiment]:
     gathered = list(experiments.values())
     for experiment, label in zip(gathered, labels(gathered), strict=True):
         experiment.label = label
+    for same_names in grouped(gathered, _named_inputs).values():
+        contents = {_inputs(experiment.first) for experiment in same_names if "fingerprint" in experiment.first.meta}
+        for experiment in same_names:
+            experiment.other_inputs = len(contents) > 1
     return gathered
+
+
+def _named_inputs(experiment: Experiment) -> str:
+    names = ("model.name", "model.weights", "algorithm.name", "app.path", "versions.code")
+    return str({key: value for key, value in experiment.settings.items() if key in names or key.startswith("data.")})
+
+
+def _inputs(run: RunMetrics) -> str:
+    """Returns the run's fingerprint, without the users that its seed drew."""
+    return str(sorted((part, value) for part, value in run.meta.get("fingerprint", {}).items() if part != "users"))
 
 
 def alike_but_for(experiments: Iterable[Experiment], keys: Sequence[str]) -> list[list[Experiment]]:
@@ -185,4 +202,4 @@ def _identity(run: RunMetrics) -> str:
         + [None if timing == "measured" else device["profile"]]
         for device in run.devices
     ]
-    return json.dumps([settings_of(run), timing, boards], sort_keys=True)
+    return json.dumps([settings_of(run), timing, boards, _inputs(run)], sort_keys=True)

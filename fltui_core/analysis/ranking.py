@@ -6,17 +6,12 @@ from dataclasses import dataclass
 from os.path import basename
 from statistics import fmean
 
+from fltui_core.algorithms.registry import ALGORITHMS
 from fltui_core.analysis.experiments import Averages, Experiment, Spread, average, short_names, spread
 from fltui_core.analysis.metrics import cost_to_reach, grouped
+from fltui_core.scenario.constraints import LIMITS
 from fltui_core.store.reader import Row
 
-LEVELS = {
-    **dict.fromkeys(("fjord", "sheterofl", "fedrolex"), "width"),
-    **dict.fromkeys(("fedepth", "inclusivefl", "depthfl"), "depth"),
-    **dict.fromkeys(("fedproto", "fed-et"), "topology"),
-    **dict.fromkeys(("fedavg", "fedprox", "fedbuff"), "homogeneous"),
-}
-_LIMITS = ("computation", "communication", "memory")
 # Settings that belong to a method, and so may differ within a ranking. All other settings must be equal.
 _OPTIMISER = ("optimizer", "lr", "momentum", "weight_decay", "clip_norm")
 _METHOD_SETTINGS = ("algorithm.", "model.", "data.public", "versions.", *(f"train.{key}" for key in _OPTIMISER))
@@ -36,7 +31,8 @@ class Standing:
 
     @property
     def level(self) -> str:
-        return LEVELS.get(self.experiment.settings["algorithm.name"], "other")
+        entry = ALGORITHMS.get(self.experiment.settings["algorithm.name"])
+        return (entry and entry.heterogeneity) or "other"
 
     @property
     def sizes_text(self) -> str:
@@ -114,7 +110,7 @@ def rank(experiments: Sequence[Experiment], target: float | None = None) -> list
 
 
 def _limits(experiment: Experiment) -> str:
-    values = ((limit, experiment.settings.get(f"constraints.{limit}")) for limit in _LIMITS)
+    values = ((limit, experiment.settings.get(f"constraints.{limit}")) for limit in LIMITS)
     return " + ".join(limit if value is True else f"{limit} {value}" for limit, value in values if value)
 
 

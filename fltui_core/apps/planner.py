@@ -1,6 +1,7 @@
 """The plan for a Flower app: which device is which node. What each will train is the app's own affair."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.device import user_code
 from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profiles
+from fltui_core.planning.fingerprint import code_fingerprint
 from fltui_core.planning.placement import plan_devices
 from fltui_core.planning.plan import ClientPlan, Plan
 from fltui_core.scenario.flower_app import read_app, rounds_in
@@ -31,7 +33,6 @@ def plan_app(scenario: Scenario, devices: Sequence[Device], inventory: Inventory
         evaluate_s=0.0,
         server_training_s=0.0,
         class_names=[],
-        data_sha256="",
         outages=[],
         code=app.files() | {HANDLER: Path(__file__).with_name("handler.py").read_text()},
         app={"server": app.server, "client": app.client, "config": config},
@@ -39,7 +40,7 @@ def plan_app(scenario: Scenario, devices: Sequence[Device], inventory: Inventory
     with reporting_user_errors(app.name):
         for part in ("server", "client") if plan.timing != "measured" else ("server",):
             load_component(plan, part)
-    return plan
+    return replace(plan, fingerprint=code_fingerprint(app.files()))
 
 
 def load_component(plan: Plan, part: str) -> Any:

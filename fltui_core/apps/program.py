@@ -11,6 +11,7 @@ from fltui_core.rounds.program import Program
 if TYPE_CHECKING:
     from fltui_core.data.fetch import Progress
     from fltui_core.inventory.devices import Device, Inventory
+    from fltui_core.planning.fingerprint import Fingerprint, Fingerprinter
     from fltui_core.planning.plan import Plan
     from fltui_core.rounds.context import RunContext
     from fltui_core.scenario.schema import Scenario
@@ -30,11 +31,12 @@ class FlowerAppProgram(Program):
 
         return plan_app(scenario, devices, inventory)
 
-    def read_code(self, scenario: Scenario) -> dict[str, str]:
+    def fingerprint(self, scenario: Scenario, devices: Sequence[Device], reader: Fingerprinter) -> Fingerprint:
+        from fltui_core.planning.fingerprint import code_fingerprint
         from fltui_core.scenario.flower_app import read_app
 
         assert scenario.app
-        return read_app(Path(scenario.app.path)).files()
+        return code_fingerprint(read_app(Path(scenario.app.path)).files())
 
     def run(self, context: RunContext) -> None:
         from fltui_core.apps.serving import serve_app

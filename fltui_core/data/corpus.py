@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+
+from fltui_core.device.shards import digest
 
 UNKNOWN_WORD = 1  # In every vocabulary, after the padding.
 
@@ -41,3 +44,16 @@ class Corpus:
     class_names: list[str]
     vocabulary: int | None = None
     users: Users | None = None
+    sampled: bool = False  # Its users were drawn, by the seed, from a dataset too large to read.
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Hashes of all its content. Users that the seed drew are hashed apart, so that seeds share the rest."""
+        fixed = {"x_test": self.test.x, "y_test": self.test.y}
+        fixed["classes"] = np.frombuffer("\0".join(self.class_names).encode(errors="backslashreplace"), np.uint8)
+        dealt = {"x": self.train.x, "y": self.train.y}
+        if self.users:
+            dealt["users"] = self.users.train
+            for user, samples in self.users.held_out.items():
+                dealt |= {f"x_{user}": samples.x, f"y_{user}": samples.y}
+        return {"data": digest(fixed), "users": digest(dealt)} if self.sampled else {"data": digest(fixed | dealt)}

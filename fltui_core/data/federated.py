@@ -42,6 +42,10 @@ class FederatedData:
             parts = partitions.deal(settings, corpus.train.y[dealt], info.classes, count, random)
         self._rows = [dealt[part] for part in parts[:clients]]
 
+    def digests(self) -> dict[str, str]:
+        """Returns hashes of all the data, including what no client was dealt."""
+        return self._corpus.digests
+
     def shard(self, client: int) -> Samples:
         return self._corpus.train.take(self._rows[client])
 
@@ -70,18 +74,24 @@ def load_federated(settings: DataSettings, clients: int, seed: int, progress: Pr
     """Reads the dataset, fetching it when absent, and deals it. The same arguments give the same partitions."""
     if clients > (settings.partitions or clients):
         raise InputError(f"{clients:,} clients need a partition each, but data.partitions is {settings.partitions:,}.")
+    info, corpus = load_corpus(settings, clients, seed, progress)
+    try:
+        settings.check_against(info)
+    except PydanticCustomError as error:
+        raise InputError("data.{key}: {reason}".format_map(error.context or {})) from None
+    return FederatedData(info, corpus, settings, clients, seed)
+
+
+def load_corpus(
+    settings: DataSettings, clients: int, seed: int, progress: Progress | None = None
+) -> tuple[DatasetInfo, Corpus]:
+    """Reads the dataset without dealing it. Only a sampled corpus depends on `clients` and `seed`."""
     if settings.dataset == ON_DEVICE:
         raise InputError("This needs the data here, and it stays on the devices.")
-    if settings.dataset in DATASETS:
-        fetch(info := DATASETS[settings.dataset], progress)
-        corpus = read_corpus(info, _partition_count(settings, clients), seed)
-    else:
-        info, corpus = read_custom(settings)
-        try:
-            settings.check_against(info)
-        except PydanticCustomError as error:
-            raise InputError("data.{key}: {reason}".format_map(error.context or {})) from None
-    return FederatedData(info, corpus, settings, clients, seed)
+    if settings.dataset not in DATASETS:
+        return read_custom(settings)
+    fetch(info := DATASETS[settings.dataset], progress)
+    return info, read_corpus(info, _partition_count(settings, clients), seed)
 
 
 def _partition_count(settings: DataSettings, clients: int) -> int:

@@ -67,6 +67,9 @@ class OnDeviceData(FederatedData):
         self.spec = {"name": "on-device", "kind": first.kind, "shape": first.shape, "classes": classes}
         self.spec |= {"vocabulary": None} | normalisation(moments)
 
+    def digests(self) -> dict[str, str]:
+        return {"data": hashlib.sha256(" ".join(summary.sha256 for summary in self.summaries).encode()).hexdigest()}
+
     def shard(self, client: int) -> Samples:
         """Blank, since the real one never comes here."""
         return self.test

@@ -1,5 +1,7 @@
 """The inventory: which devices there are and how to reach them."""
 
+import itertools
+import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -156,15 +158,13 @@ def _expand_ranges(device: Device, room: int, where: str) -> list[Document]:
 def _expand(text: str, room: int, where: str) -> list[str]:
     if mistyped := re.search(r"\[(\d+)\s*(?:-|–|\.\.| :|: )\s*(\d+)\]", text):
         raise InputError(f"{where}: write the range {mistyped[0]} as [{mistyped[1]}:{mistyped[2]}]")
-    expanded = [""]
     *pieces, tail = _RANGE.split(text)
+    parts = []
     for before, first, last in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
-        numbers = range(int(first), int(last) + 1)
-        if not numbers:
+        if int(last) < int(first):
             raise InputError(f"{where}: the range [{first}:{last}] runs backwards")
-        expanded = [f"{start}{before}{n:0{len(first)}}" for start in expanded for n in numbers[: room + 1]]
-        if len(expanded) > room:
-            break
-    if len(expanded) > room:
+        parts.append((before, len(first), range(int(first), int(last) + 1)))
+    if math.prod(len(numbers) for _, _, numbers in parts) > room:
         raise InputError(f"{where}: more than the limit of {MAX_DEVICES:,} devices")
-    return [start + tail for start in expanded]
+    choices = [[f"{before}{number:0{digits}}" for number in numbers] for before, digits, numbers in parts]
+    return ["".join(chosen) + tail for chosen in itertools.product(*choices)]

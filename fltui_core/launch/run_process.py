@@ -37,7 +37,7 @@ from fltui_core.remote.access import Access
 from fltui_core.remote.spool import Spool
 from fltui_core.rounds.context import RunContext
 from fltui_core.rounds.recorder import Recorder
-from fltui_core.store.folder import log
+from fltui_core.store.folder import FULL_DISK_ADVICE, log
 from fltui_core.store.reader import Run
 from fltui_core.store.writer import Store
 
@@ -70,7 +70,7 @@ class RunProcess:
         except FltuiError as error:
             ending = ("failed", "error", str(error), None)
         except (OSError, sqlite3.OperationalError) as error:
-            fix = "If its disk is full, free some space. Then `fltui resume` continues it."
+            fix = f"{FULL_DISK_ADVICE} Then `fltui resume` continues it."
             ending = ("failed", "error", f"The run cannot write to its folder: {error}.\n{fix}", traceback.format_exc())
         except Exception as error:
             own = user_traceback(error)

@@ -3,7 +3,10 @@
 import os
 import platform
 import secrets
-from collections.abc import Sequence
+import shutil
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -20,9 +23,12 @@ from fltui_core.device.user_code import revision_of
 from fltui_core.inventory.devices import Device, load_inventory
 from fltui_core.launch.programs import program_for
 from fltui_core.launch.spawning import send_credentials, spawn
+from fltui_core.planning.fingerprint import require_planned_inputs
 from fltui_core.planning.forecast import round_seconds
 from fltui_core.planning.plan import Plan
+from fltui_core.planning.planner import planned_data
 from fltui_core.remote.access import Access
+from fltui_core.store.folder import writing_to
 from fltui_core.store.reader import Run, runs_folder
 from fltui_core.store.writer import Store
 
@@ -39,24 +45,36 @@ def start_run(
     folder: Path | None = None,
 ) -> Run:
     """Starts `plan` in a process of its own. `sweep` is its sweep's id and the values that the sweep gave this run."""
-    run, lock = create_run(plan, inventory, sweep, folder)
-    _start_process(run, lock, devices, access, wait, Store(run.path))
+    with create_run(plan, inventory, sweep, folder) as (run, lock):
+        _start_process(run, lock, devices, access, wait)
     return run
 
 
+@contextmanager
 def create_run(
     plan: Plan,
     inventory: Path | None = None,
     sweep: tuple[str, dict[str, Any]] | None = None,
     folder: Path | None = None,
-) -> tuple[Run, int]:
-    """Writes a new run's folder, and returns the run with the file descriptor of its lock."""
+) -> Iterator[tuple[Run, int]]:
+    """Writes a new run's folder, and yields the run with the file descriptor of its lock."""
     now = datetime.now(UTC)
     run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond * 256 // 10**6:02x}{secrets.token_hex(1)}"
     draft = Run((folder or runs_folder()) / f".{run_id}")  # Hidden until it is whole.
     require_local_disk(draft.path)
-    draft.path.mkdir(parents=True)
-    lock = draft.lock()
+    with writing_to(draft.path.parent):
+        draft.path.mkdir(parents=True)
+    try:
+        with draft.starting() as lock:
+            _write_folder(draft, plan, now, inventory, sweep)
+            yield Run(draft.path.rename(draft.path.with_name(run_id))), lock
+    finally:
+        shutil.rmtree(draft.path, ignore_errors=True)
+
+
+def _write_folder(
+    draft: Run, plan: Plan, now: datetime, inventory: Path | None, sweep: tuple[str, dict[str, Any]] | None
+) -> None:
     (draft.path / "scenario.toml").write_text(tomli_w.dumps(plan.scenario.to_document()), encoding="utf-8")
     write_json(draft.path / "plan.json", plan.to_document())
     for name, text in plan.code.items():
@@ -74,8 +92,10 @@ def create_run(
         warnings=plan.warnings,
         sizes=list(plan.size_counts().items()),
         one_model=plan.one_model,
+        keeps_model=plan.keeps_model,
         pool=plan.pool,
         code=revision_of(plan.code) or None,
+        fingerprint=plan.fingerprint,
         resumes=0,
         created_at=now.isoformat(timespec="seconds"),
         sweep_id=sweep and sweep[0],
@@ -87,7 +107,6 @@ def create_run(
         inventory=inventory and str(inventory.absolute()),
     )
     store.close(at_rest=False)
-    return Run(draft.path.rename(draft.path.with_name(run_id))), lock
 
 
 def resume_run(
@@ -97,23 +116,22 @@ def resume_run(
     wait: bool = False,
     rounds: int | None = None,
 ) -> None:
-    """Continue from the last checkpoint, to `rounds` in all if that is given."""
+    """Continues a run from its last checkpoint, to `rounds` in all if that is given."""
     require_local_disk(run.path)
-    lock = run.lock()
-    try:
+    with run.starting() as lock:
         check_resumable(run, rounds)
-    except InputError:
-        os.close(lock)
-        raise
-    meta, store = run.meta(), Store(run.path)
-    if meta["versions"] != _versions():
-        message = f"Resumed on other versions, so the weights may differ from an unbroken run's: {_versions()}"
-        store.add_event(run.summary()["rounds_completed"], "warning", message, None, None)
-    for device in run.devices():
-        store.update_device(device["device"], state="starting", detail=None, progress=None)
-    store.flush()
-    store.set_meta(status="running", error=None, resumes=meta["resumes"] + 1, rounds=rounds or meta["rounds"])
-    _start_process(run, lock, devices, access, wait, store)
+        plan, meta, done = read_plan(run), run.meta(), run.summary()["rounds_completed"]
+        require_planned_inputs(plan, planned_data(plan), needs_weights=not done)
+        store = Store(run.path)
+        if meta["versions"] != _versions():
+            message = f"Resumed on other versions, so the weights may differ from an unbroken run's: {_versions()}"
+            store.add_event(done, "warning", message, None, None)
+        for device in run.devices():
+            store.update_device(device["device"], state="starting", detail=None, progress=None)
+        store.flush()
+        store.set_meta(status="running", error=None, resumes=meta["resumes"] + 1, rounds=rounds or meta["rounds"])
+        store.close(at_rest=False)
+        _start_process(run, lock, devices, access, wait)
 
 
 def check_resumable(run: Run, rounds: int | None) -> None:
@@ -130,7 +148,7 @@ def check_resumable(run: Run, rounds: int | None) -> None:
 def read_plan(run: Run) -> Plan:
     try:
         return Plan.from_json((run.path / "plan.json").read_text())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError, LookupError) as error:
         raise InputError(f"Cannot read {run.path / 'plan.json'}: {error}") from None
 
 
@@ -162,12 +180,15 @@ def require_local_disk(path: Path) -> None:
         )
 
 
-def _start_process(
-    run: Run, lock: int, devices: Sequence[Device], access: Access | None, wait: bool, store: Store
-) -> None:
+def _start_process(run: Run, lock: int, devices: Sequence[Device], access: Access | None, wait: bool) -> None:
+    store = Store(run.path)
     process = spawn(run, "fltui_core.launch.run_process", lock)
-    store.set_meta(pid=process.pid)  # The last write from here: the process starts writing once it has its credentials.
-    store.close(at_rest=False)
+    try:
+        store.set_meta(pid=process.pid)  # The last write from here: the process writes once it has its credentials.
+        store.close(at_rest=False)
+    except BaseException:
+        os.kill(process.pid, signal.SIGKILL)
+        raise
     send_credentials(process, devices, access, wait)
 
 

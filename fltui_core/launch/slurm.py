@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fltui_core.common.errors import FltuiError, InputError
-from fltui_core.launch.sweep_entries import is_complete, start_or_resume, wait_or_stop
+from fltui_core.launch.sweep_entries import failure_to_start, is_complete, start_or_resume, wait_or_stop
 from fltui_core.planning.study import Study
 from fltui_core.store.folder import log
 from fltui_core.store.reader import Row, runs_folder
@@ -92,7 +92,7 @@ def perform(path: Path, manifest: Row, entry: Row) -> Row:
         try:
             run = start_or_resume(sweep, manifest, entry, None, False, Path(scratch))
         except FltuiError as error:
-            return {"error": str(error)}
+            return failure_to_start(error)
         for number in (signal.SIGUSR2, signal.SIGTERM):
             signal.signal(number, lambda *_: ending.set())
         wait_or_stop(run, lambda: ending.is_set() or sweep.stop_requested())

@@ -13,7 +13,7 @@ from fltui_core.store.folder import Folder
 
 
 def spawn(folder: Folder, module: str, lock: int) -> subprocess.Popen[bytes]:
-    """Start `module` on `folder`, away from this terminal, and hand it the lock. It waits for `give_credentials`."""
+    """Starts `module` on `folder`, away from this terminal, sharing the lock. It waits for `send_credentials`."""
     with folder.log_path.open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, folder.path],
@@ -25,7 +25,6 @@ def spawn(folder: Folder, module: str, lock: int) -> subprocess.Popen[bytes]:
             # Idle OpenMP threads would otherwise spin on the cores that the workers need.
             env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONIOENCODING": "utf-8"},
         )
-    os.close(lock)
     threading.Thread(target=process.wait, daemon=True).start()
     return process
 

@@ -1,6 +1,5 @@
 """From a checked study to its run or sweep, for the command line and the library alike."""
 
-import json
 import warnings
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -16,6 +15,7 @@ from fltui_core.planning import forecast
 from fltui_core.planning.study import Study, load_study
 from fltui_core.remote.access import Access, Login, authenticate
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
+from fltui_core.scenario.load import ScenarioSource
 from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep
 
@@ -39,7 +39,7 @@ def start(
                 fetch(DATASETS[name], on_download)
             except FltuiError as error:
                 warn(f"the runs on {name} will fail. {error}")
-        return start_sweep(study, log_in(), wait_for_boards, cluster)
+        return start_sweep(study, log_in(), wait_for_boards, cluster, warn)
     plan = make_plan(study.points[0].scenario, study.devices[0], study.inventory, on_download)
     forecast.require_room(forecast.forecast(plan))
     for warning in forecast.warnings(plan):
@@ -56,7 +56,7 @@ def _survey(study: Study, kind: str | None, access: Access) -> None:
 
 
 def run_scenario(
-    source: str | Path,
+    source: ScenarioSource,
     settings: Mapping[str, Any] | None = None,
     *,
     engine: str | None = None,
@@ -64,12 +64,14 @@ def run_scenario(
     inventory: str | Path | None = None,
     detach: bool = False,
 ) -> list[Run]:
-    """As `fltui run`, with `settings` by dotted key. Returns its runs when they have ended, however they did.
+    """Runs a scenario as `fltui run` does, and returns its runs when they have ended, however they did.
 
-    With `detach` it returns at once, with those that have started.
+    `source` is a path, a shipped name, or a dictionary with a scenario file's keys. `settings` change it by dotted
+    key. With `detach` it returns at once, with the runs that have started.
     """
-    overrides = [f"{key}={json.dumps(own, ensure_ascii=False, default=str)}" for key, own in (settings or {}).items()]
-    study = load_study(source, overrides, engine, devices, Path(inventory) if inventory else None)
+    if not isinstance(settings or {}, Mapping):
+        raise InputError(f"settings must be a dictionary, such as {{'train.lr': 0.05}}, not {settings!r:.80}.")
+    study = load_study(source, list((settings or {}).items()), engine, devices, Path(inventory) if inventory else None)
     started = start(study, lambda: authenticate(study.devices_to_reach, None)[0], warnings.warn)
     if not detach:
         try:
@@ -77,4 +79,8 @@ def run_scenario(
         except KeyboardInterrupt:
             started.request_stop()
             raise
-    return started.runs() if isinstance(started, Sweep) else [started]
+    if isinstance(started, Run):
+        return [started]
+    for entry in (entry for entry in started.entries() if entry["error"]):
+        warnings.warn(f"The run with {entry['values']} could not start: {entry['error']}", stacklevel=2)
+    return started.runs()

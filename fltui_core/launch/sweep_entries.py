@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from fltui_core.common.errors import FltuiError, InputError
 from fltui_core.inventory.devices import Inventory, load_inventory
 from fltui_core.launch import runs
 from fltui_core.launch.programs import make_plan, program_for
 from fltui_core.planning import forecast
+from fltui_core.planning.fingerprint import require_same
 from fltui_core.planning.placement import choose_devices
 from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.remote.access import Access
@@ -38,8 +40,14 @@ def start_or_resume(
     scenario = parse_scenario(entry["scenario"])
     devices = choose_devices(scenario, inventory)
     plan = make_plan(scenario, devices, inventory)
+    require_same(entry.get("inputs", {}), plan.fingerprint, scenario, "sweep")
     forecast.require_room(forecast.forecast(plan))
     return runs.start_run(plan, devices, access, wait, inventory.path, (sweep.id, entry["values"]), folder)
+
+
+def failure_to_start(error: FltuiError) -> Row:
+    """Returns what an entry records when its run cannot start."""
+    return {"error": str(error), "bad_input": isinstance(error, InputError)}
 
 
 def wait_or_stop(run: Run, should_stop: Callable[[], bool]) -> None:

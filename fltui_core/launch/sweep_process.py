@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fltui_core.common.errors import FltuiError
 from fltui_core.launch.slurm import send_to_cluster
-from fltui_core.launch.sweep_entries import is_complete, start_or_resume, wait_or_stop
+from fltui_core.launch.sweep_entries import failure_to_start, is_complete, start_or_resume, wait_or_stop
 from fltui_core.remote.access import Access
 from fltui_core.store.folder import log
 from fltui_core.store.sweeps import Sweep
@@ -25,7 +25,7 @@ def _work_through(sweep: Sweep, access: Access, wait: bool) -> None:
         try:
             run = start_or_resume(sweep, manifest, entry, access, wait)
         except FltuiError as error:
-            entry["error"] = str(error)
+            entry |= failure_to_start(error)
             sweep.write(manifest)
             log(f"run {number} could not start: {error}")
             continue

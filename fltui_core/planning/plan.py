@@ -66,7 +66,6 @@ class Plan:
     evaluate_s: float  # as the server's profile predicts
     server_training_s: float  # likewise, for an algorithm that trains on the server each round
     class_names: list[str]
-    data_sha256: str
     outages: list[list[str]]  # the devices that each of the scenario's outages takes
     one_model: bool = False  # All clients hold the same weights, so their accuracies cannot differ.
     pool: list[dict[str, Any]] = field(default_factory=list)  # under constraints, the sizes on offer and their costs
@@ -75,6 +74,9 @@ class Plan:
     app: dict[str, Any] = field(default_factory=dict)  # a Flower app's `server`, `client` and run `config`
     policy: RoundPolicy = field(default_factory=RoundPolicy)
     warnings: list[str] = field(default_factory=list)  # from the algorithm, about its settings
+    keeps_model: bool = False  # The server has a global model that can be exported.
+    fingerprint: dict[str, str] = field(default_factory=dict)  # of its inputs
+    data_sha256: str = ""  # what release 0.1.0 stored in place of a fingerprint
 
     @cached_property
     def timing(self) -> str:

@@ -9,13 +9,13 @@ from fltui_core.common.errors import InputError
 from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.data.federated import FederatedData, load_federated
 from fltui_core.data.fetch import Progress
-from fltui_core.data.on_device import OnDeviceData, load_summary
-from fltui_core.device.shards import digest
+from fltui_core.data.on_device import DataSummary, OnDeviceData, load_summary
 from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profiles
 from fltui_core.inventory.selector import select
 from fltui_core.planning import faults
 from fltui_core.planning.dry_run import dry_run
+from fltui_core.planning.fingerprint import fingerprint_of
 from fltui_core.planning.measurements import Measurements
 from fltui_core.planning.placement import equalised, plan_devices
 from fltui_core.planning.plan import ClientPlan, DevicePlan, Plan
@@ -41,6 +41,13 @@ def plan_rounds(
         return _plan_training(scenario, data, count, devices, inventory)
 
 
+def planned_data(plan: Plan) -> FederatedData:
+    """Loads the data of a plan again."""
+    if plan.summaries:
+        return OnDeviceData([DataSummary.model_validate(summary) for summary in plan.summaries])
+    return load_federated(plan.scenario.data, len(plan.clients), plan.scenario.seed)
+
+
 def _plan_training(
     scenario: Scenario, data: FederatedData, count: int, devices: Sequence[Device], inventory: Inventory
 ) -> Plan:
@@ -60,11 +67,12 @@ def _plan_training(
         evaluate_s=strategy.evaluation_flops() / 1e9 / server.gflops,
         server_training_s=0.0,
         class_names=data.class_names if len(data.class_names) <= MAX_HISTOGRAM_CLASSES else [],
-        data_sha256=data_digest(data),
+        fingerprint=fingerprint_of(scenario, data.digests(), strategy.code),
         outages=[_in_outage(outage.devices, devices, inventory) for outage in scenario.faults.outages],
         code=strategy.code,
         policy=strategy.round_policy(),
         summaries=[own.model_dump() for own in data.summaries] if isinstance(data, OnDeviceData) else [],
+        keeps_model=strategy.has_global_model,
         one_model=strategy.has_one_model(),
         pool=[
             own.describe() | {"memory_bytes": own.estimated_memory if "memory" in scenario.limits else None}
@@ -78,12 +86,6 @@ def _plan_training(
         clients = [replace(client, state_bytes=max(client.state_bytes, kept[client.size])) for client in plan.clients]
         plan = replace(plan, clients=clients)
     return replace(plan, server_training_s=server_flops / 1e9 / server.gflops, warnings=strategy.plan_warnings())
-
-
-def data_digest(data: FederatedData) -> str:
-    """Enough of the data to notice, on a resume, that the dataset's files are others."""
-    first = data.shard(0)
-    return digest({"test_x": data.test.x, "test_y": data.test.y, "x": first.x, "y": first.y})
 
 
 def _choose_sizes(

@@ -1,25 +1,24 @@
 """Reads scenarios, checking their [algorithm] table against the built-in algorithms. Importing this loads no torch."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from fltui_core.algorithms.registry import ALGORITHMS
 from fltui_core.common.documents import Document
 from fltui_core.common.errors import InputError
-from fltui_core.scenario.load import Point, read_points
+from fltui_core.scenario.load import Override, Point, ScenarioSource, read_points, source_name
 from fltui_core.scenario.schema import Scenario, with_all_defaults
 
 
-def load_points(source: str | Path, overrides: Sequence[str] = ()) -> list[Point]:
+def load_points(source: ScenarioSource, overrides: Sequence[Override] = ()) -> list[Point]:
     """Returns one point for each run of the scenario's sweep, or a single point if it has no sweep."""
     return read_points(source, ALGORITHMS, overrides)
 
 
-def load_scenario(source: str | Path, overrides: Sequence[str] = ()) -> Scenario:
-    """Returns the scenario at a path or with a shipped name, changed by `KEY=VALUE` overrides."""
+def load_scenario(source: ScenarioSource, overrides: Sequence[Override] = ()) -> Scenario:
+    """Returns the scenario at a path, with a shipped name or in a dictionary, changed by `KEY=VALUE` overrides."""
     points = load_points(source, overrides)
     if len(points) > 1:
-        raise InputError(f"{source} is a sweep of {len(points)} runs.", "Set each swept key to one value.")
+        raise InputError(f"{source_name(source)} is a sweep of {len(points)} runs.", "Set each swept key to one value.")
     return points[0].scenario
 
 

@@ -10,7 +10,7 @@ from fltui_core.inventory.devices import Device, Inventory, load_inventory
 from fltui_core.planning.placement import choose_devices
 from fltui_core.planning.scenarios import load_points
 from fltui_core.scenario.baseline import baselines
-from fltui_core.scenario.load import Point
+from fltui_core.scenario.load import Override, Point, ScenarioSource, source_name
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Study:
 
 
 def load_study(
-    source: str | Path,
-    overrides: Sequence[str] = (),
+    source: ScenarioSource,
+    overrides: Sequence[Override] = (),
     engine: str | None = None,
     devices: str | None = None,
     inventory: Path | None = None,
@@ -50,7 +50,7 @@ def load_study(
         try:
             chosen[key] = chosen.get(key) or choose_devices(own, loaded)
         except InputError as error:
-            where = f"{source}: clients.devices: " if devices is None and own.clients.devices else ""
+            where = f"{source_name(source)}: clients.devices: " if devices is None and own.clients.devices else ""
             raise InputError(where + error.message, error.fix) from None
         return chosen[key]
 

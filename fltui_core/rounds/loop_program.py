@@ -10,6 +10,7 @@ from fltui_core.rounds.program import Program
 if TYPE_CHECKING:
     from fltui_core.data.fetch import Progress
     from fltui_core.inventory.devices import Device, Inventory
+    from fltui_core.planning.fingerprint import Fingerprint, Fingerprinter
     from fltui_core.planning.plan import Plan
     from fltui_core.rounds.context import RunContext
     from fltui_core.scenario.schema import Scenario
@@ -26,10 +27,8 @@ class RoundLoopProgram(Program):
 
         return plan_rounds(scenario, devices, inventory, on_download)
 
-    def read_code(self, scenario: Scenario) -> dict[str, str]:
-        from fltui_core.scenario.references import read_code
-
-        return read_code([scenario.model.name, scenario.algorithm.name, scenario.data.dataset])
+    def fingerprint(self, scenario: Scenario, devices: Sequence[Device], reader: Fingerprinter) -> Fingerprint:
+        return reader.of(scenario, devices)
 
     def run(self, context: RunContext) -> None:
         from fltui_core.rounds.serving import serve_rounds

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fltui_core.data.fetch import Progress
     from fltui_core.inventory.devices import Device, Inventory
+    from fltui_core.planning.fingerprint import Fingerprint, Fingerprinter
     from fltui_core.planning.plan import Plan
     from fltui_core.rounds.context import RunContext
     from fltui_core.scenario.schema import Scenario
@@ -32,8 +33,8 @@ class Program(ABC):
         """Makes the plan without touching a device, and raises InputError if the scenario cannot work."""
 
     @abstractmethod
-    def read_code(self, scenario: Scenario) -> dict[str, str]:
-        """Returns the text of the user's files that the scenario needs, by name."""
+    def fingerprint(self, scenario: Scenario, devices: Sequence[Device], reader: Fingerprinter) -> Fingerprint:
+        """Returns the fingerprint that the scenario's plan would have, without making the plan."""
 
     @abstractmethod
     def run(self, context: RunContext) -> None:

@@ -8,11 +8,10 @@ from flwr.serverapp import Grid, ServerApp
 from fltui_core.algorithms import flower_internals
 from fltui_core.algorithms.factory import create_strategy
 from fltui_core.common.errors import FltuiError
-from fltui_core.data.federated import FederatedData, load_federated
-from fltui_core.data.on_device import DataSummary, OnDeviceData
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.engines.sim import SimEngine
-from fltui_core.planning.planner import data_digest
+from fltui_core.planning.fingerprint import require_planned_inputs
+from fltui_core.planning.planner import planned_data
 from fltui_core.rounds.context import RunContext
 from fltui_core.rounds.loop import RoundLoop
 from fltui_core.store.checkpoints import Checkpoint, Checkpoints
@@ -23,15 +22,12 @@ def serve_rounds(context: RunContext) -> None:
     plan, scenario = context.plan, context.plan.scenario
     checkpoints = Checkpoints(context.run.path)
     checkpoint, clock = _resume_point(context, checkpoints)
-    data: FederatedData
-    if plan.summaries:
-        data = OnDeviceData([DataSummary.model_validate(summary) for summary in plan.summaries])
-    else:
-        data = load_federated(scenario.data, len(plan.clients), scenario.seed)
+    data = planned_data(plan)
+    needs_weights = checkpoint is None or 0 in checkpoint.schedule["bases"]
+    if packages := require_planned_inputs(plan, data, needs_weights):
+        context.recorder.event("warning", f"These packages have changed since the run began: {', '.join(packages)}.")
     inputs = {key: data.spec[key] for key in ("shape", "mean", "std")}
     context.store.set_meta(inputs=inputs | {"classes": plan.class_names})
-    if data_digest(data) != plan.data_sha256:
-        raise FltuiError(f"The files of {scenario.data.dataset} are not those that this run began with.")
     with closing(context.create_engine(lambda client: vars(data.shard(client)), SimEngine)) as engine:
         sizes = [client.size for client in plan.clients] if scenario.limits else []
         strategy = create_strategy(scenario, data, len(plan.clients), sizes, plan.code)

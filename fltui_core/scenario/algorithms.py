@@ -101,7 +101,7 @@ class AlgorithmEntry:
     settings: type[AlgorithmSettings]
     strategy: str = ""  # "module:Class", so that reading a scenario does not load torch
     sgd: Document = field(default_factory=dict)  # its defaults for [train], where the optimiser is SGD
-    heterogeneity: str | None = None  # width, depth or topology, for a method that gives clients different models
+    heterogeneity: str | None = None  # its level in a ranking: homogeneous, width, depth or topology
 
 
 Registry = Mapping[str, AlgorithmEntry]

@@ -50,6 +50,10 @@ class DataSettings(TomlTable):
             self.check_against(DATASETS[self.dataset])
         return self
 
+    def reading_keys(self) -> str:
+        """Returns, as text, the settings that decide what is read, without those that only deal it to clients."""
+        return self.model_dump_json(exclude={"partition", "partitions", "public", "augment", *_PARTITION_FOR_KEY})
+
     def check_against(self, info: DatasetInfo) -> None:
         """The user's own data can be checked only once it has been read."""
         if self.partition == "natural" and not info.has_users:

@@ -2,13 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import tomli
+from pydantic_core import to_jsonable_python
 
 from fltui_core.common.documents import Document, read_toml, validate
 from fltui_core.common.dotted import flatten
@@ -22,6 +24,10 @@ from fltui_core.scenario.shipped import find_scenario, shipped_scenarios
 MAX_SWEEP_RUNS = 10_000
 MAX_EXTENDS = 20
 
+ScenarioSource = str | Path | Mapping[str, Any]
+Override = str | tuple[str, Any]  # KEY=VALUE as typed, or a program's key and value
+
+_DICTIONARY = Path("scenario")  # A dictionary is read as if it were a file of this name in the current folder.
 _TEXT_KEYS = ("name", "description", "clients.devices", "population.file", "data.label", "data.user")
 
 
@@ -40,18 +46,20 @@ class Point:
         return Point(_check(written, {}, Path(self.scenario.name), self.registry), values, written, self.registry)
 
 
-def read_points(source: str | Path, registry: Registry, overrides: Sequence[str] = ()) -> list[Point]:
+def read_points(source: ScenarioSource, registry: Registry, overrides: Sequence[Override] = ()) -> list[Point]:
     """One point for each run of the sweep; without a sweep, one point with no values."""
     path, settings, sources, grids, full_key = _read_source(source)
     for override in overrides:
-        key, value = _parse_override(override)
+        key, value = _parse_override(override) if isinstance(override, str) else _plain(override)
+        origin = f"--set {override:.80}" if isinstance(override, str) else "settings"
+        value = str(value) if key in _TEXT_KEYS and isinstance(value, int | float) else value
         key = full_key(key)
         if key == "sweep" or key.startswith("sweep."):
             axes = flatten({key: value})
             grids = [grid | {axis.removeprefix("sweep."): values for axis, values in axes.items()} for grid in grids]
             continue
         for setting, given in with_absolute_paths(flatten({key: value}), Path()).items():
-            settings[setting], sources[setting] = given, f"--set {override:.80}"
+            settings[setting], sources[setting] = given, origin
             grids = [_fixed(grid, setting, given) for grid in grids]
 
     points: dict[str, Point] = {}
@@ -73,7 +81,21 @@ class _Source(NamedTuple):
     full_key: Callable[[str], str] = str  # turns an override's key into a scenario's
 
 
-def _read_source(source: str | Path) -> _Source:
+def source_name(source: ScenarioSource) -> str:
+    """Returns how messages name a scenario's source."""
+    return _DICTIONARY.name if isinstance(source, Mapping) else str(source)
+
+
+def _plain(value: Any) -> Any:
+    """Turns the paths, tuples and NumPy numbers in a program's value into what a TOML file would hold."""
+    return to_jsonable_python(value, fallback=lambda odd: odd.tolist() if hasattr(odd, "tolist") else str(odd))
+
+
+def _read_source(source: ScenarioSource) -> _Source:
+    if isinstance(source, Mapping):
+        return _Source(_DICTIONARY, *_with_parents(_plain(dict(source)), _DICTIONARY, []))
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A scenario is a path, a shipped name or a dictionary, not {source!r:.80}.")
     if not Path(f"{source}.toml").is_file() and (folder := app_folder(source)):
         app = read_app(folder)
         settings = {"name": app.name, "app.path": str(folder)}
@@ -104,7 +126,12 @@ def _read_with_parents(path: Path, children: list[Path]) -> tuple[Document, dict
     """Settings by dotted key, the file that gave each, and the sweep's grids. A name or sweep is not inherited."""
     if path.resolve() in children or len(children) > MAX_EXTENDS:
         raise InputError(f"{path}: extends: the files extend each other in a circle, or over {MAX_EXTENDS} deep")
-    document = read_toml(path)
+    return _with_parents(read_toml(path), path, children)
+
+
+def _with_parents(
+    document: Document, path: Path, children: list[Path]
+) -> tuple[Document, dict[str, str], list[Document]]:
     settings: Document = {}
     sources: dict[str, str] = {}
     if (parent := document.pop("extends", None)) is not None:

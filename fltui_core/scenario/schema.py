@@ -13,7 +13,7 @@ from fltui_core.scenario.data import DataSettings
 from fltui_core.scenario.datasets import APP
 from fltui_core.scenario.flower_app import read_app
 from fltui_core.scenario.learning import ModelSettings, TrainSettings, with_defaults
-from fltui_core.scenario.references import short_name
+from fltui_core.scenario.references import is_code, short_name
 
 MAX_CLIENTS = 100_000
 
@@ -138,6 +138,11 @@ class Scenario(TomlTable):
     def custom_code(self) -> list[str]:
         """The names of the model and the algorithm, where they are not built in."""
         return [short_name(name) for name in (self.model.name or "", self.algorithm.name) if ":" in name]
+
+    @property
+    def code_references(self) -> list[str]:
+        """The `file.py:name` references whose files travel to the devices and are stored with a run."""
+        return [name for name in (self.model.name or "", self.algorithm.name) if is_code(name)]
 
     @property
     def limits(self) -> list[str]:

@@ -1,7 +1,6 @@
 """A checkpoint is one file per finished round: weights, the strategy's state, and the names of the clients' states."""
 
 import json
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from fltui_core.device.wire import Arrays
-from fltui_core.store.states import STATES_FOLDER, read_state, write_state
-
-_DAMAGE = (OSError, ValueError, KeyError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile)
+from fltui_core.store.states import STATES_FOLDER, DamagedFile, read_state, write_state
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ class Checkpoints:
             checkpoint = self.read(round_)
             for path in self._files_of(checkpoint) - {self._path(round_)}:
                 read_state(path)
-        except _DAMAGE:
+        except (DamagedFile, KeyError):
             return None
         return checkpoint
 

@@ -4,7 +4,9 @@ import contextlib
 import fcntl
 import os
 import shutil
+import sqlite3
 import time
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -15,6 +17,18 @@ def log(line: str) -> None:
     """From the folder's own process, whose stdout is its log."""
     with contextlib.suppress(OSError):  # A full disk is reported by the store.
         print(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}", flush=True)
+
+
+FULL_DISK_ADVICE = "If its disk is full, free some space."
+
+
+@contextlib.contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Reports a failure to write, which is most often a full disk, with the folder's name and what to do."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        raise FltuiError(f"Cannot write to {folder}: {error}.", f"{FULL_DISK_ADVICE} Then try again.") from None
 
 
 class Folder:
@@ -51,6 +65,16 @@ class Folder:
                 return descriptor
         os.close(descriptor)
         raise InputError(f"{self.id} is running.", f"Stop it first: fltui stop {self.id}")
+
+    @contextlib.contextmanager
+    def starting(self) -> Iterator[int]:
+        """Holds the lock while the folder is got ready and its process starts. That process inherits the lock."""
+        with writing_to(self.path):
+            descriptor = self.lock()
+            try:
+                yield descriptor
+            finally:
+                os.close(descriptor)
 
     def request_stop(self) -> None:
         self._stop_path.touch()

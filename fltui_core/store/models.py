@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from fltui_core.common.errors import InputError
+from fltui_core.common.files import replacing
 from fltui_core.device.wire import Arrays
-from fltui_core.store.reader import Run
+from fltui_core.store.folder import writing_to
+from fltui_core.store.reader import Row, Run
 from fltui_core.store.states import read_state, write_state
 
 _BEST = "SELECT round, accuracy FROM rounds WHERE accuracy IS NOT NULL ORDER BY accuracy DESC, round LIMIT 1"
@@ -39,10 +41,12 @@ def export_model(run: Run, file: Path, best: bool = False) -> int:
     round_ = next((row["round"] for row in run.query(_BEST)), 0) if best else summary["rounds_completed"]
     if not best and summary["status"] != "completed":
         raise InputError(f"{run.id} is {summary['status']}, so it has no final model.", "Add --best, or finish it.")
-    if not _path(run, round_).exists():
+    if not round_:
+        raise InputError(f"{run.id} has no evaluated round, so it has no best model.")
+    if not _keeps_model(run.meta()):
         raise InputError(f"{run.id} keeps no global model: FedProto has none, and a Flower app saves its own.")
     arrays = read_state(_path(run, round_))
-    with file.open("wb") as stream:
+    with writing_to(file), replacing(file) as stream:
         if file.suffix == ".npz":
             np.savez(stream, allow_pickle=False, **arrays)
         elif file.suffix == ".safetensors":
@@ -54,6 +58,11 @@ def export_model(run: Run, file: Path, best: bool = False) -> int:
 
             torch.save({name: torch.tensor(values) for name, values in arrays.items()}, stream)
     return round_
+
+
+def _keeps_model(meta: Row) -> bool:
+    """Release 0.1.0 did not record this."""
+    return bool(meta.get("keeps_model", meta["scenario"]["algorithm"]["name"] not in ("fedproto", "flower-app")))
 
 
 def _path(run: Run, round_: int) -> Path:

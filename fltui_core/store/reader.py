@@ -9,7 +9,7 @@ from typing import Any
 
 from fltui_core.common import paths
 from fltui_core.common.errors import InputError, suggest
-from fltui_core.store.folder import Folder
+from fltui_core.store.folder import FULL_DISK_ADVICE, Folder
 
 FORMAT_VERSION = 1
 DATABASE = "run.sqlite"
@@ -119,7 +119,9 @@ class Run(Folder):
                 for values in cursor:
                     yield dict(zip(names, values, strict=True))
         except sqlite3.DatabaseError as error:
-            raise InputError(f"Cannot read {self.path / DATABASE}: {error}.") from None
+            # Reading a live or interrupted run needs a small index file beside it.
+            fix = FULL_DISK_ADVICE if isinstance(error, sqlite3.OperationalError) and "disk" in str(error) else ""
+            raise InputError(f"Cannot read {self.path / DATABASE}: {error}.", fix) from None
 
 
 def runs_folder() -> Path:

@@ -3,15 +3,22 @@
 import os
 import secrets
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
+from fltui_core.common.errors import InputError
 from fltui_core.common.files import replacing
 from fltui_core.device.wire import Arrays
 
 STATES_FOLDER = "states"
+
+
+class DamagedFile(InputError):
+    """One of a run's files is missing or cannot be read."""
 
 
 def write_state(path: Path, arrays: Arrays) -> None:
@@ -30,8 +37,13 @@ def write_state(path: Path, arrays: Arrays) -> None:
 
 
 def read_state(path: Path) -> Arrays:
-    with np.load(path, allow_pickle=False) as file:
-        return dict(file)
+    """Raises DamagedFile if the file is missing or its checksums fail."""
+    try:
+        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
+            return dict(file)
+    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, TokenError) as error:
+        reason = "missing" if isinstance(error, FileNotFoundError) else f"damaged: {error!s:.200}"
+        raise DamagedFile(f"{path} is {reason}.", "Restore it from a copy of the run's folder.") from None
 
 
 class ClientStates(Mapping[int, Arrays]):

@@ -7,18 +7,20 @@ from fltui_core.common import paths
 from fltui_core.common.errors import InputError
 from fltui_core.common.files import write_json
 from fltui_core.store.folder import Folder
-from fltui_core.store.reader import DATABASE, FORMAT_VERSION, Row, Run, open_run, runs_folder
+from fltui_core.store.reader import DATABASE, Row, Run, open_run, runs_folder
 
 MANIFEST = "sweep.json"
+SWEEP_FORMAT = 1
 
 
 class Sweep(Folder):
     def manifest(self) -> Row:
         try:
             manifest: Row = json.loads((self.path / MANIFEST).read_bytes())
-        except (OSError, ValueError) as error:
+            is_newer = manifest["format"] > SWEEP_FORMAT
+        except (OSError, ValueError, TypeError, KeyError) as error:
             raise InputError(f"Cannot read {self.path / MANIFEST}: {error}.") from None
-        if manifest["format"] > FORMAT_VERSION:
+        if is_newer:
             raise InputError(f"{self.id} is stored in a newer format.", "Upgrade fltui to open it.")
         return manifest
 
@@ -44,6 +46,10 @@ class Sweep(Folder):
         counts = {"runs": total, "runs_completed": completed, "runs_failed": failed}
         status = self.status(alive, total, completed, failed)
         return {"sweep_id": self.id, "name": manifest["name"], "status": status} | counts
+
+    def was_refused(self) -> bool:
+        """Whether bad input kept every one of its runs from starting or resuming."""
+        return all(entry["error"] and entry.get("bad_input") for entry in self.manifest()["entries"])
 
     def status(self, alive: bool, runs: int, completed: int, failed: int) -> str:
         """Whether it was `alive` is to be asked before the runs are counted."""

@@ -56,6 +56,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one():
         ("[08:11]", "[11:08]", "runs backwards"),
         ("[08:11]", "[08-11]", "as [08:11]"),
         ("[08:11]", "[1:999999999]-[1:999999999]", "limit of 4,096"),
+        ("[08:11]", "[1:4096]-[1:4096]", "limit of 4,096"),
         ('"hub"', '"pi4-09"', "two devices are named 'pi4-09'"),
         ("10-[1:4].invalid", "-oProxyCommand=x", "cannot hold spaces or start with '-'"),
         ("THREADS", '"A;B"', "not a name for an environment variable"),

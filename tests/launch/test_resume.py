@@ -2,11 +2,12 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from fltui_core import InputError
+from fltui_core import FltuiError, InputError
 from fltui_core.launch.runs import resume_run
 from tests.support.runs import await_rounds, finished, messages, start, weights
 
@@ -96,3 +97,17 @@ def test_a_full_disk_ends_a_run_without_losing_a_round(small_disk):
     assert run.summary()["status"] in ("failed", "interrupted")
     resume_run(run, rounds=len(kept) + 2)
     assert weights(finished(run))[:-2] == kept
+
+
+def test_starting_or_resuming_on_a_full_disk_says_so_and_loses_nothing(small_disk, fltui):
+    run = finished(start(rounds=1, clients={"count": 1}, data={"partitions": 8}))
+    with suppress(OSError), (small_disk / "filler").open("wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+    assert "free some space" in fltui("resume", "latest", "--rounds", 2, status=1).stderr
+    with pytest.raises(FltuiError, match="free some space"):
+        start(rounds=1, clients={"count": 1})
+    assert list(run.path.parent.iterdir()) == [run.path]
+    (small_disk / "filler").unlink()
+    resume_run(run, rounds=2)
+    assert len(weights(finished(run))) == 2

@@ -8,7 +8,7 @@ from tests.support.sshd import json_rows, wait_until
 
 
 def test_a_sweep_goes_on_past_failures_survives_a_stop_and_skips_what_is_complete(fltui):
-    points = [{"round.min_clients": [5]}, {"seed": [1]}, {"rounds": [150]}]
+    points = [{"round.min_clients": [5]}, {"seed": [1]}, {"rounds": [40]}]
     write_scenario(clients={"count": 1}, data={"partitions": 8}, sweep=points)
     sweep_id = summary_of(fltui("run", "small.toml", "--detach", "--json"))["sweep_id"]
     wait_until(lambda: len(list_runs()) == 2, 200)
@@ -24,6 +24,18 @@ def test_a_sweep_goes_on_past_failures_survives_a_stop_and_skips_what_is_complet
     assert "2 of 3 runs" in fltui("show", sweep_id).stdout
     fltui("rm", sweep_id)
     assert (list_runs(), list_sweeps()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("tables", "flags", "message"),
+    [
+        ({"data": {"dataset": "absent.csv"}}, [], "absent.csv: No such file"),
+        ({"round": {"min_clients": 50}}, [], "round.min_clients"),
+        ({"round": {"min_clients": 50}}, ["--detach"], "round.min_clients"),
+    ],
+)
+def test_a_sweep_that_bad_input_keeps_from_starting_exits_with_2(fltui, tables, flags, message):
+    assert message in fltui("run", write_scenario(sweep={"seed": [0, 1]}, **tables), *flags, status=2).stderr
 
 
 @pytest.mark.parametrize("question", ["rq1", "rq2", "rq3"])

@@ -1,6 +1,5 @@
 """Drives the real round loop over an engine that trains in this process, so that a test can see every step."""
 
-import os
 import threading
 import weakref
 from collections import deque
@@ -88,8 +87,8 @@ class Federation:
         self.plan = make_plan(self.scenario, choose_devices(self.scenario, Inventory()), Inventory())
         self.data = load_federated(self.scenario.data, clients, self.scenario.seed)
         self.strategy = create_strategy(self.scenario, self.data, clients)
-        self.stored, lock = create_run(self.plan)
-        os.close(lock)
+        with create_run(self.plan) as (self.stored, _):
+            pass
         store, self._checkpoints = Store(self.stored.path), Checkpoints(self.stored.path)
         weakref.finalize(self, store.close)
         self.states = ClientStates(self._checkpoints.states_folder, {})

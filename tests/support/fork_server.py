@@ -27,7 +27,6 @@ def spawn(folder, module, lock):
     with folder.log_path.open("ab") as log:
         process = _fork(module, [str(folder.path)], [reading, log.fileno(), log.fileno(), lock], os.environ)
     os.close(reading)
-    os.close(lock)
     return SimpleNamespace(pid=process.pid, stdin=os.fdopen(writing, "wb"))
 
 

@@ -48,7 +48,7 @@ def read(info: DatasetInfo, users: int, seed: int) -> Corpus:
         held_out = {user: sentences.of(later[name], HELD_OUT_EACH) for user, name in enumerate(shards)}
     owners = np.repeat(np.arange(users), [len(shard) for shard in shards.values()])
     names = _SPECIAL + [word.decode(errors="replace") for word in words]
-    return Corpus(Samples.join(list(shards.values())), test, names, len(names), Users(owners, held_out))
+    return Corpus(Samples.join(list(shards.values())), test, names, len(names), Users(owners, held_out), sampled=True)
 
 
 class _Sentences:

@@ -1,0 +1,122 @@
+"""Decides which of a sweep's runs exist already: those with the same settings, devices and inputs."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+
+from fltui_core.common.errors import FltuiError
+from fltui_core.inventory.devices import Device, Inventory
+from fltui_core.inventory.profiles import Profiles
+from fltui_core.launch.programs import program_for
+from fltui_core.launch.runs import read_plan
+from fltui_core.planning.fingerprint import Fingerprinter, has_released_data
+from fltui_core.planning.measurements import Measurements
+from fltui_core.planning.placement import plan_devices
+from fltui_core.planning.planner import planned_data
+from fltui_core.planning.scenarios import parse_scenario
+from fltui_core.planning.study import Study
+from fltui_core.scenario.datasets import DATASETS
+from fltui_core.scenario.schema import Scenario
+from fltui_core.store.reader import Row, Run, runs_folder
+from fltui_core.store.sweeps import Sweep
+
+# Release 0.1.0 could compute these wrongly, so its runs of them are not reused.
+_CORRECTED_ALGORITHMS = ("fedbuff", "dp-adaptive-clipping")
+
+
+def entries_for(study: Study) -> list[Row]:
+    """Returns an entry for each point. Raises the first error if the inputs of none of them can be read.
+
+    `setup` is a hash of its settings and devices, `inputs` is its fingerprint, and `fingerprint` is a hash of both.
+    """
+    reader, entries, errors = Fingerprinter(), [], []
+    for point, devices, fleet in zip(study.points, study.devices, _fleet_hashes(study), strict=True):
+        document = point.scenario.to_document()
+        try:
+            inputs = program_for(document).fingerprint(point.scenario, devices, reader)
+        except FltuiError as error:  # The run meets it again when its turn comes, and reports it then.
+            inputs = {}
+            errors.append(error)
+        setup = hash_of([document | {"description": ""}, fleet])
+        entry = {"values": point.values, "scenario": document, "error": None, "fleet": fleet}
+        entries.append(entry | {"setup": setup, "inputs": inputs, "fingerprint": hash_of([setup, inputs])})
+    if len(errors) == len(entries):
+        raise errors[0]
+    return entries
+
+
+def with_earlier_runs(entries: list[Row], earlier: Sequence[Sweep]) -> tuple[list[Row], list[str]]:
+    """Gives each entry the `run_id` of an equal one, or None. Also returns warnings about runs that are not reused."""
+    started = [(sweep, entry) for sweep in earlier for entry in sweep.entries() if entry["run_id"]]
+    equal = {entry["fingerprint"]: entry["run_id"] for _, entry in started}
+    fleets = {entry["fleet"] for entry in entries}
+    similar = {_setup_of(entry, fleets): (sweep, entry) for sweep, entry in started}
+    found, warnings = [], {}
+    for entry in entries:
+        run_id = equal.get(entry["fingerprint"])
+        if not run_id and entry["setup"] in similar:
+            sweep, other = similar[entry["setup"]]
+            if "setup" not in other and _released_run_holds(other):
+                run_id = other["run_id"]
+            else:
+                reason = "other data or code" if "setup" in other else "fltui 0.1.0, whose results cannot be checked"
+                warnings[sweep.id] = f"{sweep.id} ran the same settings with {reason}, so those runs start afresh."
+        found.append(entry | {"run_id": run_id})
+    return found, list(warnings.values())
+
+
+def hash_of(parts: Sequence[object]) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def _setup_of(stored: Row, fleets: set[str]) -> str | None:
+    """Release 0.1.0 stored one hash of the settings, the fleet and the user's files, so try each fleet against it."""
+    if "setup" in stored:
+        return str(stored["setup"])
+    document = stored["scenario"] | {"description": ""}
+    scenario = parse_scenario(document)
+    for fleet in fleets:
+        if _uses_files(scenario) or stored["fingerprint"] == hash_of([document, fleet, [{}, []]]):
+            return hash_of([scenario.to_document(), fleet])
+    return None
+
+
+def _uses_files(scenario: Scenario) -> bool:
+    return scenario.data.dataset not in DATASETS or bool(scenario.code_references or scenario.model.weights)
+
+
+def _released_run_holds(entry: Row) -> bool:
+    """Whether a run of release 0.1.0 is known to be what this release would compute."""
+    scenario = parse_scenario(entry["scenario"])
+    if _uses_files(scenario) or scenario.algorithm.name in _CORRECTED_ALGORITHMS:
+        return False
+    with suppress(FltuiError):
+        plan = read_plan(Run(runs_folder() / entry["run_id"]))
+        return has_released_data(plan, planned_data(plan))
+    return False
+
+
+def _fleet_hashes(study: Study) -> Iterator[str]:
+    names = {point.scenario.clients.profiles for point in study.points}
+    profiles: dict[str, Profiles] = {name: Profiles(name, study.inventory) for name in names}
+    hashes: dict[object, str] = {}
+    for point, devices in zip(study.points, study.devices, strict=True):
+        scenario = point.scenario
+        if (key := (id(devices), scenario.network, scenario.constraints)) not in hashes:
+            hashes[key] = hash_of(_identities(devices, scenario, study.inventory, profiles[scenario.clients.profiles]))
+        yield hashes[key]
+
+
+def _identities(devices: Sequence[Device], scenario: Scenario, inventory: Inventory, profiles: Profiles) -> list[Row]:
+    """Returns what about each device can change a run's results. A real board's speed can only decide its model."""
+    identities = []
+    for device, planned in zip(devices, plan_devices(devices, scenario, inventory, profiles), strict=True):
+        identity = asdict(planned) | ({"port": device.port} if planned.host else {})
+        if scenario.limits:
+            identity["pool"] = repr(Measurements(device).found if device.host else {})
+        elif planned.host:
+            identity["profile"] = None
+        identities.append(identity)
+    return identities

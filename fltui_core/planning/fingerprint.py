@@ -1,0 +1,131 @@
+"""A fingerprint says what a run learns from, by content: its data, its starting weights and the user's code.
+
+A resume must find the inputs that the run began with, and a sweep reuses a run only if their fingerprints are equal.
+The keys are `data`, `users`, `weights`, `files`, `module:NAME` and `package:NAME`, and each value is a hash.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from fltui_core.common.errors import InputError
+from fltui_core.data.federated import FederatedData, load_corpus
+from fltui_core.data.on_device import OnDeviceData, load_summary
+from fltui_core.device import user_code
+from fltui_core.device.shards import digest
+from fltui_core.inventory.devices import Device
+from fltui_core.planning.imports import hash_imports
+from fltui_core.planning.plan import Plan
+from fltui_core.scenario.datasets import ON_DEVICE
+from fltui_core.scenario.references import is_code, read_code, short_name
+from fltui_core.scenario.schema import Scenario
+
+Fingerprint = dict[str, str]
+
+
+def fingerprint_of(scenario: Scenario, data_digests: Mapping[str, str], code: dict[str, str]) -> Fingerprint:
+    weights = scenario.model.weights
+    return {
+        **data_digests,
+        **({"weights": _hash_file(Path(weights))} if weights else {}),
+        **code_fingerprint(code, scenario.code_references),
+    }
+
+
+def code_fingerprint(files: dict[str, str], references: Sequence[str] = ()) -> Fingerprint:
+    """`references` name what to load from the files first, so that their changes to `sys.path` count."""
+    if not files:
+        return {}
+    revision = user_code.install(files)
+    for reference in filter(is_code, references):
+        import fltui_core.device.trainers  # noqa: F401  # The file may define a trainer, from `fltui_trainer`.
+
+        with suppress(Exception):  # Planning reports the user's error.
+            user_code.load(reference, revision)
+    return {"files": revision} | hash_imports(files)
+
+
+class Fingerprinter:
+    """Takes the fingerprints of a sweep's scenarios without planning them, and reads each input only once."""
+
+    def __init__(self) -> None:
+        self._data: dict[object, dict[str, str]] = {}
+        self._code: dict[object, Fingerprint] = {}
+
+    def of(self, scenario: Scenario, devices: Sequence[Device]) -> Fingerprint:
+        key = (scenario.model.weights, *scenario.code_references)
+        if key not in self._code:
+            self._code[key] = fingerprint_of(scenario, {}, read_code(scenario.code_references))
+        return self._data_digests(scenario, devices) | self._code[key]
+
+    def _data_digests(self, scenario: Scenario, devices: Sequence[Device]) -> dict[str, str]:
+        if scenario.data.dataset == ON_DEVICE:
+            return OnDeviceData(list(map(load_summary, devices))).digests()
+        clients = scenario.clients.count or len(devices)
+        source, draw = scenario.data.reading_keys(), (scenario.data, clients, scenario.seed)
+        if source not in self._data and draw not in self._data:
+            corpus = load_corpus(*draw)[1]
+            self._data[draw if corpus.sampled else source] = corpus.digests
+        return self._data.get(source) or self._data[draw]
+
+
+def require_same(then: Fingerprint, now: Fingerprint, scenario: Scenario, owner: str = "run") -> None:
+    """Raises InputError if a part that both have has changed. An installed package may change, as torch may."""
+    for part in changed_parts(then, now):
+        if not part.startswith("package:"):
+            raise _changed(_describe(part, scenario), owner)
+
+
+def changed_parts(then: Fingerprint, now: Fingerprint) -> list[str]:
+    return [part for part in then if now.get(part, then[part]) != then[part]]
+
+
+def require_planned_inputs(plan: Plan, data: FederatedData, needs_weights: bool) -> list[str]:
+    """Raises InputError unless the run's inputs are as planned. Returns the installed packages that have changed.
+
+    The starting weights matter only until every client has received later ones.
+    """
+    scenario = plan.scenario
+    if not plan.fingerprint and not has_released_data(plan, data):
+        raise _changed(scenario.data.dataset, "run")
+    now = data.digests() | code_fingerprint(plan.code, scenario.code_references)
+    if needs_weights and scenario.model.weights:
+        now["weights"] = _hash_file(Path(scenario.model.weights))
+    require_same(plan.fingerprint, now, scenario)
+    return [part.removeprefix("package:") for part in changed_parts(plan.fingerprint, now)]
+
+
+def has_released_data(plan: Plan, data: FederatedData) -> bool:
+    """Checks all that release 0.1.0 recorded: the test set, the first client's data and every client's counts."""
+    first = data.shard(0)
+    return plan.data_sha256 == digest(
+        {"test_x": data.test.x, "test_y": data.test.y, "x": first.x, "y": first.y}
+    ) and all(
+        client.samples == data.size(client.client)
+        and (not client.labels or client.labels == data.label_counts(client.client).tolist())
+        for client in plan.clients
+    )
+
+
+def _changed(what: str, owner: str) -> InputError:
+    return InputError(
+        f"The files of {what} are not those that this {owner} began with.",
+        "Put them back as they were, or start afresh with `fltui run`.",
+    )
+
+
+def _describe(part: str, scenario: Scenario) -> str:
+    if part.startswith("module:"):
+        return f"the module {part.removeprefix('module:')}"
+    if part == "files":
+        return " and ".join(map(short_name, scenario.code_references)) or "the app"
+    return f"model.weights, {scenario.model.weights}," if part == "weights" else scenario.data.dataset
+
+
+def _hash_file(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"model.weights: {path}: {error.strerror}") from None
