@@ -147,11 +147,20 @@ def survey(
     kind: Annotated[Literal["image", "signal", "table"] | None, typer.Option(help="As data.kind.")] = None,
     json: JsonOption = False,
     accept_new: AcceptNewOption = False,
+    scenario: Annotated[str | None, typer.Option(metavar="FILE", help="Read it as this scenario's task does.")] = None,
 ) -> None:
     """Check the data that each board holds, and count it for `plan`. No sample leaves a board."""
+    from fltui_core.planning.scenarios import load_points
     from fltui_core.probes.data_summary import summarise_all
 
-    _run_and_print(partial(summarise_all, kind=kind), _choose(selector, inventory), accept_new, json, _show_summaries)
+    settings = [point.scenario.data for point in load_points(scenario)] if scenario else []
+    _run_and_print(
+        partial(summarise_all, kind=kind, settings=settings),
+        _choose(selector, inventory),
+        accept_new,
+        json,
+        _show_summaries,
+    )
 
 
 def _needs(app: Path | None, flower: bool) -> list[str]:

@@ -10,30 +10,72 @@ import typer
 
 from fltui.cli import options
 from fltui.cli.output import say
-from fltui_core.analysis.csv_text import cell
+from fltui_core.common.csv_text import cell
 from fltui_core.common.errors import InputError
-from fltui_core.store.reader import open_run
+from fltui_core.store.reader import Run, open_run
+
+TableName = Literal["rounds", "clients", "samples", "scores", "metrics", "confusion"]
 
 
 def export(
     reference: options.RunArgument,
-    table: Annotated[Literal["rounds", "clients", "samples", "scores"], typer.Option(help="Which table.")] = "rounds",
+    table: Annotated[TableName, typer.Option(help="Which table.")] = "rounds",
     form: Annotated[Literal["csv", "json"], typer.Option("--format", help="JSON is an array of rows.")] = "csv",
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the final weights instead: .pt, .safetensors or .npz.")
     ] = None,
-    best: Annotated[bool, typer.Option("--best", help="With --model: those of the most accurate round.")] = False,
+    best: Annotated[bool, typer.Option("--best", help="With --model: those of the best round.")] = False,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the final predictions on the test set instead, as CSV.")
+    ] = None,
+    client: Annotated[
+        int | None, typer.Option(metavar="N", help="With --model or --predictions: of the model that this client uses.")
+    ] = None,
 ) -> None:
-    """Write one of a run's tables to stdout, or its model to a file."""
+    """Write one of a run's tables to stdout, or its model or predictions to a file."""
     run = open_run(reference)
-    if model:
-        from fltui_core.store.models import export_model
-
-        say(f"Wrote the model of round {export_model(run, model, best)} to {model}.")
-        say(f"It expects {json.dumps(run.meta()['inputs']):.1000}")
-        return
-    if best:
+    if best and not model:
         raise InputError("--best chooses the weights that --model FILE writes.")
+    if best and (predictions or client is not None):
+        raise InputError("--best keeps only the global model. Predictions and clients' models are of the last round.")
+    if client is not None and not (model or predictions):
+        raise InputError("--client chooses whose model --model FILE or --predictions FILE uses.")
+    if model and client is None:
+        _export_global_model(run, model, best)
+    if predictions or client is not None:
+        _export_rebuilt(run, client, model if client is not None else None, predictions)
+    if model:
+        say(f"It expects {json.dumps(run.meta()['inputs']):.1000}")
+    elif not predictions:
+        _print_table(run, table, form)
+
+
+def _export_global_model(run: Run, file: Path, best: bool) -> None:
+    from fltui_core.store.best_round import BestRound
+    from fltui_core.store.models import export_model
+
+    say(f"Wrote the model of round {export_model(run, file, best)} to {file}.")
+    if best and (chosen := BestRound(run)).split == "validation":
+        say(f"That round had the best {chosen.metric.label} on the validation data.")
+    elif best:
+        advice = "Set data.validation to choose without it."
+        say(f"Warning: that round was chosen on the test set, so its score is too favourable. {advice}", "yellow")
+    if run.scoring().personal:
+        say("Warning: the clients use personal models, and not this one. Add --client N to get one.", "yellow")
+
+
+def _export_rebuilt(run: Run, client: int | None, model: Path | None, predictions: Path | None) -> None:
+    from fltui_core.launch.final_models import FinalModels
+
+    final = FinalModels(run, client)
+    if model:
+        final.write_client_model(model)
+        say(f"Wrote the model of client {client} after round {final.round} to {model}.")
+    if predictions:
+        say(f"Wrote {final.write_predictions(predictions):,} predictions of round {final.round} to {predictions}.")
+
+
+def _print_table(run: Run, table: str, form: str) -> None:
     timing = {"timing": run.meta()["timing"]}
     rows = (row | timing for row in run.stream_table(table))
     if form == "csv":

@@ -95,6 +95,7 @@ def _as_json(plan: "Plan", costs: "Forecast") -> dict[str, Any]:
         "model",
         "parameters",
         "bytes",
+        "bytes_up",
         "train_s",
         "labels",
         "size",
@@ -105,6 +106,8 @@ def _as_json(plan: "Plan", costs: "Forecast") -> dict[str, Any]:
         "engine": plan.scenario.engine,
         "timing": plan.timing,
         "rounds": plan.scenario.rounds,
+        "task": plan.scoring.task,
+        "metric": plan.scoring.headline.name,
         "forecast": asdict(costs),
         "clients": [{field: getattr(client, field) for field in fields} for client in plan.clients],
     }

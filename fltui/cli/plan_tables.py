@@ -25,13 +25,14 @@ def print_plan(plan: Plan, costs: Forecast) -> None:
     scenario, shown = plan.scenario, plan.clients[:MAX_CLIENT_ROWS]
     task = f"{Path(scenario.algorithm.name).name} on {Path(scenario.data.dataset).name} ({scenario.data.partition})"
     out.print(printable(f"{scenario.name}: {task}, {scenario.rounds} rounds on {scenario.engine}\n"), style="bold")
+    out.print(printable(_scoring_sentence(plan)) + "\n", soft_wrap=True)
     headers = ["client", "device", "samples", "classes", "labels", "model", "parameters", "train"]
     rows = [
         (
             c.client,
             c.device,
             c.samples,
-            c.classes,
+            c.classes or None,
             _draw(c.labels),
             c.model,
             f"{c.parameters:,}",
@@ -57,6 +58,14 @@ def print_plan(plan: Plan, costs: Forecast) -> None:
     )
     if scenario.engine == "sim":
         out.print(effort(costs.flops), soft_wrap=True)
+
+
+def _scoring_sentence(plan: Plan) -> str:
+    scoring, share = plan.scoring, plan.scenario.data.validation
+    direction = "higher" if scoring.headline.higher_is_better else "lower"
+    sentence = f"The task is {scoring.task}, scored by {scoring.headline.label} ({direction} is better)"
+    sentence += f": the {scoring.qualifier}." if scoring.personal else "."
+    return sentence + f" Each client holds out {share * 100:g}% of its data for validation." * bool(share)
 
 
 def print_nodes(plan: Plan) -> None:

@@ -12,6 +12,7 @@ from fltui.text import printable
 from fltui_core.common.errors import FltuiError
 from fltui_core.common.units import format_duration
 from fltui_core.store.reader import Row, Run, runs_folder
+from fltui_core.store.scoring import Scoring
 from fltui_core.store.sweeps import Sweep
 
 POLL_S = 0.25
@@ -26,7 +27,7 @@ def follow_run(run: Run, after_event: int = 0) -> None:
         progress.TextColumn("{task.fields[note]}", markup=False),
     ]
     with progress.Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bars:
-        summary = run.summary()
+        summary, scoring = run.summary(), run.scoring()
         rounds = bars.add_task("rounds", total=summary["rounds"], note="")
         devices = bars.add_task("devices", total=1, note="")
         shown = summary["rounds_completed"] if after_event else 0
@@ -41,7 +42,7 @@ def follow_run(run: Run, after_event: int = 0) -> None:
                     _say_event(row)
                 else:
                     shown = row["round"]
-                    say(_round_line(row, summary))
+                    say(_round_line(run, row, summary, scoring))
             if err.is_terminal:
                 bars.update(rounds, completed=shown, note=f"{shown}/{summary['rounds']}")
                 bars.update(devices, **_activity(run.devices()))
@@ -108,9 +109,14 @@ def _say_event(event: Row) -> None:
     say(f"{event['message']}\n{advice}" if advice else event["message"], _STYLES.get(event["level"], ""))
 
 
-def _round_line(row: Row, summary: Row) -> str:
-    parts = [f"round {row['round']}/{summary['rounds']}"]
-    parts += [f"{name} {row[name]:.4f}" for name in ("accuracy", "loss") if row[name] is not None]
+def _round_line(run: Run, row: Row, summary: Row, scoring: Scoring) -> str:
+    """Gives the headline metric, the loss, and the headline on validation data, where the round has them."""
+    parts, headline = [f"round {row['round']}/{summary['rounds']}"], scoring.headline
+    prefix = "personal " * scoring.personal
+    shown = [(prefix, scoring.split, metric) for metric in dict.fromkeys([headline, scoring.metric("loss")])]
+    for label, split, metric in [*shown, ("validation ", "validation", headline)]:
+        if (value := run.score_in(row["round"], metric.name, split)) is not None:
+            parts.append(f"{label}{metric.label} {metric.text(value)}")
     parts += [f"clients {row['clients_ok']}/{row['clients_ok'] + row['clients_failed']}"]
     return "  ".join([*parts, f"{format_duration(row['round_s'])} {summary['timing']}"])
 

@@ -7,11 +7,13 @@ import typer
 
 from fltui.cli import options
 from fltui.cli.output import out, print_json, print_table, say
+from fltui.cli.score_tables import print_scores
 from fltui.text import printable
 from fltui_core.common.errors import InputError
 from fltui_core.common.units import format_duration, format_size
 from fltui_core.launch.programs import program_for
 from fltui_core.store.reader import Row, Run, list_runs
+from fltui_core.store.scoring import Scoring
 from fltui_core.store.sweeps import Sweep, list_sweeps, open_run_or_sweep
 
 
@@ -33,16 +35,18 @@ def runs(as_json: options.JsonOption = False) -> None:
         print_table(["sweep", "name", "status", "runs"], rows, right=["runs"])
 
 
-def show(reference: options.RunArgument = "latest", as_json: options.JsonOption = False) -> None:
+def show(
+    reference: options.RunArgument = "latest", as_json: options.JsonOption = False, metric: options.MetricOption = None
+) -> None:
     """Show a run's status and results, or a sweep's runs."""
     target = open_run_or_sweep(reference)
     if as_json:
         for run in target.runs() if isinstance(target, Sweep) else [target]:
-            print_json(run.summary() | {"caveats": run.caveats(), "versions": run.meta()["versions"]})
+            print_json(_summary(run, metric) | {"caveats": run.caveats(), "versions": run.meta()["versions"]})
     elif isinstance(target, Sweep):
-        _show_sweep(target)
+        _show_sweep(target, metric)
     else:
-        _show_run(target)
+        _show_run(target, metric)
 
 
 def logs(
@@ -66,9 +70,8 @@ def print_outcome(run: Run, as_json: bool) -> None:
     if as_json:
         print_json(own)
         return
-    accuracy = "" if own["accuracy"] is None else f", accuracy {own['accuracy']:.4f}"
-    line = f"{run.id} {own['status']}: {own['rounds_completed']} of {own['rounds']} rounds{accuracy}"
-    out.print(line, soft_wrap=True)
+    progress = f"{run.id} {own['status']}: {own['rounds_completed']} of {own['rounds']} rounds"
+    out.print(printable(", ".join(filter(None, [progress, run.scoring().describe(own["score"])]))), soft_wrap=True)
     next_step = {"running": "dashboard", "completed": "show", "failed": "logs"}.get(own["status"], "resume")
     if not own["sweep_id"]:
         say(f"Next: fltui {next_step} {run.id}")
@@ -85,14 +88,15 @@ def _readable(targets: list[Run] | list[Sweep]) -> list[Row]:
 
 
 def _print_runs(summaries: list[Row]) -> None:
+    heading = _score_heading(summaries)
     rows = [
-        (own["run_id"], own["name"], own["status"], own["engine"], _rounds(own), _accuracy(own), _time(own))
+        (own["run_id"], own["name"], own["status"], own["engine"], _rounds(own), _score(own, heading), _time(own))
         for own in summaries
     ]
-    print_table(["run", "name", "status", "engine", "rounds", "accuracy", "time"], rows, right=["rounds", "accuracy"])
+    print_table(["run", "name", "status", "engine", "rounds", heading, "time"], rows, right=["rounds", heading])
 
 
-def _show_run(run: Run) -> None:
+def _show_run(run: Run, metric: str | None) -> None:
     own, meta = run.summary(), run.meta()
     scenario = meta["scenario"]
     [totals] = run.query("SELECT total(bytes_down) AS down, total(bytes_up) AS up FROM rounds")
@@ -104,7 +108,7 @@ def _show_run(run: Run) -> None:
         "task": program_for(scenario).describe(scenario),
         "clients": f"{clients['n']} on {own['engine']}, with {clients['models'].replace(',', ', ')}",
         "rounds": _rounds(own),
-        "accuracy": _accuracy(own),
+        "score": run.scoring().describe(own["score"]) or None,
         "time": _time(own),
         "bytes": f"{format_size(totals['down'])} down, {format_size(totals['up'])} up",
         "weights": own["weights_sha256"],
@@ -113,6 +117,7 @@ def _show_run(run: Run) -> None:
     }
     for name, value in facts.items():
         out.print(printable(f"{name:9}{'-' if value is None else value}"), soft_wrap=True)
+    print_scores(run, metric)
     times = ("download_s", "train_s", "upload_s", "wait_s")
     by_type = run.query(
         f"""SELECT device_type, count(DISTINCT device) AS devices, {", ".join(f"avg({own})" for own in times)}
@@ -129,25 +134,51 @@ def _show_run(run: Run) -> None:
         out.print("\n" + printable("\n".join(notes)), style="yellow", soft_wrap=True)
 
 
-def _show_sweep(sweep: Sweep) -> None:
+def _show_sweep(sweep: Sweep, metric: str | None) -> None:
     summary, entries = sweep.summary(), sweep.entries()
     out.print(printable(f"{sweep.id} {summary['status']}: {summary['runs_completed']} of {summary['runs']} runs"))
-    summaries = {run.id: run.summary() for run in sweep.runs()}
+    summaries = {run.id: _summary(run, metric) for run in sweep.runs()}
+    heading = _score_heading(list(summaries.values()))
     axes = list(dict.fromkeys(axis for entry in entries for axis in entry["values"]))
     rows = []
     for entry in entries:
         own = summaries.get(entry["run_id"])
-        results = [own["status"], _rounds(own), _accuracy(own), _time(own)] if own else [entry["error"] or "queued"]
+        results = (
+            [own["status"], _rounds(own), _score(own, heading), _time(own)] if own else [entry["error"] or "queued"]
+        )
         rows.append([*map(entry["values"].get, axes), entry["run_id"], *results])
-    print_table([*axes, "run", "status", "rounds", "accuracy", "time"], rows, right=["rounds", "accuracy"])
+    print_table([*axes, "run", "status", "rounds", heading, "time"], rows, right=["rounds", heading])
 
 
 def _rounds(summary: Row) -> str:
     return f"{summary['rounds_completed']}/{summary['rounds']}"
 
 
-def _accuracy(summary: Row) -> str | None:
-    return None if summary["accuracy"] is None else f"{summary['accuracy']:.4f}"
+def _summary(run: Run, metric: str | None) -> Row:
+    """Returns the run's summary, with `metric` in its headline's place if that is given."""
+    if not metric:
+        return run.summary()
+    split, name = run.find_series(metric)
+    series = run.series(name, split)
+    is_personal = run.scoring().personal and split == run.scoring().split
+    return run.summary() | {"metric": metric, "score": series[max(series)] if series else None, "personal": is_personal}
+
+
+def _score_name(summary: Row) -> str:
+    return "personal " * summary["personal"] + str(summary["metric"])
+
+
+def _score_heading(summaries: list[Row]) -> str:
+    names = set(map(_score_name, summaries))
+    return names.pop() if len(names) == 1 else "score"
+
+
+def _score(summary: Row, heading: str) -> str | None:
+    """Names the metric beside the value, unless the column's heading does."""
+    if summary["score"] is None:
+        return None
+    name, value = _score_name(summary), Scoring().metric(summary["metric"]).text(summary["score"])
+    return value if name == heading else f"{name} {value}"
 
 
 def _time(summary: Row) -> str | None:

@@ -7,28 +7,31 @@ from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, SupportsFloat, TypeVar
 
 import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord, RecordDict
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
-from fltui_core.algorithms import costs
+from fltui_core.algorithms import client_models, costs
 from fltui_core.algorithms.costs import Variant
-from fltui_core.algorithms.evaluation import ClientScore, Evaluator, Predictor, Score
-from fltui_core.algorithms.records import from_record, to_record
+from fltui_core.algorithms.evaluation import Evaluator, Predictor
+from fltui_core.algorithms.records import from_record, numbers_in, to_record
 from fltui_core.algorithms.round_policy import RoundPolicy
+from fltui_core.algorithms.scores import ClientScore, Score
 from fltui_core.algorithms.weights import with_weights
+from fltui_core.common.errors import InputError
 from fltui_core.data.federated import FederatedData
 from fltui_core.device import user_code
 from fltui_core.device.models import build
+from fltui_core.device.models.autoencoder import code_size
 from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.wire import Arrays
 from fltui_core.scenario.algorithms import LevelSettings, StaticNormSettings, TopologySettings
 from fltui_core.scenario.datasets import DATASETS
-from fltui_core.scenario.models import DEFAULT_MODELS, default_family
+from fltui_core.scenario.models import AUTOENCODER, DEFAULT_MODELS, default_family
 from fltui_core.scenario.references import is_code, short_name
 from fltui_core.scenario.schema import Scenario
 
@@ -56,10 +59,18 @@ class Algorithm(Strategy, Generic[Size]):
     has_global_model = True
     starts_from_one_model = True  # so that model.weights can give it its starting values
     needs_server_test_set = False  # so that it cannot use data that stays on the devices
+    needs_classes = False  # so that it refuses regression and anomaly detection
+    has_probabilities = True  # The softmax of its models' outputs is a probability, which loss and AUROC need.
 
     def __init__(self, scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str]) -> None:
         self.code, self._revision = code, user_code.install(code)
         self.scenario, self.data, self.clients = scenario, data, clients
+        if self.needs_classes and not data.task.has_classes:
+            raise InputError(
+                f"{short_name(scenario.algorithm.name)} shares what it learns class by class, "
+                f"and the task here, {data.task.spec.name}, has no classes to predict.",
+                "Choose an algorithm that merges weights, such as fedavg or sheterofl.",
+            )
         self.assigned: Sequence[Size] = ()  # each client's size, where they are not dealt in turn
         self.settings: Any = scenario.algorithm
         self.sizes: Sequence[Size] = self._offered_sizes()
@@ -68,6 +79,8 @@ class Algorithm(Strategy, Generic[Size]):
         self.evaluator = Evaluator(data, clients, scenario.seed, scenario.train.device, calibration_samples)
         self._variants: dict[Size, Variant] = {}
         self._merge_base: Arrays = {}
+        self._next_round = 1
+        self._logged: dict[str, list[float]] = {}
         self._last_scored: tuple[ArrayRecord, Predictor] | None = None
         self.prepare()
 
@@ -116,7 +129,18 @@ class Algorithm(Strategy, Generic[Size]):
         return {name: arrays[name] for name in build(self.spec(size)).declared()}
 
     def payload_layout(self, size: Size) -> Arrays:
+        """Returns arrays with the names, shapes and types of what a client is sent, for plans."""
+        if not self.payload.__module__.startswith("fltui_core."):  # A user's payload need not be the model.
+            return costs.placeholders_like(self.payload(size, self.start_arrays(), 1))
         return costs.placeholders(self.spec(size))
+
+    def reply_layout(self, size: Size) -> Arrays:
+        """Returns the same for what comes back. For a user's trainer, it is found by training one batch."""
+        sent = self.payload_layout(size)
+        if not is_code(self.trainer):
+            return sent
+        reply = costs.trial_reply(self.train_config(size, 1), sent, self.state_layout(size))
+        return sent if reply is None else reply
 
     def state_layout(self, size: Size) -> Arrays:
         return {}
@@ -133,6 +157,22 @@ class Algorithm(Strategy, Generic[Size]):
 
     def device_model(self, size: Size, arrays: Arrays) -> Predictor:
         return self.evaluator.network(self.spec(size), self.payload(size, arrays, 1))
+
+    def client_arrays(self, client: int, arrays: Arrays, state: Arrays) -> Arrays:
+        """Returns the weights of the model that a client uses, given the server's arrays and the client's state.
+
+        By default they are those that its trainer would start the next round from.
+        """
+        size, round_ = self.size_of(client), self._next_round
+        config, sent = self.train_config(size, round_), self.payload(size, arrays, round_)
+        if not client_models.chooses_own_start(config):
+            return sent
+        samples = self.data.shard(client) or client_models.made_up_samples(self.data)
+        return client_models.starting_arrays(config, sent, state, samples, seed=client)
+
+    def log(self, name: str, value: SupportsFloat) -> None:
+        """Records a number for this round. A name that is logged several times gets their mean."""
+        self._logged.setdefault(str(name), []).append(float(value))
 
     def on_own_data(self, model: Predictor, client: int) -> Predictor:
         """How a client's model is scored on the client's own test data."""
@@ -151,7 +191,8 @@ class Algorithm(Strategy, Generic[Size]):
         """The scenario's model, at the scenario's width and depth, with `changes`."""
         data, model = self.data.spec, self.scenario.model
         shape, vocabulary = tuple(data["shape"]), data["vocabulary"] or 0
-        name = short_name(name or model.name or DEFAULT_MODELS[data["kind"]])
+        task, rebuilds_inputs = self.data.task.spec, self.data.task.reads == "normal"
+        name = short_name(name or model.name or (AUTOENCODER if rebuilds_inputs else DEFAULT_MODELS[data["kind"]]))
         spec = ModelSpec(
             name,
             data["kind"],
@@ -159,8 +200,11 @@ class Algorithm(Strategy, Generic[Size]):
             data["classes"],
             vocabulary,
             model.width,
+            features=code_size(shape) if rebuilds_inputs and name != AUTOENCODER else None,
             code=self._revision if is_code(name) else "",
         )
+        if task != spec.task_spec:
+            spec = replace(spec, task=task.dumps())
         return replace(spec, **{"blocks": _share_of_blocks(spec, model.depth), **changes})
 
     def blocks_at(self, level: float) -> int:
@@ -208,7 +252,8 @@ class Algorithm(Strategy, Generic[Size]):
 
     def evaluation_flops(self) -> float:
         spec = self.global_spec()
-        return costs.forward_flops(spec) * (len(self.data.test.y) + self.evaluator.calibration_size(spec))
+        samples = len(self.data.test) + len(self.data.validation) + self.evaluator.calibration_size(spec)
+        return costs.forward_flops(spec) * samples
 
     def aggregation_flops(self, clients: Iterable[int]) -> float:
         """The training that the server itself does in a round with these clients."""
@@ -262,7 +307,22 @@ class Algorithm(Strategy, Generic[Size]):
         These are not always what was last sent: an asynchronous round may send nothing at all.
         """
         self._merge_base = from_record(arrays)
-        return self.aggregate_train(server_round, replies)[0]
+        merged, metrics = self.aggregate_train(server_round, replies)
+        self._log_record(metrics)
+        return merged
+
+    def _log_record(self, metrics: MetricRecord | None) -> None:
+        for name, value in numbers_in(metrics or {}).items():
+            self._logged.setdefault(name, [value])
+
+    def take_logged(self) -> dict[str, float]:
+        """Returns what has been logged since the last call."""
+        logged, self._logged = self._logged, {}
+        return {name: sum(values) / len(values) for name, values in logged.items()}
+
+    def rounds_merged(self, count: int) -> None:
+        """Tells the strategy how far the run has got, since what a client uses may depend on the round."""
+        self._next_round = count + 1
 
     def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[ArrayRecord | None, MetricRecord]:
         losses, weights = [], []
@@ -295,36 +355,69 @@ class Algorithm(Strategy, Generic[Size]):
     # Evaluation.
 
     def evaluate(self, arrays: ArrayRecord, states: States) -> Score:
-        self._last_scored = arrays, self.global_model(from_record(arrays))
-        return self.evaluator.test(self._last_scored[1])
+        """Scores the global model on the test set."""
+        return self.evaluator.test(self.scored_model(arrays))
+
+    def scored_model(self, arrays: ArrayRecord) -> Predictor:
+        """Returns the global model, which is built only once for all of a round's scoring."""
+        if not self._last_scored or self._last_scored[0] is not arrays:
+            self._last_scored = arrays, self.global_model(from_record(arrays))
+        return self._last_scored[1]
 
     def exported(self, arrays: ArrayRecord) -> Arrays | None:
-        """The global model, for use without fltui."""
-        if not self.has_global_model:
-            return None
-        scored, model = self._last_scored or (None, None)
-        model = model if scored is arrays else self.global_model(from_record(arrays))
+        """Returns the global model's tensors, for use without fltui."""
+        model = self.scored_model(arrays) if self.has_global_model else None
+        return model.exported() if isinstance(model, Network) else None
+
+    def exported_for(self, client: int, arrays: Arrays, state: Arrays) -> Arrays | None:
+        """Returns the tensors of the model that one client uses."""
+        model = self.client_model(client, arrays, state)
         return model.exported() if isinstance(model, Network) else None
 
     def evaluate_clients(self, arrays: ArrayRecord, states: States) -> list[ClientScore]:
-        """Each client's own model, in client order."""
+        """Scores the model that each client uses, on the shared test set and on its own test data."""
         scores = []
         for model, clients in self.distinct_models(from_record(arrays), states):
-            accuracy = self.evaluator.test(model).accuracy
+            test = self.evaluator.local_score(model, self.data.test)
             for client in clients:
-                own = self.data.held_out(client)
-                score = self.evaluator.score(self.on_own_data(model, client), own) if own else None
-                scores.append(ClientScore(client, accuracy, score.accuracy if score else None))
+                local = self.evaluator.local_score(self.on_own_data(model, client), self.data.held_out(client))
+                scores.append(ClientScore(client, test, local))
         return sorted(scores, key=lambda score: score.client)
 
     def distinct_models(self, arrays: Arrays, states: States) -> Iterator[tuple[Predictor, list[int]]]:
-        """Each model that devices hold, with the clients that hold it."""
+        """Yields each model that clients use, with the clients that use it."""
         holders: dict[ModelSpec, list[int]] = {}
         specs = {size: self.spec(size) for size in self.held}
         for client in range(self.clients):
-            holders.setdefault(specs[self.size_of(client)], []).append(client)
+            if self.may_personalise and (personal := self.personal_arrays(client, arrays, states.get(client, {}))):
+                yield self.evaluator.network(specs[self.size_of(client)], personal), [client]
+            else:
+                holders.setdefault(specs[self.size_of(client)], []).append(client)
         for clients in holders.values():
             yield self.device_model(self.size_of(clients[0]), arrays), clients
+
+    def client_model(self, client: int, arrays: Arrays, state: Arrays) -> Predictor:
+        personal, size = self.personal_arrays(client, arrays, state), self.size_of(client)
+        return self.evaluator.network(self.spec(size), personal) if personal else self.device_model(size, arrays)
+
+    @cached_property
+    def may_personalise(self) -> bool:
+        overrides = type(self).client_arrays is not Algorithm.client_arrays
+        return overrides or client_models.chooses_own_start(self.train_config(self.size_of(0), 1))
+
+    def personal_arrays(self, client: int, arrays: Arrays, state: Arrays) -> Arrays | None:
+        """Returns the weights that a client uses, or None if those are just what it is sent."""
+        if not self.may_personalise:
+            return None
+        used = self.client_arrays(client, arrays, state)
+        sent = self.payload(self.size_of(client), arrays, self._next_round)
+        return None if client_models.is_part_of(used, sent) else used
+
+    def state_shapes_model(self, client: int, arrays: Arrays, state: Arrays) -> bool:
+        """Whether a client's model depends on its state, which makes it personal. Control variates do not."""
+        return self.may_personalise and not client_models.is_part_of(
+            self.client_arrays(client, arrays, state), self.client_arrays(client, arrays, {})
+        )
 
 
 @cache

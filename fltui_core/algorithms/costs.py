@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -15,6 +16,7 @@ from fltui_core.device.models import build
 from fltui_core.device.models.custom import is_plain
 from fltui_core.device.models.layers import Layer
 from fltui_core.device.models.spec import ModelSpec
+from fltui_core.device.tasks import create_task
 from fltui_core.device.trainers import Job, Trainer, trainer_for
 from fltui_core.device.wire import Arrays
 
@@ -29,7 +31,7 @@ class Variant:
 
     label: str
     parameters: int
-    bytes: int  # each way
+    bytes: int  # that a client is sent
     state_bytes: int
     flops_per_sample: float  # per epoch, with every pass and phase
 
@@ -50,6 +52,10 @@ def _placeholders(tensors: Iterable[tuple[str, torch.Tensor]]) -> Arrays:
     return {
         name: np.broadcast_to(torch.zeros((), dtype=tensor.dtype).numpy(), tensor.shape) for name, tensor in tensors
     }
+
+
+def placeholders_like(arrays: Mapping[str, np.ndarray]) -> Arrays:
+    return {name: np.broadcast_to(np.zeros((), values.dtype), values.shape) for name, values in arrays.items()}
 
 
 def parameter_count(spec: ModelSpec) -> int:
@@ -95,6 +101,15 @@ def training_flops(config: dict[str, Any], arrays: Arrays, state: Arrays) -> flo
     return _counted[key]
 
 
+def trial_reply(config: dict[str, Any], arrays: Arrays, state: Arrays) -> Arrays | None:
+    """Returns what a user's trainer sends back after one batch of zeros, or None if it cannot train on zeros."""
+    with torch.random.fork_rng(devices=[]), suppress(Exception):  # The dry run reports a real mistake.
+        trainer = blank_trainer(config, arrays, state, _SAMPLES)
+        trainer.fit()
+        return placeholders_like(trainer.update().arrays)
+    return None
+
+
 def step_identity(config: dict[str, Any]) -> str:
     """Equal for training steps that cost the same."""
     return json.dumps({key: value for key, value in config.items() if key not in _FREE_KEYS}, sort_keys=True)
@@ -104,9 +119,11 @@ def blank_trainer(config: dict[str, Any], arrays: Arrays, state: Arrays, samples
     """The algorithm's own trainer, for one epoch on tensors without values."""
     spec = ModelSpec.loads(config["model"])
     x = np.zeros((samples, *spec.shape), np.uint8)
-    y = x if spec.kind == "next-word" else np.zeros(samples)
+    y = create_task(spec.task_spec).blank_labels(x)
     one_epoch = {**config, "epochs": 1, "augment": False}
-    processor = "cpu" if is_plain(spec) or "code" in config else "meta"  # Users' code may look at values.
+    processor = (
+        "cpu" if is_plain(spec) or "code" in config or spec.task_spec.code else "meta"
+    )  # Users' code may look at values.
     return trainer_for(Job(one_epoch, arrays, state, x, y, 0, processor, progress=lambda share: None))
 
 

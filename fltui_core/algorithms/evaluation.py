@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from fltui_core.data.corpus import UNKNOWN_WORD
+from fltui_core.algorithms.scores import Score
 from fltui_core.data.federated import FederatedData, Samples
 from fltui_core.device.batches import Inputs
 from fltui_core.device.models import build
 from fltui_core.device.models.layers import BatchNorm
 from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
-from fltui_core.device.models.structure import PADDING
+from fltui_core.device.task import add_up
 from fltui_core.device.wire import Arrays
 
 _CPU_BATCH = 64  # small enough for a batch's activations to stay in the cache
@@ -25,19 +25,7 @@ _GPU_BATCH = 512
 _MAX_THREADS = 16  # Each holds a batch's activations.
 
 Predictor = Callable[[Tensor], Tensor]
-
-
-@dataclass(frozen=True)
-class Score:
-    accuracy: float
-    loss: float | None
-
-
-@dataclass(frozen=True)
-class ClientScore:
-    client: int
-    accuracy: float | None  # on the global test set, where there is one
-    own_accuracy: float | None  # on the client's own test data, where it has any
+Result = TypeVar("Result")
 
 
 class Evaluator:
@@ -100,32 +88,45 @@ class Evaluator:
         """They stay on the GPU, where there is one."""
         return self.inputs(self._data.test.x)
 
-    def score(self, predict: Predictor, samples: Samples) -> Score | None:
-        """None when nothing can be scored: next-word targets that are padding or unknown words do not count."""
+    def score(self, predict: Predictor, samples: Samples) -> Score:
+        task = self._data.task
+        statistics = self._over_batches(lambda x, y: task.statistics(predict(x), x, y), samples, predict)
+        return Score.of_totals(task, add_up(statistics))
+
+    def test(self, predict: Predictor) -> Score:
+        return self.score(predict, self._data.test)
+
+    def baseline(self, label_counts: np.ndarray, samples: Samples) -> Score:
+        """Scores the trivial model of training data with these counts, such as the commonest class."""
+        task = self._data.task
+        if (outputs := task.baseline_outputs(label_counts)) is None:
+            return Score()
+        constant = torch.tensor(outputs, dtype=torch.float32, device=self.processor)
+        statistics = self._over_batches(partial(task.baseline_statistics, constant), samples, None)
+        return Score.of_totals(task, add_up(statistics))
+
+    def local_score(self, predict: Predictor, samples: Samples | None) -> Score | None:
+        """Scores a model for one client. There may be thousands, so the statistics are not kept."""
+        return replace(self.score(predict, samples), totals={}) if samples else None
+
+    def predictions(self, predict: Predictor, samples: Samples) -> np.ndarray:
+        batches = self._over_batches(lambda x, _: self._data.task.predictions(predict(x), x), samples, predict)
+        return torch.cat(list(batches)).cpu().numpy()
+
+    def _over_batches(
+        self, work: Callable[[Tensor, Tensor], Result], samples: Samples, model: Predictor | None
+    ) -> Iterator[Result]:
         inputs = self._test_inputs if samples is self._data.test else self.inputs(samples.x)
 
         @torch.no_grad()
-        def tally(rows: slice) -> tuple[int, float, int]:
-            logits = predict(inputs.take(rows))
-            y = torch.tensor(samples.y[rows], dtype=torch.int64, device=self.processor).flatten()
-            if self._data.spec["kind"] == "next-word":
-                counted = (y != PADDING) & (y != UNKNOWN_WORD)
-                logits, y = logits[counted], y[counted]
-            return (
-                int((logits.argmax(1) == y).sum()),
-                functional.cross_entropy(logits, y, reduction="sum").item(),
-                len(y),
-            )
+        def on_batch(rows: slice) -> Result:
+            return work(inputs.take(rows), self._data.task.label_tensor(samples.y[rows], self.processor))
 
         # A batch on each core beats all cores on one batch, but users' modules may not bear threads.
-        each = self._cores.map if self.processor == "cpu" and type(predict) is Network else map
-        correct, loss, count = map(sum, zip((0, 0.0, 0), *each(tally, self.batches(len(samples.y))), strict=True))
-        return Score(correct / count, loss / count) if count else None
+        threaded = self.processor == "cpu" and type(model) is Network and not self._data.task.spec.code
+        return (self._cores.map if threaded else map)(on_batch, self.batches(len(samples)))
 
     @cached_property
     def _cores(self) -> ThreadPoolExecutor:
         threads = min(torch.get_num_threads(), _MAX_THREADS)
         return ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
-
-    def test(self, predict: Predictor) -> Score:
-        return self.score(predict, self._data.test) or Score(0.0, None)

@@ -28,6 +28,7 @@ class FedEt(Algorithm[str]):
 
     starts_from_one_model = False
     needs_server_test_set = True
+    needs_classes = True
 
     def prepare(self) -> None:
         if name := self.settings.server_model:

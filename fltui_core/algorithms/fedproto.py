@@ -1,7 +1,7 @@
 """FedProto (Tan et al., 2022): models stay private, and clients agree on one mean feature vector per class."""
 
 from collections.abc import Iterator
-from statistics import fmean
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from torch import Tensor
 from fltui_core.algorithms import costs
 from fltui_core.algorithms.averaging import MaskedMean
 from fltui_core.algorithms.base import Algorithm, Reply, States
-from fltui_core.algorithms.evaluation import ClientScore, Predictor, Score
+from fltui_core.algorithms.evaluation import Predictor
+from fltui_core.algorithms.scores import ClientScore, Score
 from fltui_core.device.models import build
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.wire import Arrays
@@ -23,6 +24,8 @@ class FedProto(Algorithm[str]):
     has_global_model = False
     starts_from_one_model = False
     needs_server_test_set = True
+    needs_classes = True
+    has_probabilities = False
     _scored: tuple[ArrayRecord, list[ClientScore]] | None = None
 
     def spec(self, size: str) -> ModelSpec:
@@ -57,12 +60,15 @@ class FedProto(Algorithm[str]):
         return mean.result()
 
     def evaluate(self, arrays: ArrayRecord, states: States) -> Score:
-        """There is no global model, so this is the mean over the clients' own."""
-        return Score(fmean(score.accuracy or 0.0 for score in self.evaluate_clients(arrays, states)), None)
+        """There is no global model, so this is the mean over the clients' models."""
+        return replace(
+            Score.mean(score.test for score in self.evaluate_clients(arrays, states) if score.test), loss=None
+        )
 
     def evaluation_flops(self) -> float:
         flops = {size: costs.forward_flops(self.spec(size)) for size in self.held}
-        return sum(flops[self.size_of(client)] for client in range(self.clients)) * len(self.data.test.y)
+        samples = len(self.data.test) + len(self.data.validation)
+        return sum(flops[self.size_of(client)] for client in range(self.clients)) * samples
 
     def evaluate_clients(self, arrays: ArrayRecord, states: States) -> list[ClientScore]:
         if self._scored is None or self._scored[0] is not arrays:
@@ -79,6 +85,13 @@ class FedProto(Algorithm[str]):
         for size, clients in untrained.items():
             initial = build(self.spec(size)).initial_arrays(self.scenario.seed)
             yield self._nearest_prototype(size, initial, arrays), clients
+
+    def client_model(self, client: int, arrays: Arrays, state: Arrays) -> Predictor:
+        return self._nearest_prototype(self.size_of(client), self.client_arrays(client, arrays, state), arrays)
+
+    def exported_for(self, client: int, arrays: Arrays, state: Arrays) -> Arrays:
+        """A client predicts the class of the nearest prototype, so the prototypes go with its weights."""
+        return self.client_arrays(client, arrays, state) | arrays
 
     def on_own_data(self, model: Predictor, client: int) -> Predictor:
         """As in the paper's test, a client chooses among the classes that it has."""

@@ -1,12 +1,13 @@
 """Every use of Flower's private parts. They are the reason that flwr's minor version is pinned."""
 
+import inspect
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, cast
 
-from flwr.app import Context, Message, RecordDict
+from flwr.app import Context, Message, MetricRecord, RecordDict
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import DifferentialPrivacyServerSideAdaptiveClipping as AdaptiveClipping
 from flwr.serverapp.strategy import Strategy
@@ -76,3 +77,27 @@ def clipping_as_published(strategy: Strategy) -> Iterator[None]:
         del vars(strategy)["_geometric_update"]
     for share in clipped_shares:
         strategy._geometric_update(1 - share)
+
+
+@contextmanager
+def observing_server_evaluation(observe: Callable[[MetricRecord], None]) -> Iterator[None]:
+    """Passes on what the `evaluate_fn` of any strategy's `start` returns after a round. Flower has no hook for it."""
+    start = Strategy.start
+
+    def observed_start(*arguments: Any, **keywords: Any) -> Any:
+        call = inspect.signature(start).bind(*arguments, **keywords)
+        if evaluate := call.arguments.get("evaluate_fn"):
+
+            def observed(server_round: int, arrays: Any) -> Any:
+                if (metrics := evaluate(server_round, arrays)) and server_round:
+                    observe(metrics)
+                return metrics
+
+            call.arguments["evaluate_fn"] = observed
+        return start(*call.args, **call.kwargs)
+
+    Strategy.start = observed_start  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        Strategy.start = start  # type: ignore[method-assign]

@@ -134,7 +134,8 @@ class FlowerStrategy(FedAvg):
         with ExitStack() as corrections:
             for inner in self._chain:
                 corrections.enter_context(clipping_as_published(inner))
-            merged, _ = self._wrapped.aggregate_train(server_round, messages)
+            merged, reported = self._wrapped.aggregate_train(server_round, messages)
+        self._log_record(reported)
         self._skipped = not merged
         return statistics.result() | _cast_like(arrays, merged or ArrayRecord())
 

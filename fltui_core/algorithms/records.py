@@ -29,6 +29,16 @@ def without_prefix(folder: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
     return {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}
 
 
+def numbers_in(record: Mapping[str, object]) -> dict[str, float]:
+    """Returns the numbers of one of Flower's metric or config records. Those in a list are named NAME/0, NAME/1."""
+    flat: dict[str, object] = {}
+    for name, value in record.items():
+        flat |= (
+            {f"{name}/{place}": item for place, item in enumerate(value)} if isinstance(value, list) else {name: value}
+        )
+    return {name: float(value) for name, value in flat.items() if isinstance(value, int | float)}
+
+
 def _to_array(values: np.ndarray) -> Array:
     """Flower's own encoding, which is NumPy's file format, made with one copy instead of three."""
     values = np.asarray(values, order="C")

@@ -20,7 +20,7 @@ class SHeteroFl(WidthAlgorithm):
 
     @property
     def masks_classes(self) -> bool:
-        return self.settings.mask_classes and self.data.spec["kind"] != "next-word"
+        return self.settings.mask_classes and self.data.task.reads == "classes"
 
     def global_level(self) -> float:
         return max(self.held)

@@ -7,13 +7,16 @@ from typing import Any
 
 from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.device import user_code
+from fltui_core.device.metrics import METRICS, Metric
 from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profiles
 from fltui_core.planning.fingerprint import code_fingerprint
 from fltui_core.planning.placement import plan_devices
 from fltui_core.planning.plan import ClientPlan, Plan
+from fltui_core.planning.scoring import with_headline_first
 from fltui_core.scenario.flower_app import read_app, rounds_in
-from fltui_core.scenario.schema import Scenario
+from fltui_core.scenario.schema import EvaluateSettings, Scenario
+from fltui_core.store.scoring import APP_TASK, Scoring
 
 HANDLER = "fltui_handler.py"
 
@@ -34,6 +37,7 @@ def plan_app(scenario: Scenario, devices: Sequence[Device], inventory: Inventory
         server_training_s=0.0,
         class_names=[],
         outages=[],
+        scoring=Scoring(APP_TASK, _metrics(scenario.evaluate)),
         code=app.files() | {HANDLER: Path(__file__).with_name("handler.py").read_text()},
         app={"server": app.server, "client": app.client, "config": config},
     )
@@ -41,6 +45,12 @@ def plan_app(scenario: Scenario, devices: Sequence[Device], inventory: Inventory
         for part in ("server", "client") if plan.timing != "measured" else ("server",):
             load_component(plan, part)
     return replace(plan, fingerprint=code_fingerprint(app.files()))
+
+
+def _metrics(settings: EvaluateSettings) -> tuple[Metric, ...]:
+    """Returns the metrics that are looked for among what the app reports: the headline, accuracy and loss."""
+    headline, *_ = with_headline_first(list(METRICS.values()), settings, "a Flower app")
+    return tuple(dict.fromkeys([headline, *Scoring().metrics]))
 
 
 def load_component(plan: Plan, part: str) -> Any:

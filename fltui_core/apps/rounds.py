@@ -1,38 +1,57 @@
 """Makes a run's rounds out of an app's messages."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from operator import methodcaller
 from statistics import fmean
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
-from flwr.app import Message, MessageType
+from flwr.app import Message, MessageType, RecordDict
 
-from fltui_core.algorithms.evaluation import ClientScore
+from fltui_core.algorithms.records import numbers_in
+from fltui_core.algorithms.scores import ClientScore, Score, finite_or_none
+from fltui_core.device.metrics import METRICS, Metric
 from fltui_core.device.shards import digest
 from fltui_core.remote import untrusted
 from fltui_core.remote.tasks import TaskOutcome
+from fltui_core.rounds.logged_names import MAX_NAMES
 from fltui_core.rounds.recorder import Recorder
+from fltui_core.rounds.round_scores import RoundScores
 
-_NAMES = {"accuracy": r"(.*[_-])?acc(uracy)?", "loss": r"(.*[_-])?loss", "num-examples": r"num[_-]examples"}
+_SPELLINGS = {"accuracy": "acc(uracy)?", "auroc": "(auroc|auc|roc_auc)", "f1": "f1([_-]score)?"}
+_EXAMPLES = re.compile(r"num[_-]examples", re.IGNORECASE)
 
 
 def is_training(message: Message) -> bool:
     return message.metadata.message_type.partition(".")[0] == MessageType.TRAIN
 
 
-def reported(reply: Message) -> dict[str, float]:
-    """Its accuracy, loss and number of examples, under the names that apps usually give them."""
-    content = reply.content
-    records: list[Mapping[str, object]] = [*content.metric_records.values(), *content.config_records.values()]
-    numbers = {
-        key.lower(): own for record in records for key, own in record.items() if untrusted.number(own, 0) is not None
-    }
-    found = (
-        (name, own) for name, pattern in _NAMES.items() for key, own in numbers.items() if re.fullmatch(pattern, key)
-    )
-    return {name: float(cast(float, own)) for name, own in reversed(list(found))}
+class Report(NamedTuple):
+    """The numbers in one reply."""
+
+    values: dict[str, float]  # under the app's own names
+    examples: float | None
+
+    @classmethod
+    def of(cls, reply: Message) -> "Report":
+        content = reply.content if reply.has_content() else RecordDict()
+        records: dict[str, Mapping[str, object]] = {**content.metric_records, **content.config_records}
+        numbers: dict[str, float] = {}
+        for name, record in records.items():
+            numbers |= {} if name.endswith(".status") else numbers_in(record)  # Flower adds a NumPyClient's status.
+        counts = [numbers.pop(name) for name in list(numbers) if _EXAMPLES.fullmatch(name)]
+        return cls(numbers, next((count for count in counts if untrusted.number(count, 0) is not None), None))
+
+
+def recognised(values: Mapping[str, float], metric: Metric) -> float | None:
+    """Returns a metric's value, under a name that apps usually give it: `eval_acc` is an accuracy."""
+    pattern = f"(.*[_-])?{_SPELLINGS.get(metric.name, metric.name)}"
+    lowest = 0 if metric.share or metric.name == "loss" else -1e300
+    found = (value for name, value in values.items() if re.fullmatch(pattern, name.lower()))
+    return next((value for value in found if untrusted.number(value, lowest) is not None), None)
 
 
 @dataclass
@@ -41,16 +60,17 @@ class _Round:
     started_at: float
     trained: list[TaskOutcome] = field(default_factory=list)
     others: list[TaskOutcome] = field(default_factory=list)
-    scores: dict[int, dict[str, float]] = field(default_factory=dict)
+    evaluations: dict[int, Report] = field(default_factory=dict)
+    on_server: dict[str, float] = field(default_factory=dict)  # what the ServerApp's own evaluation gave
     weights: str = ""
 
 
 class AppRounds:
     """A round begins with a batch of training messages, and is recorded when the next begins or the app ends."""
 
-    def __init__(self, recorder: Recorder, announce: Callable[[int], None]) -> None:
+    def __init__(self, recorder: Recorder, metrics: Sequence[Metric], announce: Callable[[int], None]) -> None:
         self.any_succeeded = False
-        self._recorder, self._announce = recorder, announce
+        self._recorder, self._metrics, self._announce = recorder, metrics, announce
         self._open = _Round(None, 0.0)
         self.number = recorder.round = 1
 
@@ -73,23 +93,26 @@ class AppRounds:
             self._open.weights = digest({name: np.frombuffer(own.data, np.uint8) for name, own in sent.items()})
 
     def ended(self, message: Message, outcome: TaskOutcome, reply: Message) -> None:
-        figures = reported(reply) if reply.has_content() else {}
+        report = Report.of(reply)
         if is_training(message):
-            outcome.metrics = {"num-examples": min(figures.get("num-examples", 0.0), 2.0**53)}
-            outcome.metrics |= {"train_loss": figures["loss"]} if "loss" in figures else {}
+            outcome.metrics = {name: value for name, value in report.values.items() if name != "train_loss"}
+            outcome.metrics["num-examples"] = min(report.examples or 0.0, 2.0**53)
+            if (loss := recognised(report.values, METRICS["loss"])) is not None:
+                outcome.metrics["train_loss"] = loss
             self._open.trained.append(outcome)
         else:
             self._open.others.append(outcome)
             if outcome.status == "ok" and message.metadata.message_type.startswith(MessageType.EVALUATE):
-                self._open.scores[outcome.task.client] = {"num-examples": 1.0} | figures
+                self._open.evaluations[outcome.task.client] = report
         self.any_succeeded |= outcome.status == "ok" and is_training(message)
+
+    def evaluated_on_server(self, metrics: Mapping[str, object]) -> None:
+        self._open.on_server = numbers_in(metrics)
 
     def close(self, now: float) -> None:
         own = self._open
         if not (own.trained or own.others):
             return
-        row = {key: _mean(own.scores.values(), key) for key in ("accuracy", "loss")}
-        row["accuracy"] = untrusted.number(row["accuracy"], 0, 1)
         ends = [each.upload_at + each.upload_s for each in own.trained if each.upload_at and each.upload_s is not None]
         starts = [each.task.sent_at for each in own.others if each.task.sent_at >= max(ends, default=now)]
         merged_at = min(starts, default=now)
@@ -97,20 +120,42 @@ class AppRounds:
             "aggregate_s": merged_at - max(ends, default=merged_at),
             "evaluate_s": now - merged_at if starts else None,
         }
-        scores = [
-            ClientScore(client, None, untrusted.number(each.get("accuracy"), 0, 1))
-            for client, each in own.scores.items()
-        ]
         span = {"started_at": own.started_at, "ended_at": now}
         self._announce(self.number)
         merged = (each for each in own.trained if each.status == "ok")
         self._recorder.data_sizes({each.task.client: int(each.metrics["num-examples"]) for each in merged})
-        record = self._recorder.close_round(row | times | span, own.trained, scores, now, own.others)
+        record = self._recorder.close_round(times | span, own.trained, self._scores(own), now)
         self._recorder.commit(record, own.weights)
         self.number = self._recorder.round = self.number + 1
         self._open = _Round(None, now)
 
+    def _scores(self, round_: _Round) -> RoundScores:
+        """The test scores are the clients' means, weighted by their examples. The server's own stand in for them."""
+        scores, reports = RoundScores(self._metrics, tasks=round_.others), round_.evaluations
 
-def _mean(scores: Iterable[dict[str, float]], key: str) -> float | None:
-    known = [own for own in scores if key in own and own["num-examples"]]
-    return fmean([own[key] for own in known], [own["num-examples"] for own in known]) if known else None
+        def score_of(value_of: Callable[[Metric], float | None]) -> Score:
+            values = {metric: value_of(metric) for metric in self._metrics}
+            return Score.of(
+                {m.name: untrusted.number(value, 0, 1) if m.share else value for m, value in values.items()}
+            )
+
+        scores.test = score_of(lambda metric: _mean(reports.values(), lambda values: recognised(values, metric)))
+        names = list(dict.fromkeys(name for report in reports.values() for name in report.values))[: 2 * MAX_NAMES]
+        on_server = score_of(partial(recognised, round_.on_server))
+        for metric in self._metrics:
+            known = [value for score in (scores.test, on_server) if (value := score.get(metric.name)) is not None]
+            if known or metric.name in names:
+                scores.server["test", metric.name] = known[0] if known else None
+        for client, report in reports.items():
+            scores.clients.append(ClientScore(client, None, score_of(partial(recognised, report.values))))
+            scores.logged.append((client, "own", report.values))
+        means = {name: _mean(reports.values(), methodcaller("get", name)) for name in names}
+        scores.logged.append((None, "test", {name: mean for name, mean in means.items() if mean is not None}))
+        scores.logged.append((None, "test", {f"server/{name}": value for name, value in round_.on_server.items()}))
+        return scores
+
+
+def _mean(reports: Iterable[Report], value_of: Callable[[Mapping[str, float]], float | None]) -> float | None:
+    pairs = [(finite_or_none(value_of(report.values)), report.examples) for report in reports]
+    known = [(value, 1.0 if count is None else count) for value, count in pairs if value is not None and count != 0]
+    return fmean(*zip(*known, strict=True)) if known else None

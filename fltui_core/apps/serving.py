@@ -36,7 +36,7 @@ def _serve(context: RunContext, engine: Engine) -> int:
             context.store.set_meta(rounds=round_)
 
     logging.getLogger("flwr").setLevel(logging.INFO)  # Apps write their logs through Flower's logger.
-    server_app, rounds = load_component(plan, "server"), AppRounds(recorder, extend)
+    server_app, rounds = load_component(plan, "server"), AppRounds(recorder, plan.scoring.metrics, extend)
     grid = AppGrid(engine, plan, ClientStates(context.run.path / STATES_FOLDER, {}), rounds, recorder)
     engine.start(grid.task, 0.0)
     if not any(map(engine.is_available, range(len(plan.clients)))):
@@ -44,7 +44,8 @@ def _serve(context: RunContext, engine: Engine) -> int:
     for seed in (random.seed, np.random.seed, torch.manual_seed):
         seed(plan.scenario.seed % 2**32)
     try:
-        server_app(grid, flower_internals.server_context(plan.app["config"]))
+        with flower_internals.observing_server_evaluation(rounds.evaluated_on_server):
+            server_app(grid, flower_internals.server_context(plan.app["config"]))
     finally:
         if stop.is_set():  # Flower's older strategies take it for a client's failure.
             raise Stopped

@@ -8,8 +8,6 @@ import numpy as np
 
 from fltui_core.device.shards import digest
 
-UNKNOWN_WORD = 1  # In every vocabulary, after the padding.
-
 
 @dataclass(frozen=True)
 class Samples:
@@ -38,13 +36,27 @@ class Users:
 
 
 @dataclass(frozen=True)
+class Recordings:
+    """Says that the training rows are in time order within each recording."""
+
+    train: np.ndarray  # the recording of each training row
+    gap: int = 0  # how many rows must lie between two, for them to share no reading
+
+
+@dataclass(frozen=True)
 class Corpus:
     train: Samples
     test: Samples
-    class_names: list[str]
+    class_names: list[str]  # or the names of real-valued targets
     vocabulary: int | None = None
     users: Users | None = None
     sampled: bool = False  # Its users were drawn, by the seed, from a dataset too large to read.
+    recordings: Recordings | None = None
+
+    @property
+    def has_values(self) -> bool:
+        """Whether its targets are real numbers."""
+        return self.train.y.dtype.kind == "f"
 
     @cached_property
     def digests(self) -> dict[str, str]:

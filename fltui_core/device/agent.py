@@ -6,17 +6,19 @@ import os
 import traceback
 from typing import Any
 
-from . import custom_data, hardware, user_code, wire
+from . import hardware, user_code, wire
 from .allocator import reuse_freed_memory
 from .board_lock import claim_board, release_board
 from .channel import Channel
 from .compression import compress, expand
 from .footprint import footprint, volunteer_for_memory_kill
+from .local_data import open_local_data
 from .monitor import Monitor
 from .pacer import Interruption, Pacer
 from .processor import NoGpu, take_processor
 from .sensors import Sensors
 from .shards import Shards
+from .targets import BadData
 
 
 class Refusal(Exception):
@@ -82,10 +84,9 @@ class Agent:
 
     def on_open_data(self, request: wire.Header, _: wire.Arrays) -> None:
         try:
-            arrays, summary = custom_data.open_on_device(request["path"], request["data_kind"])
-        except custom_data.BadData as error:
+            self._shards.held, summary = open_local_data(request["path"], request["data_kind"], **request["reading"])
+        except BadData as error:
             raise Refusal(f"{request['path']}: {error}", "Correct the file, or its path in the inventory.") from None
-        self._shards.held = {part: {"x": arrays[f"x_{part}"], "y": arrays[f"y_{part}"]} for part in ("train", "test")}
         self._channel.send("opened", summary=summary)
 
     def on_state(self, _: wire.Header, state: wire.Arrays) -> None:

@@ -6,9 +6,11 @@ precision is compressed. Other types, and small arrays such as biases and norms,
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from .wire import Arrays
+from .wire import Arrays, Layout, layout_of, size_of
 
 _BLOCK = 256  # values that share one int8 scale
 _FP16_MAX = float(np.finfo(np.float16).max)
@@ -27,11 +29,11 @@ def compress(arrays: Arrays, method: str, base: Arrays | None = None) -> Arrays:
         return arrays
     packed = {}
     for name, array in arrays.items():
-        if not _shrinks(array, method):
+        if not _shrinks(array.dtype.name, array.shape, method):
             packed[f"raw:{name}"] = array
             continue
         with np.errstate(all="ignore"):  # A diverged model must arrive as such, to be recognised.
-            values = array if base is None else array - base[name]
+            values = array - base[name] if base and _was_sent(name, array, base) else array
             if method == "fp16":
                 packed[f"fp16:{name}"] = _to_fp16(name, values)
             else:
@@ -51,8 +53,12 @@ def expand(packed: Arrays, method: str, base: Arrays | None = None) -> Arrays:
         elif encoding != "scales":
             with np.errstate(all="ignore"):
                 values = array.astype(np.float32) if encoding == "fp16" else _from_int8(array, packed[f"scales:{name}"])
-                arrays[name] = values if base is None else base[name] + values
+                arrays[name] = base[name] + values if base and _was_sent(name, values, base) else values
     return arrays
+
+
+def _was_sent(name: str, array: np.ndarray, base: Arrays) -> bool:
+    return name in base and (base[name].shape, base[name].dtype) == (array.shape, array.dtype)
 
 
 def _to_fp16(name: str, values: np.ndarray) -> np.ndarray:
@@ -77,17 +83,26 @@ def _from_int8(steps: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return (_in_blocks(steps) * scales).reshape(-1)[: steps.size].reshape(steps.shape)
 
 
+def compressed_layout(layout: Layout, method: str) -> Layout:
+    """Returns the names, types and shapes that `compress` gives for arrays with this layout."""
+    packed: Layout = []
+    for name, dtype, shape in layout:
+        if not _shrinks(dtype, shape, method):
+            packed.append((name if method == "none" else f"raw:{name}", dtype, tuple(shape)))
+        elif method == "fp16":
+            packed.append((f"fp16:{name}", "float16", tuple(shape)))
+        else:
+            blocks = math.ceil(math.prod(shape) / _BLOCK)
+            packed += [(f"int8:{name}", "int8", tuple(shape)), (f"scales:{name}", "float32", (blocks, 1))]
+    return packed
+
+
 def compressed_size(arrays: Arrays, method: str) -> int:
-    def size(array: np.ndarray) -> int:
-        if not _shrinks(array, method):
-            return array.nbytes
-        return 2 * array.size if method == "fp16" else array.size + 4 * -(-array.size // _BLOCK)
-
-    return sum(map(size, arrays.values()))
+    return size_of(compressed_layout(layout_of(arrays), method))
 
 
-def _shrinks(array: np.ndarray, method: str) -> bool:
-    return method != "none" and array.dtype == np.float32 and array.size >= _BLOCK
+def _shrinks(dtype: str, shape: tuple[int, ...], method: str) -> bool:
+    return method != "none" and dtype == "float32" and math.prod(shape) >= _BLOCK
 
 
 def _in_blocks(array: np.ndarray) -> np.ndarray:

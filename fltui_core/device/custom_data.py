@@ -7,15 +7,11 @@ from typing import Any, Mapping
 
 import numpy as np
 
-from .shards import digest
+from .targets import BadData, as_classes, as_values, is_real_valued
 
 MAX_CLASSES = 100_000
 KEYS = ("x_train", "y_train", "x_test", "y_test")
 _CHANNELS = (1, 3, 4)
-
-
-class BadData(ValueError):
-    """Its message says what is wrong, and needs only the file's name before it."""
 
 
 def read_npz(path: Path) -> dict[str, np.ndarray]:
@@ -29,21 +25,27 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
         raise BadData(f"not a usable .npz of plain arrays: {reason}") from None
 
 
-def checked(arrays: Mapping[str, Any], kind: str | None) -> tuple[str, dict[str, np.ndarray]]:
-    """The kind of data, and its four arrays: channels first, bytes or single precision, one label for each sample."""
+def checked(arrays: Mapping[str, Any], kind: str | None, reads: str | None) -> tuple[str, dict[str, np.ndarray]]:
+    """Returns the kind of data and its four arrays, with inputs as bytes or single precision and channels first.
+
+    `reads` is the task's. Without a task, real-valued labels are read as values and all others as classes.
+    """
     missing = [key for key in KEYS if key not in arrays]
     if missing:
         raise BadData(f"lacks {', '.join(missing)}")
     given = {key: np.asarray(arrays[key]) for key in KEYS}
     kind = kind or _kind_of(given["x_train"])
+    has_values = reads == "values" if reads else is_real_valued(given["y_train"]) or is_real_valued(given["y_test"])
     for split in ("train", "test"):
         x = given[f"x_{split}"] = _inputs(f"x_{split}", given[f"x_{split}"], kind)
-        y = given[f"y_{split}"] = _labels(f"y_{split}", given[f"y_{split}"])
+        y = given[f"y_{split}"] = (as_values if has_values else as_classes)(f"y_{split}", given[f"y_{split}"])
         if len(x) != len(y):
             raise BadData(f"x_{split} has {len(x):,} samples and y_{split} has {len(y):,}")
     shapes = [(given[key].shape[1:], given[key].dtype.name) for key in ("x_train", "x_test")]
     if shapes[0] != shapes[1]:
         raise BadData(f"the samples of x_train are {shapes[0]} and those of x_test are {shapes[1]}")
+    if given["y_train"].shape[1:] != given["y_test"].shape[1:]:
+        raise BadData("y_train and y_test have different numbers of targets")
     return kind, given
 
 
@@ -69,16 +71,6 @@ def _inputs(name: str, x: np.ndarray, kind: str) -> np.ndarray:
     return x
 
 
-def _labels(name: str, y: np.ndarray) -> np.ndarray:
-    if y.ndim == 2 and y.shape[1] == 1:
-        y = y[:, 0]
-    elif y.ndim == 2 and y.dtype.kind in "biuf" and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
-        y = y.argmax(1)
-    if y.ndim != 1 or (y.dtype.kind == "f" and not (np.isfinite(y) & (y == y.round())).all()):
-        raise BadData(f"{name} must hold one class for each sample: a whole number or a name")
-    return y.astype(np.int64 if y.dtype.kind in "biuf" else str)
-
-
 def channel_sums(x: np.ndarray) -> np.ndarray:
     """Each channel's mean and mean square, a few samples at a time so that the data is never all held as floats."""
     channels = x.reshape(*x.shape[:2], -1)
@@ -87,19 +79,3 @@ def channel_sums(x: np.ndarray) -> np.ndarray:
         block = channels[start : start + 64].astype(np.float64)
         sums += np.einsum("ncv->c", block), np.einsum("ncv,ncv->c", block, block)
     return sums / channels[:, 0].size
-
-
-def open_on_device(path: str, kind: str | None) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """The arrays, and all that the server learns of them."""
-    kind, arrays = checked(read_npz(Path(path).expanduser()), kind)
-    labels = np.concatenate([arrays["y_train"], arrays["y_test"]])
-    if labels.dtype.kind != "i" or labels.min() < 0 or labels.max() >= MAX_CLASSES:
-        raise BadData("labels must be class numbers from 0, so that all boards agree on them")
-    return arrays, {
-        "kind": kind,
-        "shape": arrays["x_train"].shape[1:],
-        "labels": np.bincount(arrays["y_train"], minlength=labels.max() + 1).tolist(),
-        "tests": len(arrays["y_test"]),
-        "moments": channel_sums(arrays["x_train"]).tolist(),
-        "sha256": digest(arrays),
-    }

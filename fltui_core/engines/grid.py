@@ -46,6 +46,7 @@ class EngineGrid(flower_internals.BareGrid):
         client, content = message.metadata.dst_node_id, message.content
         entropy = [self._plan.scenario.seed, _TRAINING_STREAM, self._round, client, self._repeat]
         scores = message.metadata.message_type == MessageType.EVALUATE
+        planned, summary = self._plan.clients[client], self._plan.summaries[client] if scores else {}
         return ClientTask(
             kind="score" if scores else "train",
             id=task_id,
@@ -55,8 +56,9 @@ class EngineGrid(flower_internals.BareGrid):
             seed=int(np.random.SeedSequence(entropy).generate_state(1)[0]),
             config=dict(content.config_records["config"]),
             arrays=partial(from_record, content.array_records["arrays"]),
-            samples=self._plan.summaries[client]["tests"] if scores else self._plan.clients[client].samples,
-            state_bytes=self._plan.clients[client].state_bytes,
+            samples=summary["tests"] + summary.get("validations", 0) if scores else planned.samples,
+            reply_layout=self._plan.reply_layouts.get(str(planned.size)),
+            state_bytes=planned.state_bytes,
         )
 
     def push(self, message: Message, task_id: int | None = None) -> ClientTask:
@@ -66,9 +68,9 @@ class EngineGrid(flower_internals.BareGrid):
             task = self.in_flight[task_id] = self.task_for(message, task_id)
             flower_internals.set_message_id(message, str(task_id))
             self.messages[task] = message
-            task.state, task.next_state = self.states.path(task.client), self.states.new_path(task.client)
             task.sent_at = self.engine.now()
             if task.kind == "train":
+                task.state, task.next_state = self.states.path(task.client), self.states.new_path(task.client)
                 faults.inject(self._plan, task)
             if faults.in_outage(self._plan, task.round, task.client):
                 self._never_sent.append(TaskOutcome(task).fail("dropped", "the scenario has its device in an outage"))

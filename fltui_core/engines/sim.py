@@ -75,7 +75,7 @@ class SimEngine:
             return began[last] - began[first] if first in began and last in began else None
 
         def moved(transfer: str) -> int:
-            size = trip.sizes.get(transfer, self._plan.clients[trip.client].bytes)
+            size = trip.sizes.get(transfer, self._plan.clients[trip.client].bytes_for(transfer))
             return round(size - trip.bits_left / 8) if trip.phase == transfer else size * (transfer in began)
 
         outcome.started_at, outcome.upload_at = began.get("dial"), began.get("pack")

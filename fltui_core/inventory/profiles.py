@@ -34,9 +34,9 @@ class Profile:
     def train_s(self, flops: float, steps: int, parameters: int) -> float:
         return flops / 1e9 / self.gflops + steps * (self.step_s + self.step_s_per_million * parameters / 1e6)
 
-    def transfer_s(self, size: int, server_bandwidth: float) -> float:
-        """Returns the seconds to download and then upload `size` bytes, when no other device is using the server."""
-        wire_s = sum(8 * size / min(rate, server_bandwidth) for rate in (self.down, self.up))
+    def transfer_s(self, down: int, up: int, server_bandwidth: float) -> float:
+        """Returns the seconds to download and then upload these bytes, when no other device is using the server."""
+        wire_s = sum(8 * size / min(rate, server_bandwidth) for size, rate in ((down, self.down), (up, self.up)))
         return wire_s + 2 * (self.latency_s + self.overhead_s)
 
 

@@ -51,7 +51,7 @@ class RunProcess:
         links = start_workers(self._plan) if self._plan.scenario.engine == "sim" else []
         self._meta = run.meta()
         self._store = Store(run.path)
-        self._recorder = Recorder(self._store, self._plan, self._meta["resumes"])
+        self._recorder = Recorder(run, self._store, self._plan)
         self._spool = Spool(run.path / "spool")
         # Connected at once: a worker leaves after half a minute of silence, and loading data can take longer.
         self._workers = SimWorkers(self._plan, links, self._spool, self._recorder) if links else None

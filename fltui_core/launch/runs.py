@@ -92,6 +92,7 @@ def _write_folder(
         warnings=plan.warnings,
         sizes=list(plan.size_counts().items()),
         one_model=plan.one_model,
+        scoring=plan.scoring.to_document(),
         keeps_model=plan.keeps_model,
         pool=plan.pool,
         code=revision_of(plan.code) or None,

@@ -30,9 +30,9 @@ def start(
 ) -> Run | Sweep:
     """`log_in` is called as late as can be, so that nobody types a password for a plan that is then refused."""
     log_in = cache(log_in)
-    datasets = {point.scenario.data.dataset: point.scenario.data for point in study.points}
+    datasets = dict.fromkeys(point.scenario.data.dataset for point in study.points)
     if ON_DEVICE in datasets and study.devices_to_reach:
-        _survey(study, datasets[ON_DEVICE].kind, log_in())
+        _survey(study, log_in())
     if study.is_sweep or cluster:
         for name in filter(DATASETS.__contains__, datasets):
             try:
@@ -47,10 +47,11 @@ def start(
     return start_run(plan, study.devices_to_reach, log_in(), wait_for_boards, study.inventory.path)
 
 
-def _survey(study: Study, kind: str | None, access: Access) -> None:
+def _survey(study: Study, access: Access) -> None:
     from fltui_core.probes.data_summary import summarise_all
 
-    for outcome in summarise_all(study.devices_to_reach, Login(access=access), kind=kind):
+    settings = [point.scenario.data for point in study.points]
+    for outcome in summarise_all(study.devices_to_reach, Login(access=access), settings=settings):
         for problem in outcome.problems:
             raise InputError(f"{outcome.device}: {problem.message}", problem.fix)
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from fltui_core.common.errors import InputError
 from fltui_core.data.federated import FederatedData, load_corpus
-from fltui_core.data.on_device import OnDeviceData, load_summary
+from fltui_core.data.on_device import load_on_device
+from fltui_core.data.tasks import TaskChoice
 from fltui_core.device import user_code
 from fltui_core.device.shards import digest
 from fltui_core.inventory.devices import Device
@@ -61,11 +62,11 @@ class Fingerprinter:
 
     def _data_digests(self, scenario: Scenario, devices: Sequence[Device]) -> dict[str, str]:
         if scenario.data.dataset == ON_DEVICE:
-            return OnDeviceData(list(map(load_summary, devices))).digests()
+            return load_on_device(scenario.data, devices, read_code(scenario.code_references)).digests()
         clients = scenario.clients.count or len(devices)
-        source, draw = scenario.data.reading_keys(), (scenario.data, clients, scenario.seed)
+        source, draw = scenario.data.reading_keys(), (scenario.data.model_dump_json(), clients, scenario.seed)
         if source not in self._data and draw not in self._data:
-            corpus = load_corpus(*draw)[1]
+            corpus = load_corpus(scenario.data, clients, scenario.seed, TaskChoice(scenario.data).reads)[1]
             self._data[draw if corpus.sampled else source] = corpus.digests
         return self._data.get(source) or self._data[draw]
 

@@ -49,7 +49,8 @@ def forecast(plan: Plan) -> Forecast:
     scenario, round_s = plan.scenario, round_seconds(plan)
     total_s = round_s * scenario.rounds
     model = max(4 * client.parameters for client in plan.clients)
-    one_way = round(fmean(client.bytes for client in plan.clients) * plan.sent_per_round)
+    down = round(fmean(client.bytes for client in plan.clients) * plan.sent_per_round)
+    up = round(fmean(client.bytes_up for client in plan.clients) * plan.sent_per_round)
     trained = min(1.0, scenario.rounds * plan.sent_per_round / len(plan.clients))
     states = sum(client.state_bytes for client in plan.clients) * (
         trained + 2 * plan.sent_per_round / len(plan.clients)
@@ -58,9 +59,9 @@ def forecast(plan: Plan) -> Forecast:
     tables = scenario.rounds * plan.sent_per_round * _ROW_BYTES + samples * _SAMPLE_BYTES
     checkpoints = model * (3 + (plan.sent_per_round if plan.buffer else 0))
     local = 1 if plan.timing == "modelled" else sum(device.host is None for device in plan.devices.values())
-    memory = PROCESS_BYTES + 5 * model + min(one_way, MEMORY_BUDGET) + local * (PROCESS_BYTES + 4 * model)
-    disk = checkpoints + states + tables + max(0, one_way - MEMORY_BUDGET)
-    moved = 2 * one_way * plan.buffer // plan.sent_per_round if plan.buffer else 2 * one_way
+    memory = PROCESS_BYTES + 5 * model + min(up, MEMORY_BUDGET) + local * (PROCESS_BYTES + 4 * model)
+    disk = checkpoints + states + tables + max(0, up - MEMORY_BUDGET)
+    moved = (down + up) * plan.buffer // plan.sent_per_round if plan.buffer else down + up
     training = fmean(client.flops for client in plan.clients) * (plan.buffer or plan.sent_per_round)
     server = 1e9 * plan.server.gflops * (plan.server_training_s + plan.evaluate_s / scenario.evaluate.every)
     return Forecast(round_s, total_s, moved, round(disk), round(memory), scenario.rounds * (training + server))

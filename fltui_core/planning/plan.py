@@ -9,9 +9,11 @@ from functools import cache, cached_property
 from typing import Any
 
 from fltui_core.algorithms.round_policy import RoundPolicy
+from fltui_core.device.wire import Layout
 from fltui_core.inventory.profiles import Profile, ServerProfile
 from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.scenario.schema import Scenario
+from fltui_core.store.scoring import Scoring
 
 _DEADLINE_MARGIN = 0.8  # of the time that transfers leave, since they contend and the last step overruns
 
@@ -44,7 +46,7 @@ class ClientPlan:
     classes: int
     model: str
     parameters: int
-    bytes: int  # each way
+    bytes: int  # that it is sent
     state_bytes: int
     train_s: float  # as its device's profile predicts
     labels: list[int]
@@ -55,6 +57,14 @@ class ClientPlan:
     memory_bytes: int | None = None
     decided_by: list[str] = field(default_factory=list)  # the limits that the next larger size breaks
     measured: bool = False  # whether `fltui pool` timed this model on this device
+    reply_bytes: int | None = None  # where its reply is not the size of what it is sent
+
+    @property
+    def bytes_up(self) -> int:
+        return self.bytes if self.reply_bytes is None else self.reply_bytes
+
+    def bytes_for(self, direction: str) -> int:
+        return self.bytes_up if direction == "up" else self.bytes
 
 
 @dataclass(frozen=True)
@@ -67,14 +77,17 @@ class Plan:
     server_training_s: float  # likewise, for an algorithm that trains on the server each round
     class_names: list[str]
     outages: list[list[str]]  # the devices that each of the scenario's outages takes
-    one_model: bool = False  # All clients hold the same weights, so their accuracies cannot differ.
+    one_model: bool = False  # All clients hold the same weights, so their scores cannot differ.
     pool: list[dict[str, Any]] = field(default_factory=list)  # under constraints, the sizes on offer and their costs
     code: dict[str, str] = field(default_factory=dict)  # the user's own files
     summaries: list[dict[str, Any]] = field(default_factory=list)  # of each client's data, where that stays on devices
+    data_reading: dict[str, Any] = field(default_factory=dict)  # how the devices read and split that data
     app: dict[str, Any] = field(default_factory=dict)  # a Flower app's `server`, `client` and run `config`
     policy: RoundPolicy = field(default_factory=RoundPolicy)
     warnings: list[str] = field(default_factory=list)  # from the algorithm, about its settings
     keeps_model: bool = False  # The server has a global model that can be exported.
+    scoring: Scoring = field(default_factory=Scoring)
+    reply_layouts: dict[str, Layout] = field(default_factory=dict)  # by size, where a reply differs from what was sent
     fingerprint: dict[str, str] = field(default_factory=dict)  # of its inputs
     data_sha256: str = ""  # what release 0.1.0 stored in place of a fingerprint
 
@@ -128,8 +141,8 @@ class Plan:
         return self._moving_s(client) + self.clients[client].train_s * self.work(client)
 
     def _moving_s(self, client: int) -> float:
-        profile = self.device_of(client).profile
-        return profile.transfer_s(self.clients[client].bytes, self.server.bandwidth) + self.server.receive_s
+        profile, planned = self.device_of(client).profile, self.clients[client]
+        return profile.transfer_s(planned.bytes, planned.bytes_up, self.server.bandwidth) + self.server.receive_s
 
     def size_counts(self) -> dict[float | str | None, int]:
         """How many clients hold each size, the largest first."""
@@ -140,7 +153,7 @@ class Plan:
         return self.devices[self.clients[client].device]
 
     def merge_s(self, clients: list[int]) -> float:
-        megabytes = sum(self.clients[client].bytes for client in clients) / 1e6
+        megabytes = sum(self.clients[client].bytes_up for client in clients) / 1e6
         return megabytes * self.server.merge_s_per_mb + self.server_training_s
 
     def to_document(self) -> dict[str, Any]:
@@ -163,7 +176,8 @@ class Plan:
         document = json.loads(text, object_hook=revive)
         scenario, server = parse_scenario(document["scenario"]), ServerProfile(**document["server"])
         policy = RoundPolicy(**document["policy"]) if "policy" in document else _released_policy(scenario)
-        return cls(**document | {"scenario": scenario, "server": server, "policy": policy})
+        scoring = Scoring.from_document(document.get("scoring"))
+        return cls(**document | {"scenario": scenario, "server": server, "policy": policy, "scoring": scoring})
 
 
 def _released_policy(scenario: Scenario) -> RoundPolicy:

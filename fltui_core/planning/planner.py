@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle
 
+from fltui_core.algorithms import costs
+from fltui_core.algorithms.base import Algorithm
 from fltui_core.algorithms.factory import create_strategy, strategy_with_every_size
 from fltui_core.common.errors import InputError
 from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.data.federated import FederatedData, load_federated
 from fltui_core.data.fetch import Progress
-from fltui_core.data.on_device import DataSummary, OnDeviceData, load_summary
+from fltui_core.data.on_device import DataSummary, OnDeviceData, load_on_device
 from fltui_core.inventory.devices import Device, Inventory
 from fltui_core.inventory.profiles import Profiles
 from fltui_core.inventory.selector import select
@@ -20,8 +22,10 @@ from fltui_core.planning.measurements import Measurements
 from fltui_core.planning.placement import equalised, plan_devices
 from fltui_core.planning.plan import ClientPlan, DevicePlan, Plan
 from fltui_core.planning.pool import PoolEntry, pool_entries
+from fltui_core.planning.scoring import scoring_for
 from fltui_core.planning.size_assignment import ClientResources, SizeChoice, assign
 from fltui_core.scenario.datasets import ON_DEVICE
+from fltui_core.scenario.references import read_code
 from fltui_core.scenario.schema import Scenario
 
 MAX_HISTOGRAM_CLASSES = 1000
@@ -31,10 +35,11 @@ def plan_rounds(
     scenario: Scenario, devices: Sequence[Device], inventory: Inventory, on_download: Progress | None = None
 ) -> Plan:
     count = scenario.clients.count or len(devices)
+    code = read_code(scenario.code_references)
     if scenario.data.dataset != ON_DEVICE:
-        data = load_federated(scenario.data, count, scenario.seed, on_download)
+        data = load_federated(scenario.data, count, scenario.seed, on_download, code)
     elif scenario.engine == "fleet" and count == len(devices):
-        data = OnDeviceData([load_summary(device) for device in devices])
+        data = load_on_device(scenario.data, devices, code)
     else:
         raise InputError("Data that stays on the devices needs the fleet engine, with one client for each device.")
     with reporting_user_errors(*scenario.custom_code):
@@ -44,8 +49,14 @@ def plan_rounds(
 def planned_data(plan: Plan) -> FederatedData:
     """Loads the data of a plan again."""
     if plan.summaries:
-        return OnDeviceData([DataSummary.model_validate(summary) for summary in plan.summaries])
-    return load_federated(plan.scenario.data, len(plan.clients), plan.scenario.seed)
+        return OnDeviceData(list(map(DataSummary.model_validate, plan.summaries)), plan.scenario.data, plan.code)
+    return load_federated(plan.scenario.data, len(plan.clients), plan.scenario.seed, code=plan.code)
+
+
+def planned_strategy(plan: Plan, data: FederatedData) -> Algorithm:
+    """Creates the strategy of a plan again, from the user's files as they were then."""
+    sizes = [client.size for client in plan.clients] if plan.scenario.limits else []
+    return create_strategy(plan.scenario, data, len(plan.clients), sizes, plan.code)
 
 
 def _plan_training(
@@ -72,6 +83,11 @@ def _plan_training(
         code=strategy.code,
         policy=strategy.round_policy(),
         summaries=[own.model_dump() for own in data.summaries] if isinstance(data, OnDeviceData) else [],
+        scoring=scoring_for(strategy, personal=False),
+        reply_layouts={
+            str(size): entry.reply_layout for size, entry in entries.items() if entry.reply_layout is not None
+        },
+        data_reading=data.reading if isinstance(data, OnDeviceData) else {},
         keeps_model=strategy.has_global_model,
         one_model=strategy.has_one_model(),
         pool=[
@@ -82,10 +98,23 @@ def _plan_training(
     _check_rounds_can_close(plan)
     server_flops = strategy.aggregation_flops(range(plan.merged_per_round))
     if scenario.custom_code or scenario.model.weights:
-        kept = dry_run(strategy)  # A user's trainer may keep more than its algorithm declares.
-        clients = [replace(client, state_bytes=max(client.state_bytes, kept[client.size])) for client in plan.clients]
-        plan = replace(plan, clients=clients)
-    return replace(plan, server_training_s=server_flops / 1e9 / server.gflops, warnings=strategy.plan_warnings())
+        plan = _after_dry_run(plan, strategy)
+    warnings = [*data.warnings, *strategy.plan_warnings()]
+    return replace(plan, server_training_s=server_flops / 1e9 / server.gflops, warnings=warnings)
+
+
+def _after_dry_run(plan: Plan, strategy: Algorithm) -> Plan:
+    """A user's trainer may keep more state than its algorithm declares, and may make each client's model personal."""
+    kept, personal = dry_run(strategy)
+    clients = [replace(client, state_bytes=max(client.state_bytes, kept[client.size])) for client in plan.clients]
+    plan = replace(plan, clients=clients, scoring=scoring_for(strategy, personal))
+    if plan.scoring.split == "test":
+        return plan
+    flops = sum(
+        costs.forward_flops(strategy.spec(client.size)) * len(strategy.data.held_out(client.client) or ())
+        for client in clients
+    )
+    return replace(plan, one_model=False, evaluate_s=plan.evaluate_s + flops / 1e9 / plan.server.gflops)
 
 
 def _choose_sizes(
@@ -125,6 +154,7 @@ def _plan_client(client: int, device: DevicePlan, data: FederatedData, entry: Po
         model=variant.label,
         parameters=variant.parameters,
         bytes=entry.bytes,
+        reply_bytes=None if entry.reply_layout is None else entry.bytes_up,
         state_bytes=variant.state_bytes,
         train_s=entry.estimated_s(device.profile, samples),
         size=entry.size,

@@ -8,7 +8,8 @@ from typing import Any
 
 from fltui_core.algorithms import costs
 from fltui_core.algorithms.base import Algorithm
-from fltui_core.device.compression import compressed_size
+from fltui_core.device.compression import compressed_layout, compressed_size
+from fltui_core.device.wire import Layout, layout_of, size_of
 from fltui_core.inventory.profiles import Profile
 from fltui_core.planning.memory import peak_tensor_bytes
 
@@ -39,8 +40,19 @@ class PoolEntry:
 
     @cached_property
     def bytes(self) -> int:
-        """Each way, as it travels."""
+        """What a client is sent, as it travels."""
         return compressed_size(self.strategy.payload_layout(self.size), self.strategy.scenario.network.compression)
+
+    @cached_property
+    def reply_layout(self) -> Layout | None:
+        """What comes back, unless it has the same form as what was sent."""
+        reply = layout_of(self.strategy.reply_layout(self.size))
+        return None if reply == layout_of(self.strategy.payload_layout(self.size)) else reply
+
+    @cached_property
+    def bytes_up(self) -> int:
+        method = self.strategy.scenario.network.compression
+        return self.bytes if self.reply_layout is None else size_of(compressed_layout(self.reply_layout, method))
 
     @cached_property
     def estimated_memory(self) -> int:

@@ -66,7 +66,7 @@ def _cost(
     entry: PoolEntry, holder: ClientResources, constraints: ConstraintSettings, server_bandwidth: float
 ) -> SizeChoice:
     measured = holder.measured.get(entry.key)
-    costs = {"communication": holder.profile.transfer_s(entry.bytes, server_bandwidth)}
+    costs = {"communication": holder.profile.transfer_s(entry.bytes, entry.bytes_up, server_bandwidth)}
     if measured:  # One that ran out of memory on this device meets no limit.
         costs["computation"] = measured.train_s(entry.steps(holder.samples)) or math.inf
         costs["memory"] = (measured.memory_bytes or entry.estimated_memory) if measured.fits else math.inf

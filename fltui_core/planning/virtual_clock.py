@@ -117,7 +117,7 @@ class VirtualClock:
         profile = self._plan.device_of(trip.client).profile
         match trip.phase:
             case "down" | "up":
-                trip.bits_left = 8 * trip.sizes.get(trip.phase, self._plan.clients[trip.client].bytes)
+                trip.bits_left = 8 * trip.sizes.get(trip.phase, self._plan.clients[trip.client].bytes_for(trip.phase))
                 self._transfers[trip.id] = trip
             case "dial":
                 self._wake(trip, self.now + profile.latency_s)

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from fltui_core.common.errors import DeviceError
-from fltui_core.data.on_device import save_summary
+from fltui_core.data.on_device import reading_of, save_summary
 from fltui_core.inventory.devices import Device
 from fltui_core.probes.standalone_agent import standalone_agent
 from fltui_core.remote.access import Access, Login
 from fltui_core.remote.board import Progress
 from fltui_core.remote.device_commands import DeviceResult, ProgressListener, run_on_devices
+from fltui_core.scenario.data import DataSettings
+from fltui_core.scenario.datasets import ON_DEVICE
 
 
 def summarise_all(
@@ -16,19 +18,22 @@ def summarise_all(
     login: Login | None = None,
     watcher: ProgressListener | None = None,
     kind: str | None = None,
+    settings: Sequence[DataSettings] = (),
 ) -> list[DeviceResult]:
-    """The summaries are kept, for plans."""
+    """Has each board read its data as each of these [data] tables would, and keeps the summaries for plans."""
+    distinct = {(data.reading_keys(), data.validation): data for data in settings if data.dataset == ON_DEVICE}
+    readings = [(data.kind or kind, reading_of(data)) for data in distinct.values()] or [(kind, {})]
 
     def survey(device: Device, access: Access, progress: Progress, outcome: DeviceResult) -> None:
         if not device.data:
             raise DeviceError("It has no data.", 'Give it one in the inventory: data = "~/data.npz"')
         with standalone_agent(device, access, progress) as session:
-            summary = session.open_data(device.data, kind)
-        save_summary(device, summary)
-        outcome.details["data"] = summary.model_dump(exclude={"moments"})
-        shape, classes = "x".join(map(str, summary.shape)), sum(map(bool, summary.labels))
+            for data_kind, reading in readings:
+                save_summary(device, reading, summary := session.open_data(device.data, data_kind, reading))
+        outcome.details["data"] = summary.model_dump(exclude={"moments", "targets"})
+        shape = "x".join(map(str, summary.shape))
         outcome.summary = (
-            f"{sum(summary.labels):,} training and {summary.tests:,} test samples of {shape}, {classes} classes"
+            f"{sum(summary.labels):,} training and {summary.tests:,} test samples of {shape}, {summary.target_text}"
         )
 
     return run_on_devices(devices, login, watcher, survey, data=None)

@@ -14,7 +14,7 @@ from fltui_core.common.errors import DeviceError, FltuiError
 from fltui_core.common.units import format_size
 from fltui_core.data.on_device import DataSummary
 from fltui_core.device import wire
-from fltui_core.device.compression import OutOfRange, compress, expand
+from fltui_core.device.compression import OutOfRange, compress, compressed_layout, expand
 from fltui_core.device.shards import digest
 from fltui_core.remote import untrusted
 from fltui_core.remote.connection import AgentConnection, ExpectedUpload, Lost, ReceivedFrame
@@ -24,6 +24,7 @@ from fltui_core.remote.tasks import ClientTask, TaskOutcome
 from fltui_core.store.states import read_state, write_state
 
 MAX_MESSAGE_BYTES = 2**31  # of a Flower app, as in Flower
+_MAX_STATISTICS_BYTES = 2**28  # of one board's test data
 RESIDENT_BYTES = 2**30  # of data on a GPU, for each worker
 STATE_LEEWAY_BYTES = 256 * 2**20  # by which a client's state may exceed twice what the plan expects
 
@@ -88,9 +89,9 @@ class Session:
                 if not isinstance(missing, list) or name in missing:
                     self.connection.send({"kind": "shard", "name": name, "keep": True}, shard_of(client))
 
-    def open_data(self, path: str, kind: str | None) -> DataSummary:
+    def open_data(self, path: str, kind: str | None, reading: dict[str, Any]) -> DataSummary:
         """Have the device use data of its own."""
-        self.connection.send({"kind": "open_data", "path": path, "data_kind": kind})
+        self.connection.send({"kind": "open_data", "path": path, "data_kind": kind, "reading": reading})
         try:
             return DataSummary.model_validate(self._expect("opened").header.get("summary"))
         except ValueError:
@@ -151,7 +152,9 @@ class Session:
         outcome.work = untrusted.number(trained.header.get("work"), 0, 1)
         outcome.usage = untrusted.reading(trained.header.get("usage"))
         outcome.metrics = untrusted.metrics(trained.header, task.samples)
-        reply = self._upload(outcome, {"train": wire.layout_of(packed), "score": []}.get(task.kind), conditions)
+        expected = wire.layout_of(sent) if task.reply_layout is None else task.reply_layout
+        layout = compressed_layout(expected, conditions.compression) if task.kind == "train" else None
+        reply = self._upload(outcome, layout, conditions)
         arrays = untrusted.finite(expand(reply, conditions.compression, base=sent))
         state_bytes = untrusted.number(trained.header.get("state_bytes"), 0)
         if task.next_state and state_bytes is not None and not task.cancelled.is_set():
@@ -184,7 +187,8 @@ class Session:
 
     def _upload(self, outcome: TaskOutcome, layout: wire.Layout | None, conditions: Conditions) -> wire.Arrays:
         """Timed from our request: a reply's first bytes arrive only with the rest of their 32 kB SSH packet."""
-        size, hurry = MAX_MESSAGE_BYTES if layout is None else wire.size_of(layout), threading.Event()
+        most = _MAX_STATISTICS_BYTES if outcome.task.kind == "score" else MAX_MESSAGE_BYTES
+        size, hurry = most if layout is None else wire.size_of(layout), threading.Event()
 
         def on_progress(done: int) -> None:
             outcome.bytes_up = done

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from fltui_core.device.wire import Arrays
+from fltui_core.device.wire import Arrays, Layout
 from fltui_core.remote.spool import SpooledReply
 
 
@@ -23,6 +23,7 @@ class ClientTask:
     arrays: Callable[[], Arrays]
     samples: int  # all of its data, but for a warm-up
     kind: str = "train"  # or score, on the device's own test data; or message, for a Flower app
+    reply_layout: Layout | None = None  # where the reply does not have the form of the arrays
     state_bytes: int = 0
     state: Path | None = None  # the client's state so far
     next_state: Path | None = None  # where to put it after this task

@@ -9,6 +9,7 @@ import numpy as np
 from fltui_core.device.hardware import THROTTLE_FLAGS
 from fltui_core.device.wire import Arrays, Header
 
+MAX_METRICS = 10_000  # in one reply
 SENSOR_RANGES = {
     "cpu_pct": (0, 101),
     "gpu_pct": (0, 101),
@@ -57,16 +58,19 @@ def reading(value: Any) -> dict[str, Any]:
 
 
 def metrics(reply: Header, samples: int) -> dict[str, float]:
-    """Returns a reply's metrics. Raises Rejected unless they are finite numbers with the right sample count."""
+    """Returns a reply's metrics. Raises Rejected unless they are numbers, with the right count and a finite loss."""
     given = reply.get("metrics")
-    if not isinstance(given, dict) or len(given) > 100:
+    if not isinstance(given, dict):
         raise Rejected("its reply has no metrics")
+    if len(given) > MAX_METRICS:
+        raise Rejected(f"it reports {len(given):,} metrics, which is more than the limit of {MAX_METRICS:,}")
     if given.get("num-examples") != samples:
         raise Rejected(f"it claims {text(given.get('num-examples'), 30)} samples but holds {samples}")
     for name, value in given.items():
         if isinstance(value, float) and not math.isfinite(value):
-            raise NotFinite(f"its {text(name, 30)} is NaN or infinite")
-        if number(value) is None:
+            if name == "train_loss":
+                raise NotFinite("its train_loss is NaN or infinite")
+        elif number(value) is None:
             raise Rejected(f"its {text(name, 30)} is not a number")
     return given
 

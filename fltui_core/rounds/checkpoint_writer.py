@@ -27,22 +27,30 @@ class CheckpointWriter:
         if self._writing:
             self._writing.result()
 
-    def wants_model(self, accuracy: float | None, is_last: bool) -> bool:
-        self.wait()
-        return self._models.wants(accuracy, is_last)
-
     def submit(
-        self, checkpoint: Checkpoint, record: RoundRecord, model: Arrays | None, in_flight: Iterable[Path | None]
+        self,
+        checkpoint: Checkpoint,
+        record: RoundRecord,
+        model: Arrays | None,
+        in_flight: Iterable[Path | None],
+        best_before: int | None = None,
     ) -> None:
         """Nothing that is given may change afterwards. `in_flight` names the client states that tasks still use."""
         self.wait()
         spare = self.checkpoints.files().difference(in_flight)  # Now, before the next round adds its own.
-        self._writing = self._thread.submit(self._write, checkpoint, record, model, spare)
+        self._writing = self._thread.submit(self._write, checkpoint, record, model, spare, best_before)
 
-    def _write(self, checkpoint: Checkpoint, record: RoundRecord, model: Arrays | None, spare: set[Path]) -> None:
+    def _write(
+        self,
+        checkpoint: Checkpoint,
+        record: RoundRecord,
+        model: Arrays | None,
+        spare: set[Path],
+        best_before: int | None,
+    ) -> None:
         try:
             if model:
-                self._models.keep(checkpoint.round, record.round["accuracy"], model)
+                self._models.keep(checkpoint.round, model, best_before)
             self.checkpoints.write(checkpoint)
             self._recorder.commit(record, digest(checkpoint.arrays))
             self.checkpoints.prune(spare)

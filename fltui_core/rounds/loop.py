@@ -4,12 +4,10 @@ import math
 import time
 from collections.abc import Callable
 from copy import deepcopy
-from statistics import fmean
 
 from flwr.app import ArrayRecord, ConfigRecord
 
 from fltui_core.algorithms.base import Algorithm
-from fltui_core.algorithms.evaluation import ClientScore, Score
 from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.algorithms.seeding import seed_globals
 from fltui_core.engines.base import Stopped
@@ -18,7 +16,10 @@ from fltui_core.remote import untrusted
 from fltui_core.remote.tasks import ClientTask, TaskOutcome
 from fltui_core.rounds.checkpoint_writer import CheckpointWriter
 from fltui_core.rounds.context import RunContext
+from fltui_core.rounds.round_scores import RoundScores
 from fltui_core.rounds.schedules import Buffered, Diverged, Synchronous
+from fltui_core.rounds.scorers import DeviceScorer, Scorer, ServerScorer
+from fltui_core.store.best_round import BestRound
 from fltui_core.store.checkpoints import Checkpoint, Checkpoints
 from fltui_core.store.models import SavedModels
 
@@ -31,6 +32,12 @@ class RoundLoop:
         self._plan, self._recorder, self._stop = context.plan, context.recorder, context.stop
         self._strategy, self._grid, self._states = strategy, grid, grid.states
         self.checkpoint_writer = CheckpointWriter(checkpoints, SavedModels(context.run), self._recorder, self._stop)
+        self._best = BestRound(context.run)
+        self._scorer: Scorer = (
+            DeviceScorer(self._plan, strategy, grid, self._recorder)
+            if self._plan.summaries
+            else ServerScorer(self._plan, strategy, grid)
+        )
         schedule = Buffered if self._plan.buffer else Synchronous
         self.schedule = schedule(self._plan, strategy, grid, self._recorder, self._stop)
 
@@ -49,10 +56,11 @@ class RoundLoop:
 
     def run_until(self, last_round: int) -> None:
         try:
-            while self.rounds_done < last_round:
+            ended = self.rounds_done >= last_round
+            while not ended:
                 if self._stop.is_set():
                     raise Stopped
-                self.run_round(is_last=self.rounds_done + 1 == last_round)
+                ended = self.run_round(is_last=self.rounds_done + 1 == last_round)
         finally:
             self.checkpoint_writer.wait()
 
@@ -80,9 +88,10 @@ class RoundLoop:
 
         return warm_up
 
-    def run_round(self, is_last: bool) -> None:
+    def run_round(self, is_last: bool) -> bool:
+        """Runs one round, and returns whether it was the last."""
         round_, arrays, grid, schedule = self.rounds_done + 1, self.arrays, self._grid, self.schedule
-        engine, evaluate = grid.engine, self._plan.scenario.evaluate
+        engine = grid.engine
         self._recorder.round = round_
         seed_globals(self._plan.scenario.seed, 0, round_)
         outcomes = sorted(schedule.gather(round_, arrays), key=lambda own: (own.task.client, own.task.id))
@@ -91,40 +100,29 @@ class RoundLoop:
         engine.spend(self._plan.merge_s([outcome.task.client for outcome in outcomes if outcome.status == "ok"]))
         merged_at = engine.now()
 
-        due = is_last or round_ % evaluate.every == 0
-        scoring: list[TaskOutcome] = []
-        if self._plan.summaries:
-            scoring = self._score_on_devices(round_, arrays, grid) if due else []
-            score, scores = _pooled(scoring)
-        else:
-            score = self._strategy.evaluate(arrays, self._states) if due else None
-            scores_due = is_last or (evaluate.devices_every and round_ % evaluate.devices_every == 0)
-            scores = list(self._strategy.evaluate_clients(arrays, self._states)) if scores_due else []
-        if score and score.loss is not None and not math.isfinite(score.loss):
-            raise Diverged(round_, "its test loss is NaN or infinite")
-        engine.spend(self._plan.evaluate_s if score else 0.0)
+        best_before, (scores, is_last) = self._best.round, self._score(round_, arrays, is_last)
+        engine.spend(self._plan.evaluate_s if scores.test else 0.0)
         evaluated_at = engine.now()
 
-        accuracy = score.accuracy if score else None
-        model = self._strategy.exported(arrays) if self.checkpoint_writer.wants_model(accuracy, is_last) else None
+        model = self._strategy.exported(arrays) if is_last or self._best.round == round_ else None
+        scores.logged.append((None, "train", self._strategy.take_logged()))
         schedule.selection.learn(round_, outcomes)
         model, state = deepcopy((model, self._strategy.save_state()))  # The strategy goes on while they are written.
         files = dict(self._states.files)
         checkpoint = Checkpoint(round_, from_record(arrays), state, files, schedule.save(), engine.save())
         row = {
-            "accuracy": accuracy,
-            "loss": score and score.loss,
             "aggregate_s": merged_at - gathered_at,
-            "evaluate_s": evaluated_at - merged_at if score or scores else None,
+            "evaluate_s": evaluated_at - merged_at if scores.test or scores.clients else None,
             "started_at": self._last_ended_at,
             "ended_at": (ended_at := engine.now()),
         }
         in_flight = grid.in_flight.values()
         needed_from = min((task.sent_at for task in in_flight), default=ended_at)
-        record = self._recorder.close_round(row, outcomes, scores, needed_from, scoring)
+        record = self._recorder.close_round(row, outcomes, scores, needed_from)
         in_use = [path for task in in_flight for path in (task.state, task.next_state)]
-        self.checkpoint_writer.submit(checkpoint, record, model, in_use)
+        self.checkpoint_writer.submit(checkpoint, record, model, in_use, best_before)
         self.arrays, self.rounds_done, self._last_ended_at = arrays, round_, ended_at
+        return is_last
 
     def _merge(self, round_: int, merged: list[TaskOutcome]) -> ArrayRecord:
         replies = (self.schedule.reply(round_, outcome) for outcome in merged)
@@ -142,21 +140,29 @@ class RoundLoop:
             raise Diverged(round_, str(sign)) from None
         return arrays
 
-    def _score_on_devices(self, round_: int, arrays: ArrayRecord, grid: EngineGrid) -> list[TaskOutcome]:
-        grid.show(round_, range(len(self._plan.clients)))
-        sent = grid.push_messages(self._strategy.configure_evaluate(round_, arrays, ConfigRecord(), grid))
-        outcomes = sorted(filter(None, (grid.next_outcome() for _ in sent)), key=lambda own: own.task.client)
-        for outcome in (own for own in outcomes if own.status != "ok"):
-            device = self._plan.clients[outcome.task.client].device
-            self._recorder.event("warning", f"The accuracy leaves out {device}: {outcome.error}", device)
-        return outcomes
+    def _score(self, round_: int, arrays: ArrayRecord, is_last: bool) -> tuple[RoundScores, bool]:
+        """Returns the round's scores, and whether it is the last, which evaluate.patience may have made it."""
+        settings, scores = self._plan.scenario.evaluate, RoundScores(self._plan.scoring.metrics)
+        self._strategy.rounds_merged(round_)
+        if is_last or round_ % settings.every == 0:
+            patience = settings.patience or math.inf
+            self._scorer.evaluate(round_, arrays, scores, is_last or self._best.evaluations_since + 1 >= patience)
+            if scores.test and scores.test.loss is not None and not math.isfinite(scores.test.loss):
+                raise Diverged(round_, "its test loss is NaN or infinite")
+            self._best.add(round_, scores.server)
+            if not is_last and self._best.evaluations_since >= patience:
+                self._recorder.stop_early(self._best)
+                is_last = True
+        if is_last or (settings.devices_every and round_ % settings.devices_every == 0):
+            self._scorer.add_details(arrays, scores, is_last)
+        if is_last and not self._plan.scoring.personal and self._has_personal_models(arrays):
+            self._recorder.caveat(
+                "The clients' models came to depend on their state, but the headline is still the global model's. "
+                "Their own scores are in the split `own`."
+            )
+        return scores, is_last
 
-
-def _pooled(scoring: list[TaskOutcome]) -> tuple[Score | None, list[ClientScore]]:
-    """The devices' own scores, and their mean over all their test samples."""
-    fine = [own for own in scoring if own.status == "ok" and 0 <= own.metrics.get("accuracy", -1) <= 1]
-    if not fine:
-        return None, []
-    weights = [own.task.samples for own in fine]
-    accuracy, loss = (fmean([own.metrics.get(key, 0.0) for own in fine], weights) for key in ("accuracy", "loss"))
-    return Score(accuracy, loss), [ClientScore(own.task.client, None, own.metrics["accuracy"]) for own in fine]
+    def _has_personal_models(self, arrays: ArrayRecord) -> bool:
+        clients = self._states if self._strategy.may_personalise else ()
+        shapes = self._strategy.state_shapes_model
+        return any(shapes(client, from_record(arrays), self._states[client]) for client in clients)

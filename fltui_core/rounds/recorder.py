@@ -1,20 +1,25 @@
 """Turns what happens in a run into rows of its store and lines of its log."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import psutil
 
-from fltui_core.algorithms.evaluation import ClientScore
+from fltui_core.algorithms.scores import Score, finite_or_none
+from fltui_core.device.metrics import METRICS
 from fltui_core.planning.plan import Plan
 from fltui_core.remote.tasks import TaskOutcome
+from fltui_core.rounds.logged_names import LoggedNames
+from fltui_core.rounds.round_scores import RoundScores
 from fltui_core.rounds.sensor_readings import SensorReadings
+from fltui_core.store.best_round import BestRound
 from fltui_core.store.folder import log
-from fltui_core.store.reader import Row
+from fltui_core.store.reader import Row, Run
 from fltui_core.store.writer import Store
 
+_IN_OTHER_TABLES = ("num-examples", "train_loss")
 _FLAG_SENTENCES = {
     "behind-pace": "cannot keep its type's pace on this machine, so its times are too long",
     "under-voltage": "reports under-voltage: check its power supply",
@@ -29,12 +34,15 @@ class RoundRecord(NamedTuple):
 
     round: Row
     details: dict[str, list[Row]]  # by table
+    score: float | None  # its headline
 
 
 class Recorder:
-    def __init__(self, store: Store, plan: Plan, segment: int) -> None:
-        self.round = 0
-        self._store, self._plan, self._segment = store, plan, segment
+    def __init__(self, run: Run, store: Store, plan: Plan) -> None:
+        self.round, meta = 0, run.meta()
+        self._store, self._plan, self._segment, self._caveats = store, plan, meta["resumes"], meta.get("warnings", [])
+        logged = [name for split, name in run.series_names() if split == "train" and name not in _IN_OTHER_TABLES]
+        self._names = LoggedNames(logged, self.caveat)
         self._readings = SensorReadings(plan.scenario.sensors.interval)
         self._flagged: set[tuple[str, str]] = set()
         self._cpu_s = time.process_time()
@@ -49,6 +57,20 @@ class Recorder:
     def event(self, level: str, message: str, device: str | None = None, detail: str | None = None) -> None:
         self._store.add_event(self.round, level, message, device, detail)
         log(f"{level}: {message}" + (f"\n{detail}" if detail else ""))
+
+    def caveat(self, message: str) -> None:
+        """Warns now, and keeps the warning beside the run's results."""
+        self.event("warning", message)
+        self._caveats = list(dict.fromkeys([*self._caveats, message]))
+        self._store.set_meta(warnings=self._caveats)
+
+    def stop_early(self, best: BestRound) -> None:
+        """Makes the current round the run's last, also for a resume."""
+        self._store.set_meta(rounds=self.round)
+        waited = f"{best.evaluations_since} evaluation{'s' * (best.evaluations_since > 1)}"
+        self.event(
+            "info", f"Stopping early: validation {best.metric.label} was best in round {best.round}, {waited} ago."
+        )
 
     def announce_start(self) -> None:
         beginning = f"Resumed after round {self.round}" if self._segment else "Started"
@@ -65,14 +87,11 @@ class Recorder:
         self,
         row: Row,
         outcomes: Sequence[TaskOutcome],
-        scores: Iterable[ClientScore],
+        scores: RoundScores,
         still_needed_from: float,
-        others: Sequence[TaskOutcome] = (),
     ) -> RoundRecord:
-        """`row` has the round's times and results. Samples before `still_needed_from` are let go.
-
-        `others` are the tasks that were not training, of which only the bytes count.
-        """
+        """Returns the round's rows. `row` has its times. Sensor samples before `still_needed_from` are let go."""
+        others, test = scores.tasks, scores.test or Score()
         span = (row["started_at"], row["ended_at"])
         summaries = {name: self._readings.summary(name, *span) for name in self._plan.devices}
         device_rounds: list[Row] = [
@@ -87,6 +106,8 @@ class Recorder:
         row = row | {
             "round": self.round,
             "segment": self._segment,
+            "accuracy": test.accuracy,
+            "loss": test.loss,
             "train_loss": fmean(losses, [own.metrics["num-examples"] or 1 for own in reported]) if losses else None,
             "clients_ok": len(merged),
             "clients_failed": len(outcomes) - len(merged),
@@ -98,19 +119,39 @@ class Recorder:
         }
         score_rows = [
             {"round": self.round, "client": own.client, "accuracy": own.accuracy, "own_accuracy": own.own_accuracy}
-            for own in scores
+            for own in scores.clients
+            if METRICS["accuracy"] in scores.metrics
         ]
         flags = [(self._plan.clients[task["client"]].device, task["flags"]) for task in tasks]
         self._announce(flags + [(own["device"], own["flags"]) for own in device_rounds])
         self._readings.forget_before(still_needed_from)
-        return RoundRecord(row, {"tasks": tasks, "device_rounds": device_rounds, "scores": score_rows})
+        details = {"tasks": tasks, "device_rounds": device_rounds, "scores": score_rows}
+        details["metrics"] = self._metric_rows(scores, merged)
+        details["confusion"] = [cell | {"round": self.round} for cell in scores.confusion]
+        scoring = self._plan.scoring
+        return RoundRecord(row, details, scores.server.get((scoring.split, scoring.headline.name)))
+
+    def _metric_rows(self, scores: RoundScores, merged: Sequence[TaskOutcome]) -> list[Row]:
+        rows = list(scores.scored_rows())
+        scored = {row[:3]: row[3] for row in rows}
+        for client, split, values in [*((done.task.client, "train", done.metrics) for done in merged), *scores.logged]:
+            for name, value in values.items():
+                is_score = (client, split, name) in scored
+                if name in _IN_OTHER_TABLES or (is_score and scored[client, split, name] == value):
+                    continue
+                # An app may give a score's name to a value that is not that score, such as a percentage.
+                if (stored := self._names.admit(f"reported/{name}" if is_score else name)) is not None:
+                    rows.append((client, split, stored, finite_or_none(float(value))))
+        return [
+            dict(zip(("round", "client", "split", "name", "value"), (self.round, *row), strict=True)) for row in rows
+        ]
 
     def commit(self, record: RoundRecord, weights_sha256: str) -> None:
         """From any thread."""
         row = record.round | {"weights_sha256": weights_sha256}
         self._store.insert({"rounds": [row], **record.details})
-        accuracy = "" if row["accuracy"] is None else f", accuracy {row['accuracy']:.4f}"
-        log(f"round {row['round']}: {row['clients_ok']} of {len(record.details['tasks'])} clients merged{accuracy}")
+        merged = f"round {row['round']}: {row['clients_ok']} of {len(record.details['tasks'])} clients merged"
+        log(", ".join(filter(None, [merged, self._plan.scoring.describe(record.score)])))
 
     def _task_row(self, outcome: TaskOutcome) -> Row:
         task, energy_j = outcome.task, None

@@ -6,12 +6,13 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from fltui_core.algorithms import flower_internals
-from fltui_core.algorithms.factory import create_strategy
 from fltui_core.common.errors import FltuiError
+from fltui_core.data.federated import FederatedData
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.engines.sim import SimEngine
 from fltui_core.planning.fingerprint import require_planned_inputs
-from fltui_core.planning.planner import planned_data
+from fltui_core.planning.plan import Plan
+from fltui_core.planning.planner import planned_data, planned_strategy
 from fltui_core.rounds.context import RunContext
 from fltui_core.rounds.loop import RoundLoop
 from fltui_core.store.checkpoints import Checkpoint, Checkpoints
@@ -19,19 +20,16 @@ from fltui_core.store.states import ClientStates
 
 
 def serve_rounds(context: RunContext) -> None:
-    plan, scenario = context.plan, context.plan.scenario
+    plan = context.plan
     checkpoints = Checkpoints(context.run.path)
     checkpoint, clock = _resume_point(context, checkpoints)
     data = planned_data(plan)
     needs_weights = checkpoint is None or 0 in checkpoint.schedule["bases"]
     if packages := require_planned_inputs(plan, data, needs_weights):
         context.recorder.event("warning", f"These packages have changed since the run began: {', '.join(packages)}.")
-    inputs = {key: data.spec[key] for key in ("shape", "mean", "std")}
-    context.store.set_meta(inputs=inputs | {"classes": plan.class_names})
+    context.store.set_meta(inputs=_model_interface(plan, data))
     with closing(context.create_engine(lambda client: vars(data.shard(client)), SimEngine)) as engine:
-        sizes = [client.size for client in plan.clients] if scenario.limits else []
-        strategy = create_strategy(scenario, data, len(plan.clients), sizes, plan.code)
-        app = ServerApp()
+        strategy, app = planned_strategy(plan, data), ServerApp()
 
         @app.main()
         def main(grid: Grid, _: Context) -> None:
@@ -41,6 +39,19 @@ def serve_rounds(context: RunContext) -> None:
             loop.run_until(context.run.meta()["rounds"])
 
         app(EngineGrid(engine, plan, ClientStates(checkpoints.states_folder, {})), flower_internals.server_context())
+    for caveat in context.run.score_caveats():
+        context.recorder.event("warning", caveat)
+
+
+def _model_interface(plan: Plan, data: FederatedData) -> dict[str, object]:
+    """Says how to prepare an exported model's inputs, and how to read its outputs."""
+    inputs, task = {key: data.spec[key] for key in ("shape", "mean", "std")}, data.task
+    if task.has_classes:
+        return inputs | {"classes": plan.class_names}
+    if task.reads == "normal":
+        return inputs | {"task": task.spec.name}
+    targets = {"targets": plan.class_names, "target_mean": task.spec.mean, "target_std": task.spec.std}
+    return inputs | {"task": task.spec.name} | targets
 
 
 def _resume_point(context: RunContext, checkpoints: Checkpoints) -> tuple[Checkpoint | None, float]:

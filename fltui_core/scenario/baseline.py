@@ -6,7 +6,7 @@ from fltui_core.scenario.algorithms import LevelSettings
 from fltui_core.scenario.load import Point
 
 BASELINE_VALUES = {"baseline": "smallest model"}
-# Accuracy does not depend on these, so that one run serves every constraint and fleet.
+# A score does not depend on these, so that one run serves every constraint and fleet.
 _LEFT_OUT = (
     "algorithm.",
     "constraints.",
@@ -34,8 +34,8 @@ def baselines(points: Sequence[Point], clients: Sequence[int]) -> list[Point]:
         if (scenario := point.scenario).limits:
             changes = {"name": "smallest model", "clients.count": count, "model.width": scenario.model.width * smallest}
             swept = {key: value for key, value in point.values.items() if not key.startswith(_LEFT_OUT)}
-            baseline = point.varied(
-                _LEFT_OUT, changes | {"evaluate.every": scenario.evaluate.every}, BASELINE_VALUES | swept
-            )
+            scoring = scenario.evaluate.model_dump(include={"every", "metric", "patience"}, exclude_none=True)
+            changes |= {f"evaluate.{key}": value for key, value in scoring.items()}
+            baseline = point.varied(_LEFT_OUT, changes, BASELINE_VALUES | swept)
             found.setdefault(baseline.scenario.model_dump_json(), baseline)
     return list(found.values())

@@ -1,13 +1,15 @@
 """The scenario's [data] table, as docs/data.md describes it."""
 
 import os
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from fltui_core.common.documents import TomlTable, key_error
 from fltui_core.common.errors import suggest
+from fltui_core.device.tasks import task_names
 from fltui_core.scenario.datasets import APP, DATASETS, ON_DEVICE, DatasetInfo
+from fltui_core.scenario.references import is_code
 
 _PARTITION_FOR_KEY = {
     "alpha": "dirichlet",
@@ -27,12 +29,36 @@ class DataSettings(TomlTable):
     samples_per_class: int = Field(100, ge=1, le=1_000_000)
     public: float = Field(0.0, ge=0, lt=1)
     augment: bool = False
+    task: str | None = None
+    normal: list[str] | None = Field(None, min_length=1, max_length=1000)
+    validation: float = Field(0.0, ge=0, lt=1)
     # For the user's own data:
     kind: Literal["image", "signal", "table"] | None = None
-    label: str | None = None
+    label: str | list[str] | None = None
     user: str | None = None
     test: float | None = Field(None, gt=0, lt=1)
     size: int | None = Field(None, ge=4, le=1024)
+
+    @field_validator("normal", mode="before")
+    @classmethod
+    def _as_labels(cls, given: Any) -> Any:
+        """Takes one label or several, each a name or a number."""
+        labels = given if isinstance(given, list) else [given]
+        return given if given is None else [f"{x:.0f}" if type(x) in (int, float) and x % 1 == 0 else x for x in labels]
+
+    @property
+    def task_name(self) -> str | None:
+        """The task that the scenario asks for, or None if the data decides."""
+        return self.task or ("anomaly" if self.normal else None)
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        if self.task is not None and self.task not in task_names() and not is_code(self.task):
+            advice = f"Name its class too: {self.task}:Class" if self.task.endswith(".py") else ""
+            raise key_error("task", f"unknown value {self.task!r:.80}. {advice or suggest(self.task, task_names())}")
+        if self.label == [] or (isinstance(self.label, list) and len(set(self.label)) < len(self.label)):
+            raise key_error("label", "should name one column, or several different ones")
+        return self
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -52,7 +78,9 @@ class DataSettings(TomlTable):
 
     def reading_keys(self) -> str:
         """Returns, as text, the settings that decide what is read, without those that only deal it to clients."""
-        return self.model_dump_json(exclude={"partition", "partitions", "public", "augment", *_PARTITION_FOR_KEY})
+        return self.model_dump_json(
+            exclude={"partition", "partitions", "public", "augment", "validation", *_PARTITION_FOR_KEY}
+        )
 
     def check_against(self, info: DatasetInfo) -> None:
         """The user's own data can be checked only once it has been read."""

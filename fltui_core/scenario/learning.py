@@ -10,7 +10,7 @@ from fltui_core.common.documents import Document, TomlTable, key_error
 from fltui_core.common.errors import suggest
 from fltui_core.scenario.algorithms import Registry, TopologySettings, find_algorithm
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
-from fltui_core.scenario.models import DEFAULT_MODELS, MODELS, default_family
+from fltui_core.scenario.models import AUTOENCODER, DEFAULT_MODELS, MODELS, default_family
 from fltui_core.scenario.references import is_code
 
 
@@ -85,6 +85,7 @@ def with_defaults(document: Document, registry: Registry) -> Document:
         return document
     info = DATASETS.get(dataset)  # What suits the user's own data is settled when that has been read.
     kind = info.kind if info else ""
+    detects_anomalies = data.get("task") == "anomaly" or "normal" in data
 
     has_users = info.has_users if info else "user" in data or dataset == ON_DEVICE
     if has_users and not data.keys() & {"partition", "alpha", "min_classes", "max_classes", "samples_per_class"}:
@@ -93,10 +94,10 @@ def with_defaults(document: Document, registry: Registry) -> Document:
     data, algorithm = extra.get("data", {}) | data, extra.get("algorithm", {}) | algorithm
     if mixes_models := issubclass(entry.settings, TopologySettings):
         algorithm = {"architectures": list(default_family(dataset, kind, model.get("name")))} | algorithm
-    elif kind:
-        model = {"name": DEFAULT_MODELS[kind]} | model
+    elif kind and not is_code(data.get("task")):
+        model = {"name": AUTOENCODER if detects_anomalies else DEFAULT_MODELS[kind]} | model
 
-    if train.get("optimizer", "adam" if kind in ("text", "next-word") else "sgd") == "adam":
+    if train.get("optimizer", "adam" if detects_anomalies or kind in ("text", "next-word") else "sgd") == "adam":
         albert = "albert" in str((mixes_models and algorithm["architectures"]) or model.get("name"))
         train = {"optimizer": "adam", "lr": _ALBERT_ADAM_LR if albert else _ADAM_LR} | train
     else:

@@ -28,7 +28,8 @@ ScenarioSource = str | Path | Mapping[str, Any]
 Override = str | tuple[str, Any]  # KEY=VALUE as typed, or a program's key and value
 
 _DICTIONARY = Path("scenario")  # A dictionary is read as if it were a file of this name in the current folder.
-_TEXT_KEYS = ("name", "description", "clients.devices", "population.file", "data.label", "data.user")
+_TEXT_KEYS = ("name", "description", "clients.devices", "population.file", "data.user")
+_TEXT_OR_LIST_KEYS = ("data.label", "data.normal")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def read_points(source: ScenarioSource, registry: Registry, overrides: Sequence[
     for override in overrides:
         key, value = _parse_override(override) if isinstance(override, str) else _plain(override)
         origin = f"--set {override:.80}" if isinstance(override, str) else "settings"
-        value = str(value) if key in _TEXT_KEYS and isinstance(value, int | float) else value
+        value = str(value) if key in (*_TEXT_KEYS, "data.label") and isinstance(value, int | float) else value
         key = full_key(key)
         if key == "sweep" or key.startswith("sweep."):
             axes = flatten({key: value})
@@ -164,7 +165,8 @@ def _parse_override(override: str) -> tuple[str, Any]:
         [value] = tomli.loads(f"value = {'0' * text.startswith('.')}{text}").values()
     except (ValueError, RecursionError):
         return key, {"true": True, "false": False}.get(text.lower(), text)  # Shells eat the quotes around text.
-    return key, text if key in _TEXT_KEYS and not isinstance(value, str) else value
+    is_text = key in _TEXT_KEYS or (key in _TEXT_OR_LIST_KEYS and not isinstance(value, list))
+    return key, text if is_text and not isinstance(value, str) else value
 
 
 def _expand(grids: list[Document], path: Path) -> Iterator[Document]:

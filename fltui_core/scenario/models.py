@@ -13,6 +13,7 @@ _PERCEPTRONS = ("mlp-small", "mlp", "mlp-large")
 FAMILIES = (_PERCEPTRONS, _SMALL_CNNS, ("cnn2-20", "cnn3", "cnn4"), _RESNETS, _MOBILENETS, _HAR_CNNS, _ALBERTS)
 
 _TEXT_MODELS = ("transformer", "transformer-lm", *_ALBERTS)
+AUTOENCODER = "autoencoder"
 MODELS_FOR_KIND = {
     "image": ("cnn2-18", "cnn2-20", "cnn2-22", "cnn3", "cnn4", *_RESNETS, *_MOBILENETS),
     "signal": _HAR_CNNS,
@@ -20,7 +21,7 @@ MODELS_FOR_KIND = {
     "text": _TEXT_MODELS,
     "next-word": _TEXT_MODELS,
 }
-MODELS = tuple(dict.fromkeys(name for names in MODELS_FOR_KIND.values() for name in names))
+MODELS = (*dict.fromkeys(name for names in MODELS_FOR_KIND.values() for name in names), AUTOENCODER)
 if TYPE_CHECKING:
     ModelName = str
 else:
@@ -47,6 +48,7 @@ def default_family(dataset: str, kind: str, model: object) -> tuple[str, ...]:
 
 def refuse_unsuitable(key: str, model: str, dataset: str, kind: str) -> None:
     kinds = [other for other, models in MODELS_FOR_KIND.items() if model in models]
+    kinds += ["table", "signal", "image"] * (model == AUTOENCODER)
     kinds += ["image"] * model.startswith("torchvision:")
     if kinds and kind not in kinds:
         takes = _INPUTS[kinds[0]]

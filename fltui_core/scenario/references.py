@@ -34,7 +34,11 @@ def with_absolute_paths(settings: Document, folder: Path) -> Document:
             path = os.path.abspath(folder / os.path.expanduser(value.replace("\\", "/")))
             own_data = key == "data.dataset" and value not in (*DATASETS, ON_DEVICE)
             own_data = own_data and bool(re.search(r"[./\\]", value) or os.path.isdir(path))
-            if key in _FILE_KEYS or own_data or (key in ("model.name", "algorithm.name") and is_code(value)):
+            if (
+                key in _FILE_KEYS
+                or own_data
+                or (key in ("model.name", "algorithm.name", "data.task") and is_code(value))
+            ):
                 found[key] = path
     return settings | found
 

@@ -68,7 +68,9 @@ class FaultSettings(TomlTable):
 class EvaluateSettings(TomlTable):
     every: int = Field(1, ge=1)
     devices_every: int | None = Field(None, ge=1)
-    target: float | None = Field(None, gt=0, le=1)
+    metric: str | None = Field(None, min_length=1, max_length=100)
+    target: float | None = Field(None, allow_inf_nan=False)
+    patience: int | None = Field(None, ge=1)
 
 
 class SensorSettings(TomlTable):
@@ -84,6 +86,7 @@ class AppSettings(TomlTable):
 _FOR_APPS = (
     *("name", "description", "seed", "rounds", "engine", "app.", "population.", "sensors.", "network."),
     *("train.threads", "train.device", "clients.count", "clients.devices", "clients.profiles"),
+    *("evaluate.metric", "evaluate.target"),
 )
 _NOT_ON_SUPERLINK = ("faults.", "network.compression", "network.latency")
 
@@ -118,6 +121,13 @@ class Scenario(TomlTable):
         return self
 
     @model_validator(mode="after")
+    def _check_patience(self) -> Self:
+        if self.evaluate.patience and not self.data.validation and not self.app:
+            reason = "stopping on the test set would inflate its score; hold out validation data: data.validation = 0.1"
+            raise key_error("evaluate.patience", reason)
+        return self
+
+    @model_validator(mode="after")
     def _check_what_applies(self) -> Self:
         if not self.app and APP in (self.data.dataset, self.algorithm.name):
             raise key_error("app.path", "this key is required for a Flower app")
@@ -136,13 +146,17 @@ class Scenario(TomlTable):
 
     @property
     def custom_code(self) -> list[str]:
-        """The names of the model and the algorithm, where they are not built in."""
-        return [short_name(name) for name in (self.model.name or "", self.algorithm.name) if ":" in name]
+        """The names of the model, the algorithm and the task, where they are not built in."""
+        return [short_name(name) for name in self._named_parts if ":" in name]
+
+    @property
+    def _named_parts(self) -> list[str]:
+        return [self.model.name or "", self.algorithm.name, self.data.task or ""]
 
     @property
     def code_references(self) -> list[str]:
         """The `file.py:name` references whose files travel to the devices and are stored with a run."""
-        return [name for name in (self.model.name or "", self.algorithm.name) if is_code(name)]
+        return [name for name in self._named_parts if is_code(name)]
 
     @property
     def limits(self) -> list[str]:

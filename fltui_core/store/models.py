@@ -1,4 +1,4 @@
-"""The global models that a run keeps for export: its most accurate, and its last. Needs torch only to write a .pt."""
+"""The global models that a run keeps for export: its best, and its last. Needs torch only to write a .pt file."""
 
 import json
 from pathlib import Path
@@ -8,56 +8,64 @@ import numpy as np
 from fltui_core.common.errors import InputError
 from fltui_core.common.files import replacing
 from fltui_core.device.wire import Arrays
+from fltui_core.store.best_round import BestRound
 from fltui_core.store.folder import writing_to
 from fltui_core.store.reader import Row, Run
 from fltui_core.store.states import read_state, write_state
-
-_BEST = "SELECT round, accuracy FROM rounds WHERE accuracy IS NOT NULL ORDER BY accuracy DESC, round LIMIT 1"
 
 
 class SavedModels:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._best: tuple[int, float] = next(((row["round"], row["accuracy"]) for row in run.query(_BEST)), (0, -1.0))
 
-    def wants(self, accuracy: float | None, is_last: bool) -> bool:
-        return is_last or (accuracy is not None and accuracy > self._best[1])
-
-    def keep(self, round_: int, accuracy: float | None, arrays: Arrays) -> None:
-        """Before the round is committed. The best so far stays, in case this round is repeated."""
+    def keep(self, round_: int, arrays: Arrays, best_before: int | None) -> None:
+        """Call this before the round is committed. The best model before it stays, in case the round is repeated."""
         write_state(_path(self._run, round_), arrays)
-        kept = {_path(self._run, own) for own in (self._best[0], round_)}
+        kept = {_path(self._run, number) for number in (best_before or 0, round_)}
         for path in set(self._run.path.glob("models/*.npz")) - kept:
             path.unlink()
-        if accuracy is not None and accuracy > self._best[1]:
-            self._best = (round_, accuracy)
 
 
 def export_model(run: Run, file: Path, best: bool = False) -> int:
-    """Writes a plain state dict in the format that the suffix names. Returns the round that it is from."""
-    if file.suffix not in (".pt", ".pth", ".safetensors", ".npz"):
-        raise InputError(f"--model {file}: end the name with .pt, .safetensors or .npz, to choose the format.")
-    summary = run.summary()
-    round_ = next((row["round"] for row in run.query(_BEST)), 0) if best else summary["rounds_completed"]
-    if not best and summary["status"] != "completed":
-        raise InputError(f"{run.id} is {summary['status']}, so it has no final model.", "Add --best, or finish it.")
+    """Writes the final or the best global model, and returns the round that it is from."""
+    check_format(file)
+    round_ = BestRound(run).round if best else final_round(run, "Add --best, or finish it.")
     if not round_:
         raise InputError(f"{run.id} has no evaluated round, so it has no best model.")
     if not _keeps_model(run.meta()):
-        raise InputError(f"{run.id} keeps no global model: FedProto has none, and a Flower app saves its own.")
-    arrays = read_state(_path(run, round_))
+        raise InputError(
+            f"{run.id} keeps no global model: FedProto has none, and a Flower app saves its own.",
+            "For one client's model of FedProto, add --client N.",
+        )
+    write_model(run, read_state(_path(run, round_)), file)
+    return round_
+
+
+def final_round(run: Run, advice: str) -> int:
+    summary = run.summary()
+    if summary["status"] != "completed":
+        raise InputError(f"{run.id} is {summary['status']}, so it has no final model.", advice)
+    return int(summary["rounds_completed"])
+
+
+def check_format(file: Path) -> None:
+    if file.suffix not in (".pt", ".pth", ".safetensors", ".npz"):
+        raise InputError(f"--model {file}: end the name with .pt, .safetensors or .npz, to choose the format.")
+
+
+def write_model(run: Run, arrays: Arrays, file: Path) -> None:
+    """Writes a plain state dict, in the format that the file's suffix names."""
     with writing_to(file), replacing(file) as stream:
         if file.suffix == ".npz":
             np.savez(stream, allow_pickle=False, **arrays)
         elif file.suffix == ".safetensors":
             from safetensors.numpy import save
 
-            stream.write(save(arrays, {key: json.dumps(own) for key, own in run.meta()["inputs"].items()}))
+            stream.write(save(arrays, {key: json.dumps(value) for key, value in run.meta()["inputs"].items()}))
         else:
             import torch
 
             torch.save({name: torch.tensor(values) for name, values in arrays.items()}, stream)
-    return round_
 
 
 def _keeps_model(meta: Row) -> bool:

@@ -10,15 +10,22 @@ from typing import Any
 from fltui_core.common import paths
 from fltui_core.common.errors import InputError, suggest
 from fltui_core.store.folder import FULL_DISK_ADVICE, Folder
+from fltui_core.store.migrations import FORMAT_VERSION, show_as_current, stored_version
+from fltui_core.store.scoring import BASELINE, SPLITS, Scoring
 
-FORMAT_VERSION = 1
 DATABASE = "run.sqlite"
 TABLE_ORDER = {
     "rounds": "round",
     "clients": "round, client, attempt",
     "samples": "device, time",
     "scores": "round, client",
+    "metrics": "round, client, split, name",
+    "confusion": "round, target, prediction",
 }
+
+_SERVER_SERIES = "SELECT round, value FROM metrics WHERE client IS NULL AND split = ? AND name = ?"
+_CLIENT_SERIES = """SELECT round, avg(value) AS value FROM metrics
+WHERE client IS NOT NULL AND split = ? AND name = ? GROUP BY round ORDER BY round"""
 
 Row = dict[str, Any]
 
@@ -36,7 +43,8 @@ class Run(Folder):
                 (SELECT accuracy FROM rounds WHERE accuracy IS NOT NULL ORDER BY round DESC LIMIT 1) AS accuracy
             FROM rounds"""
         )
-        status = meta["status"]
+        scoring, status = Scoring.from_document(meta.get("scoring")), meta["status"]
+        score = self.query(f"{_SERVER_SERIES} ORDER BY round DESC LIMIT 1", [scoring.split, scoring.headline.name])
         if status == "running" and not (alive or self.is_alive()):
             status = "interrupted"
         return {
@@ -56,10 +64,13 @@ class Run(Folder):
             "created_at": meta["created_at"],
             "sweep_id": meta["sweep_id"],
             "error": meta.get("error"),
+            "metric": scoring.headline.name,
+            "score": score[0]["value"] if score else None,
+            "personal": scoring.personal,
         }
 
     def table(self, name: str) -> list[Row]:
-        """The rows of `rounds`, `clients`, `samples` or `scores`."""
+        """Returns the rows of `rounds`, `clients`, `samples`, `scores`, `metrics` or `confusion`."""
         return list(self.stream_table(name))
 
     def stream_table(self, name: str) -> Iterator[Row]:
@@ -71,6 +82,55 @@ class Run(Folder):
     def meta(self) -> Row:
         """What docs/runs.md lists under `meta`: the resolved scenario, versions, timing and so on."""
         return {row["key"]: json.loads(row["value"]) for row in self.query("SELECT * FROM meta")}
+
+    def scoring(self) -> Scoring:
+        return Scoring.from_document(self.meta().get("scoring"))
+
+    def series(self, name: str, split: str = "test") -> dict[int, float | None]:
+        """Returns a metric by round. For one that only the clients report, it is their mean."""
+        rows = self.query(f"{_SERVER_SERIES} ORDER BY round", [split, name]) or self.query(
+            _CLIENT_SERIES, [split, name]
+        )
+        return {row["round"]: row["value"] for row in rows}
+
+    def score_in(self, round_: int, name: str, split: str = "test") -> float | None:
+        rows = self.query(f"{_SERVER_SERIES} AND round = ?", [split, name, round_])
+        return rows[0]["value"] if rows else None
+
+    def series_names(self) -> list[tuple[str, str]]:
+        """Returns the split and name of each metric that has a series, the headline first.
+
+        It leaves out the scores of single classes or targets, and the baseline's.
+        """
+        scoring = self.scoring()
+        found = self.query(
+            """SELECT DISTINCT split, name FROM metrics WHERE client IS NULL
+            UNION SELECT DISTINCT split, name FROM metrics WHERE client IS NOT NULL AND split = 'train'"""
+        )
+        order = [metric.name for metric in scoring.metrics]
+        splits = list(dict.fromkeys([scoring.split, "test", "validation", "own", "train"]))
+        names = [(row["split"], row["name"]) for row in found if not scoring.is_detail(row["name"])]
+        return sorted(names, key=lambda key: (splits.index(key[0]), [*order, key[1]].index(key[1]), key[1]))
+
+    def find_series(self, wanted: str) -> tuple[str, str]:
+        """Returns the split and name that a user means by NAME or SPLIT:NAME, or raises InputError."""
+        known, scoring = self.series_names(), self.scoring()
+        split, colon, name = wanted.partition(":")
+        choices = [(split, name)] if colon and split in SPLITS else [key for key in known if key[1] == wanted]
+        for split, name in choices or [(scoring.split, wanted), ("test", wanted)]:
+            if self.series(name, split) or (not known and scoring.metric(name) in scoring.metrics):
+                return split, name
+        names = dict.fromkeys([*(name for _, name in known), *(f"{split}:{name}" for split, name in known)])
+        raise InputError(f"{self.id} has no metric {wanted!r:.80}.", suggest(wanted, names))
+
+    def last_scores(self, split: str) -> dict[str, float | None]:
+        """Returns the server's scores on a split, by name, from the last round that has any."""
+        rows = self.query(
+            """SELECT name, value FROM metrics WHERE client IS NULL AND split = ?1
+            AND round = (SELECT max(round) FROM metrics WHERE client IS NULL AND split = ?1)""",
+            [split],
+        )
+        return {row["name"]: row["value"] for row in rows}
 
     def devices(self) -> list[Row]:
         return _decoded(self.query("SELECT * FROM devices ORDER BY rowid"), "profile", "hardware")
@@ -84,7 +144,7 @@ class Run(Folder):
     def caveats(self) -> list[str]:
         """What a reader must know before trusting this run's numbers."""
         meta = self.meta()
-        notes = list(meta.get("warnings", []))
+        notes = [*meta.get("warnings", []), *self.score_caveats()]
         if meta["takes_turns"]:
             notes.append("Clients take turns on the devices, so exchange times are not comparable.")
         for row in self.query("SELECT status, count(*) AS n FROM tasks WHERE status != 'ok' GROUP BY status"):
@@ -101,6 +161,17 @@ class Run(Folder):
             notes.append(f"Resumes: {meta['resumes']}. Times leave the downtime out.")
         return notes
 
+    def score_caveats(self) -> Iterator[str]:
+        """Yields a sentence if the last score is missing, or is no better than a trivial model's."""
+        scoring = self.scoring()
+        metric, scores = scoring.headline, self.last_scores(scoring.split)
+        score, trivial = scores.get(metric.name), scores.get(BASELINE + metric.name)
+        if metric.name in scores and score is None:
+            yield f"The test data cannot give a value for {metric.label}, so the run has no score."
+        elif score is not None and trivial is not None and metric.reaches(trivial, score):
+            both = f"{metric.label} {metric.text(score)} against {metric.text(trivial)}"
+            yield f"The model does no better than {scoring.baseline}: {both}."
+
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         return list(self._stream(sql, parameters))
 
@@ -108,12 +179,14 @@ class Run(Folder):
         uri = f"{(self.path / DATABASE).absolute().as_uri()}?mode=ro"
         try:
             with closing(sqlite3.connect(uri, uri=True, timeout=10)) as connection:
-                [version] = connection.execute("PRAGMA user_version").fetchone()
+                version = stored_version(connection)
                 if version > FORMAT_VERSION:
                     raise InputError(
                         f"{self.id} is stored in format {version}, newer than this fltui's {FORMAT_VERSION}.",
                         "Upgrade fltui to open it.",
                     )
+                if 0 < version < FORMAT_VERSION:
+                    show_as_current(connection, version)
                 cursor = connection.execute(sql, parameters)
                 names = [column[0] for column in cursor.description]
                 for values in cursor:

@@ -26,7 +26,7 @@ CREATE TABLE assignments (
     classes INTEGER NOT NULL,
     model TEXT NOT NULL,
     parameters INTEGER NOT NULL,
-    bytes INTEGER NOT NULL, -- each way
+    bytes INTEGER NOT NULL, -- that it is sent in a round
     labels TEXT NOT NULL -- JSON: samples per class; empty past 1,000 classes
 );
 
@@ -117,6 +117,25 @@ CREATE TABLE scores (
     PRIMARY KEY (round, client)
 ) WITHOUT ROWID;
 
+-- Every score and every logged value. The accuracy and loss columns above repeat some of them.
+CREATE TABLE metrics (
+    round INTEGER NOT NULL,
+    client INTEGER, -- NULL for the server's
+    split TEXT NOT NULL, -- train, validation, test or own
+    name TEXT NOT NULL,
+    value REAL
+);
+CREATE INDEX metrics_of_server ON metrics (split, name, round) WHERE client IS NULL;
+CREATE INDEX metrics_of_clients ON metrics (split, name, round) WHERE client IS NOT NULL;
+
+-- Of the global model on the test set, in the rounds that score the clients.
+CREATE TABLE confusion (
+    round INTEGER NOT NULL,
+    target TEXT NOT NULL,
+    prediction TEXT NOT NULL,
+    samples INTEGER NOT NULL -- never 0: such cells have no row
+);
+
 CREATE TABLE events (
     id INTEGER PRIMARY KEY,
     at TEXT NOT NULL, -- UTC, ISO 8601
@@ -154,3 +173,7 @@ FROM samples;
 
 CREATE VIEW scores_table AS
 SELECT round, client, device, device_type, model, accuracy, own_accuracy FROM scores JOIN assignments USING (client);
+
+CREATE VIEW metrics_table AS SELECT round, client, split, name, value FROM metrics;
+
+CREATE VIEW confusion_table AS SELECT round, target, prediction, samples FROM confusion;

@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from fltui_core.store.reader import DATABASE, FORMAT_VERSION, Row
+from fltui_core.store.migrations import FORMAT_VERSION, migrate, stored_version
+from fltui_core.store.reader import DATABASE, Row
 
 
 class Store:
@@ -23,7 +24,9 @@ class Store:
         self._pending_rows: list[tuple[str, Row]] = []
         self._pending_devices: dict[str, Row] = {}
         self._connection.execute("PRAGMA journal_mode = WAL")
-        if self._connection.execute("PRAGMA user_version").fetchone() == (0,):
+        if stored_version(self._connection):
+            migrate(self._connection)
+        else:
             schema = Path(__file__).with_name("schema.sql").read_text()
             self._connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
 
@@ -64,7 +67,7 @@ class Store:
     def discard_after(self, round_: int, ended_at: float) -> None:
         """Forget what followed the round that a resume continues from. Events stay: they did happen."""
         with self._transaction(durable=True):
-            for table in ("rounds", "tasks", "device_rounds", "scores"):
+            for table in ("rounds", "tasks", "device_rounds", "scores", "metrics", "confusion"):
                 self._connection.execute(f"DELETE FROM {table} WHERE round > ?", [round_])
             self._connection.execute(
                 "DELETE FROM samples WHERE device IN (SELECT device FROM devices) AND time > ?", [ended_at]

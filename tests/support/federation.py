@@ -7,18 +7,18 @@ from collections import deque
 import numpy as np
 from flwr.app import ConfigRecord
 
-from fltui_core.algorithms.factory import create_strategy
 from fltui_core.algorithms.flower_internals import claim_identity
 from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.algorithms.registry import ALGORITHMS
 from fltui_core.common.documents import validate
-from fltui_core.data.federated import load_federated
 from fltui_core.device.trainers import TRAINERS, Job, Update, train
+from fltui_core.device.wire import layout_of
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.inventory.devices import Inventory
 from fltui_core.launch.programs import make_plan
 from fltui_core.launch.runs import create_run
 from fltui_core.planning.placement import choose_devices
+from fltui_core.planning.planner import planned_data, planned_strategy
 from fltui_core.remote.spool import SpooledReply
 from fltui_core.remote.tasks import TaskOutcome
 from fltui_core.rounds.context import RunContext
@@ -60,7 +60,7 @@ class InProcessEngine:
             update = Update(self.answer(task.client, job.arrays), {"train_loss": 0.0, "num-examples": 1}, {})
         else:
             update = train(job)
-        assert layout(update.arrays) == layout(job.arrays)
+        assert layout_of(update.arrays) == (task.reply_layout or layout_of(job.arrays))
         if update.state:
             write_state(task.next_state, update.state)
         reply = SpooledReply(lambda: update.arrays)
@@ -85,15 +85,17 @@ class Federation:
         claim_identity()
         self.scenario = scenario_of(name, **{"evaluate": {"every": 10**6}, "clients": {"count": clients}} | tables)
         self.plan = make_plan(self.scenario, choose_devices(self.scenario, Inventory()), Inventory())
-        self.data = load_federated(self.scenario.data, clients, self.scenario.seed)
-        self.strategy = create_strategy(self.scenario, self.data, clients)
+        self.data = planned_data(self.plan)
+        self.strategy = planned_strategy(self.plan, self.data)
         with create_run(self.plan) as (self.stored, _):
             pass
         store, self._checkpoints = Store(self.stored.path), Checkpoints(self.stored.path)
         weakref.finalize(self, store.close)
         self.states = ClientStates(self._checkpoints.states_folder, {})
         self._grid = EngineGrid(InProcessEngine(self.data), self.plan, self.states)
-        context = RunContext(self.stored, self.plan, store, Recorder(store, self.plan, 0), threading.Event(), None)
+        context = RunContext(
+            self.stored, self.plan, store, Recorder(self.stored, store, self.plan), threading.Event(), None
+        )
         self.loop = RoundLoop(context, self.strategy, self._grid, self._checkpoints)
         for path in after._checkpoints.files() if after else ():
             write_state(self.stored.path / path.relative_to(after.stored.path), read_state(path))

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from fltui_core.inventory.profiles import Profile
 from fltui_core.planning.scenarios import parse_scenario
-from fltui_core.store.reader import FORMAT_VERSION, Run, runs_folder
-from fltui_core.store.sweeps import MANIFEST, Sweep, sweeps_folder
+from fltui_core.store.reader import Run, runs_folder
+from fltui_core.store.sweeps import MANIFEST, SWEEP_FORMAT, Sweep, sweeps_folder
 from fltui_core.store.writer import Store
 
 TRAIN_S = {"pi3": 16.0, "pi4": 8.0, "nano": 4.0, "tx2": 2.0}
@@ -101,7 +101,11 @@ class RunWriter:
             ended_at = max(free_at.values()) + AGGREGATE_S + EVALUATE_S
             summaries = [self._sample_round(name, free_at[name], ended_at) for name in self._sensed()]
             row = self._round(tasks, ended_at, [summary["energy_j"] for summary in summaries])
-            self.store.insert({"rounds": [row], "tasks": tasks, "device_rounds": summaries})
+            metrics = [
+                {"round": self.round, "split": "test", "name": name, "value": row[name]}
+                for name in ("accuracy", "loss")
+            ]
+            self.store.insert({"rounds": [row], "tasks": tasks, "device_rounds": summaries, "metrics": metrics})
             self.clock = ended_at
         return self
 
@@ -218,6 +222,6 @@ def write_sweep(entries, sweep_id="sweep-20260101-120000-study"):
     folder: Path = sweeps_folder() / sweep_id
     folder.mkdir(parents=True)
     rows = [{"values": values, "run_id": run and run.id, "error": None} for values, run in entries]
-    manifest = {"format": FORMAT_VERSION, "name": sweep_id.split("-", 3)[-1], "entries": rows}
+    manifest = {"format": SWEEP_FORMAT, "name": sweep_id.split("-", 3)[-1], "entries": rows}
     (folder / MANIFEST).write_text(json.dumps(manifest))
     return Sweep(folder)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import compress
 
-from fltui_core.analysis.csv_text import cell
 from fltui_core.analysis.tables.model import CAVEAT_MARK, Column, Table
+from fltui_core.common.csv_text import cell
 from fltui_core.store.reader import Row
 
 _LATEX_PAGE_ROWS = 30

@@ -1,6 +1,7 @@
 """A CSV table with a column of labels, and perhaps one of users."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,29 @@ MAX_BYTES = 200_000_000
 MAX_CATEGORIES = 100
 
 
-def read_table(path: Path, label: str | None, user: str | None) -> dict[str, np.ndarray]:
+def read_table(path: Path, labels: Sequence[str], user: str | None, as_values: bool) -> dict[str, np.ndarray]:
+    """Several `labels` are real-valued targets, and so is a single one if `as_values`."""
     sheet = read_spreadsheet(path, MAX_BYTES)
-    named = {"y": _find(sheet, "data.label", label or "label")}
-    _refuse_two_spellings(sheet, named["y"])
-    named |= {"user": _find(sheet, "data.user", user)} if user else {}
-    features = [_feature(sheet, column) for column in range(len(sheet.header)) if column not in named.values()]
+    targets = [_find(sheet, "data.label", label) for label in labels]
+    if as_values or len(targets) > 1:
+        arrays = {"y": np.stack([_values(sheet, column) for column in targets], axis=1)}
+    else:
+        _refuse_two_spellings(sheet, targets[0])
+        arrays = {"y": _names(_cells(sheet, targets[0]))}
+    users = [_find(sheet, "data.user", user)] if user else []
+    features = [_feature(sheet, column) for column in range(len(sheet.header)) if column not in (*targets, *users)]
     if not features:
         raise InputError(f"{path}: has no column to learn from")
-    return {"x": np.hstack(features)} | {key: _names(_cells(sheet, column)) for key, column in named.items()}
+    return arrays | {"x": np.hstack(features)} | ({"user": _names(_cells(sheet, users[0]))} if users else {})
+
+
+def _values(sheet: Spreadsheet, column: int) -> np.ndarray:
+    numbers = list(map(_number, cells := _cells(sheet, column)))
+    if None in numbers:
+        odd = numbers.index(None)
+        where = f"{sheet.path}: line {sheet.rows[odd][0]}: '{sheet.header[column]}' holds {cells[odd]!r:.40}"
+        raise InputError(f"{where}, and a target to regress must be a number", "Correct it, or drop the row.")
+    return np.array(numbers)
 
 
 def _find(sheet: Spreadsheet, key: str, heading: str) -> int:

@@ -7,7 +7,7 @@ from statistics import mode
 import numpy as np
 
 from fltui_core.common.errors import InputError
-from fltui_core.data.corpus import Corpus, Samples, Users
+from fltui_core.data.corpus import Corpus, Recordings, Samples, Users
 from fltui_core.data.files import files_under, folder_of, locate, reading
 from fltui_core.data.partitions import rows_by_owner
 from fltui_core.data.readers.checks import class_labels
@@ -88,4 +88,5 @@ def _split_in_time(info: DatasetInfo, windows: Samples, people: np.ndarray, acti
     if not tested.any():
         raise InputError(f"{folder_of(info)}: the recordings are too short to hold any windows out for testing")
     held_out = {int(person): windows.take(tested & (people == person)) for person in np.unique(people)}
-    return Corpus(windows.take(trained), windows.take(tested), activities, users=Users(people[trained], held_out))
+    users, recordings = Users(people[trained], held_out), Recordings((people * info.classes + windows.y)[trained], GAP)
+    return Corpus(windows.take(trained), windows.take(tested), activities, users=users, recordings=recordings)

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fltui_core.data.corpus import UNKNOWN_WORD, Corpus, Samples
+from fltui_core.data.corpus import Corpus, Samples
 from fltui_core.data.files import locate, reading
+from fltui_core.device.targets import UNKNOWN_WORD
 from fltui_core.scenario.datasets import DatasetInfo
 
 MOST_WORDS = 20_000

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from fltui_core.common.errors import InputError
-from fltui_core.data.corpus import UNKNOWN_WORD, Corpus, Samples, Users
+from fltui_core.data.corpus import Corpus, Recordings, Samples, Users
 from fltui_core.data.files import locate, reading
+from fltui_core.device.targets import UNKNOWN_WORD
 from fltui_core.scenario.datasets import DatasetInfo
 
 WORDS = 10_000
@@ -48,7 +49,15 @@ def read(info: DatasetInfo, users: int, seed: int) -> Corpus:
         held_out = {user: sentences.of(later[name], HELD_OUT_EACH) for user, name in enumerate(shards)}
     owners = np.repeat(np.arange(users), [len(shard) for shard in shards.values()])
     names = _SPECIAL + [word.decode(errors="replace") for word in words]
-    return Corpus(Samples.join(list(shards.values())), test, names, len(names), Users(owners, held_out), sampled=True)
+    return Corpus(
+        Samples.join(list(shards.values())),
+        test,
+        names,
+        len(names),
+        Users(owners, held_out),
+        sampled=True,
+        recordings=Recordings(owners),
+    )
 
 
 class _Sentences:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Callable
 
+from .autoencoder import autoencoder
 from .cnn import cnn4, har_cnn, perceptron, two_convolutions
 from .custom import build_custom
 from .layers import Context
@@ -27,6 +28,7 @@ ARCHITECTURES: dict[str, Callable[[Context], Structure]] = {
     "mlp-small": partial(perceptron, units=(64, 64)),
     "mlp": partial(perceptron, units=(128, 128, 128, 128)),
     "mlp-large": partial(perceptron, units=(256, 256, 256, 256, 256, 256)),
+    "autoencoder": autoencoder,
     "resnet18": partial(resnet, stages=(2, 2, 2, 2), expansion=1),
     "resnet34": partial(resnet, stages=(3, 4, 6, 3), expansion=1),
     "resnet50": partial(resnet, stages=(3, 4, 6, 3), expansion=4),

@@ -68,9 +68,12 @@ class Plain(Network):
         if spec.name.startswith(TORCHVISION) and x.shape[1] == 1:
             x = x.expand(-1, 3, -1, -1)
         scores: Any = self.module(x.clone(memory_format=torch.contiguous_format))  # Users' code may call view().
+        if spec.task and isinstance(scores, Tensor) and scores.shape[:1] == x.shape[:1]:
+            scores = scores.reshape(len(x), -1)  # One target may come as a vector, and a reconstruction in any shape.
         if getattr(scores, "shape", None) != (len(x), spec.classes):
             given = tuple(scores.shape) if isinstance(scores, Tensor) else type(scores).__name__
-            raise ValueError(f"{spec.name} must give {spec.classes} scores for each of {len(x)} samples, not {given}")
+            noun = "outputs" if spec.task else "scores"
+            raise ValueError(f"{spec.name} must give {spec.classes} {noun} for each of {len(x)} samples, not {given}")
         return scores
 
     def tensors(self) -> dict[str, Tensor]:

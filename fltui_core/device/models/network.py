@@ -43,7 +43,7 @@ class Network(nn.Module):
         self.exits = nn.ModuleDict()
         for depth in spec.exits:
             inputs, later = kept[depth - 1].outputs, structure.blocks[depth:]
-            convolutional = later and spec.kind in ("image", "signal")
+            convolutional = later and spec.kind in ("image", "signal") and spec.name != "autoencoder"
             neck = exit_neck(context, inputs, later) if convolutional else plain_neck(inputs)
             self.exits[str(depth)] = Head(context, neck)
         if not spec.exits:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass
 
+from ..task_spec import TaskSpec
+
 
 @dataclass(frozen=True)
 class ModelSpec:
     name: str
     kind: str  # image, signal, text or next-word, or table
     shape: tuple[int, ...]  # of one sample
-    classes: int
+    classes: int  # how many numbers it outputs
     vocabulary: int = 0
     width: float = 1.0
     blocks: int | None = None  # only the first so many
@@ -23,6 +25,12 @@ class ModelSpec:
     segments: tuple[int, ...] = ()  # a model that repeats one layer starts new weights at these blocks
     features: int | None = None  # the classifier's input size, where architectures must agree on it
     code: str = ""  # the revision of the user's files, for a model that is in one
+    task: str = ""  # a TaskSpec as text, unless it classifies or predicts words
+
+    @property
+    def task_spec(self) -> TaskSpec:
+        usual = "next-word" if self.kind == "next-word" else "classification"
+        return TaskSpec.loads(self.task) if self.task else TaskSpec(usual, self.shape, self.classes)
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))

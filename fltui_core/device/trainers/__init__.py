@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
+from typing import Any
 
 from .. import user_code
+from ..metrics import Metric
 from ..pacer import EnoughWork
+from ..task import Task
+from ..tasks.anomaly import Anomaly
+from ..tasks.classification import Classification
+from ..tasks.next_word import NextWord
+from ..tasks.regression import Regression
 from ..wire import check_sendable
 from .depthfl import DepthFlTrainer
 from .fedepth import FeDepthTrainer
@@ -19,7 +26,20 @@ from .plain import Trainer
 from .qfedavg import QFedAvgTrainer
 from .scorer import Scorer
 
-__all__ = ["TRAINERS", "Job", "Trainer", "Update", "train", "trainer_for"]
+__all__ = [
+    "TRAINERS",
+    "Anomaly",
+    "Classification",
+    "Job",
+    "Metric",
+    "NextWord",
+    "Regression",
+    "Task",
+    "Trainer",
+    "Update",
+    "train",
+    "trainer_for",
+]
 
 TRAINERS: dict[str, type[Trainer]] = {
     "plain": Trainer,
@@ -34,9 +54,13 @@ TRAINERS: dict[str, type[Trainer]] = {
 }
 
 
+def trainer_class(config: dict[str, Any]) -> type[Trainer]:
+    name = config["trainer"]
+    return user_code.load(name, config["code"]) if ":" in name else TRAINERS[name]
+
+
 def trainer_for(job: Job) -> Trainer:
-    name = job.config["trainer"]
-    return (user_code.load(name, job.config["code"]) if ":" in name else TRAINERS[name])(job)
+    return trainer_class(job.config)(job)
 
 
 def train(job: Job) -> Update:
@@ -47,8 +71,11 @@ def train(job: Job) -> Update:
     update = trainer.update()
     check_sendable(update.arrays)
     check_sendable(update.state)
+    for name, value in update.metrics.items():
+        if hasattr(value, "tolist"):  # JSON cannot hold NumPy's numbers or a tensor.
+            update.metrics[name] = value.tolist()
     return update
 
 
-# This package has another name on a board, so users' trainers import it as `fltui_trainer`.
+# This package has another name on a board, so users' trainers and tasks import it as `fltui_trainer`.
 sys.modules["fltui_trainer"] = sys.modules[__name__]

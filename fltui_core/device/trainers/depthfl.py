@@ -17,6 +17,12 @@ def mutual_divergence(logits: list[Tensor]) -> Tensor:
     return torch.stack([(teacher.exp() * (teacher - student)).sum(1) for teacher, student in pairs]).sum(0)
 
 
+def mutual_distance(outputs: list[Tensor]) -> Tensor:
+    """The same for outputs that are not class scores, with the mean squared difference in place of KL."""
+    pairs = [(teacher.detach(), student) for student in outputs for teacher in outputs if teacher is not student]
+    return torch.stack([(teacher - student).square().mean(1) for teacher, student in pairs]).sum(0)
+
+
 class DepthFlTrainer(Trainer):
     """The client's state is FedDyn's gradient term, one array for each parameter."""
 
@@ -31,9 +37,10 @@ class DepthFlTrainer(Trainer):
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         logits = self.model.exit_logits(x)
-        loss = torch.stack([self.cross_entropy(scores, y) for scores in logits]).sum()
+        loss = torch.stack([self.task.loss(scores, y) for scores in logits]).sum()
         if len(logits) > 1 and self.config["gamma"]:
-            loss = loss + self.config["gamma"] / (len(logits) - 1) * self.average(mutual_divergence(logits), y)
+            disagreement = mutual_divergence(logits) if self.task.has_classes else mutual_distance(logits)
+            loss = loss + self.config["gamma"] / (len(logits) - 1) * self.average(disagreement, y)
         return loss
 
     def backward(self, x: Tensor, y: Tensor) -> Tensor:

@@ -22,26 +22,24 @@ class FeDepthTrainer(Trainer):
         """Earlier blocks are frozen, later ones are skipped, and the head trains throughout."""
         model = self.model.eval()
         active = nn.ModuleList([*([] if start else [model.stem]), *list(model.blocks)[start:stop], model.head]).train()
-        prefix = self.cached_prefix(start) if self.config["cache"] and start else self.frozen_prefix(start)
+        cached = self.cached_prefix(start) if self.config["cache"] and start else None
 
         def backward(rows: Tensor) -> Tensor:
-            logits = model.head(model.skip_to_head(model.through(prefix(rows), start, stop), stop))
-            loss = self.cross_entropy(logits, self.labels[rows].flatten())
+            x, y = self.batch(rows)
+            hidden = cached(rows) if cached else self.frozen_prefix(x, start)
+            loss = self.task.loss(model.head(model.skip_to_head(model.through(hidden, start, stop), stop)), y)
             loss.backward()
             return loss
 
         self.run_epochs(active.parameters(), backward)
 
-    def frozen_prefix(self, start: int) -> Callable[[Tensor], Any]:
-        @torch.no_grad()
-        def outputs(rows: Tensor) -> Any:
-            return self.model.through(self.inputs.take(rows, self.generator), 0, start)
-
-        return outputs
+    @torch.no_grad()
+    def frozen_prefix(self, x: Tensor, start: int) -> Any:
+        return self.model.through(x, 0, start)
 
     def cached_prefix(self, start: int) -> Callable[[Tensor], Any]:
-        compute = self.frozen_prefix(start)
-        parts = [compute(rows) for rows in torch.arange(len(self.inputs)).split(self.config["batch_size"])]
+        batches = torch.arange(len(self.inputs)).split(self.config["batch_size"])
+        parts = [self.frozen_prefix(self.inputs.take(rows), start) for rows in batches]
         if not isinstance(parts[0], Tokens):
             return torch.cat(parts).__getitem__
         values, present = map(torch.cat, zip(*parts))

@@ -29,7 +29,7 @@ class FedProtoTrainer(Trainer):
             self.sums.index_add_(0, y, features.detach())
             self.counts.index_add_(0, y, torch.ones_like(y, dtype=self.counts.dtype))
         distance = self.average((features - self.prototypes[y]).square().mean(1) * self.known[y], y)
-        return self.cross_entropy(self.model.head.classifier(features), y) + self.config["prototype_weight"] * distance
+        return self.task.loss(self.model.head.classifier(features), y) + self.config["prototype_weight"] * distance
 
     def result(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         if self.spec.kind == "next-word":

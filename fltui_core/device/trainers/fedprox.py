@@ -1,4 +1,4 @@
-"""FedProx on a device: cross-entropy plus mu / 2 x the squared distance from the model that it received."""
+"""FedProx on a device: the task's loss plus mu / 2 x the squared distance from the model that it received."""
 
 from __future__ import annotations
 

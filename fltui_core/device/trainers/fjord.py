@@ -24,9 +24,12 @@ class FjordTrainer(Trainer):
             return super().backward(x, y)
         context.width = self.spec.width
         teacher = self.model(x)
-        loss = self.cross_entropy(teacher, y)
+        loss = self.task.loss(teacher, y)
         loss.backward()
         context.width = drawn
-        imitation = functional.cross_entropy(self.model(x), teacher.detach().softmax(1), reduction="none")
+        if self.task.has_classes:
+            imitation = functional.cross_entropy(self.model(x), teacher.detach().softmax(1), reduction="none")
+        else:
+            imitation = (self.model(x) - teacher.detach()).square().mean(1)
         self.average(imitation, y).backward()
         return loss

@@ -26,4 +26,4 @@ class HeteroFlTrainer(Trainer):
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         logits = self.model(x)
-        return self.cross_entropy(logits if self.lacking is None else logits.masked_fill(self.lacking, 0.0), y)
+        return self.task.loss(logits if self.lacking is None else logits.masked_fill(self.lacking, 0.0), y)

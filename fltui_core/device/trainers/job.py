@@ -22,6 +22,6 @@ class Job:
 
 @dataclass
 class Update:
-    arrays: dict[str, np.ndarray]  # the names, order, shapes and types of the job's
+    arrays: dict[str, np.ndarray]  # with the same names, order, shapes and types in every round
     metrics: dict[str, float]
     state: dict[str, np.ndarray]

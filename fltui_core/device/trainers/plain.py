@@ -1,9 +1,9 @@
-"""Local training with cross-entropy. Other trainers change its loss, its step or what it returns."""
+"""Local training on the task's loss. Other trainers change its loss, its step or what it returns."""
 
 from __future__ import annotations
 
 import math
-from typing import Callable, Iterable
+from typing import Callable, Iterable, SupportsFloat
 
 import numpy as np
 import torch
@@ -15,26 +15,30 @@ from ..models import build
 from ..models.spec import ModelSpec
 from ..models.structure import PADDING
 from ..optimisers import OPTIMISERS
+from ..tasks import create_task
 from .job import Job, Update
 
 
 class Trainer:
     def __init__(self, job: Job) -> None:
         self.job, self.config = job, job.config
+        self._logged: dict[str, list[float]] = {}
         torch.manual_seed(job.seed)
         # Batches have their own generator, so that every algorithm sees the same ones.
         self.generator = torch.Generator().manual_seed(job.seed ^ 0x5EED)
         self.spec = ModelSpec.loads(self.config["model"])
+        self.task = self._task = create_task(self.spec.task_spec)  # A subclass may have another use for `task`.
         self.model = build(self.spec)
         self.model.load(self.starting_arrays(), job.processor)
         self.inputs = Inputs(job.x, self.config["mean"], self.config["std"], job.processor, self.config["augment"])
-        self.labels = torch.tensor(job.y, dtype=torch.int64, device=job.processor)
+        self.labels = self._task.label_tensor(job.y, job.processor)
         self.loss_sum = torch.zeros((), device=job.processor)
         self.steps = 0
         self.epoch = 0
         self.total_steps = self.config["epochs"] * math.ceil(len(job.x) / self.config["batch_size"])
 
     def starting_arrays(self) -> dict[str, np.ndarray]:
+        """Returns the weights that training starts from. These are also scored as the client's own model."""
         return self.job.arrays
 
     def fit(self) -> None:
@@ -47,16 +51,22 @@ class Trainer:
         return loss
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
-        return self.cross_entropy(self.model(x), y)
+        return self._task.loss(self.model(x), y)
 
     def result(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """The arrays to send, and the client's new state."""
         return self.model.arrays(), {}
 
+    def log(self, name: str, value: SupportsFloat) -> None:
+        """Records a number for this client and round. A name that is logged several times gets their mean."""
+        self._logged.setdefault(str(name), []).append(float(value.detach() if isinstance(value, Tensor) else value))
+
     def update(self) -> Update:
+        """Of the arrays that `result` gives, only those with a name that the server sent go back."""
         arrays, state = self.result()
         metrics = {"num-examples": len(self.inputs), "train_loss": self.loss_sum.item() / max(self.steps, 1)}
-        return Update({name: arrays[name] for name in self.job.arrays}, metrics, state)
+        logged = {name: sum(values) / len(values) for name, values in self._logged.items() if name not in metrics}
+        return Update({name: arrays[name] for name in self.job.arrays if name in arrays}, {**metrics, **logged}, state)
 
     def run_epochs(self, parameters: Iterable[Tensor], backward: Callable[[Tensor], Tensor]) -> None:
         """Train `parameters` with a new optimiser. `backward` is given each batch's row numbers."""
@@ -70,10 +80,13 @@ class Trainer:
                 self.job.progress(self.steps / self.total_steps)
 
     def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Inputs, and one label for each row that the model will give."""
-        return self.inputs.take(rows, self.generator), self.labels[rows].flatten()
+        """Returns the inputs of these rows, and a target for each row that the model will give."""
+        x = self.inputs.take(rows, self.generator)
+        return x, self._task.targets(x, self.labels[rows])
 
     def cross_entropy(self, logits: Tensor, y: Tensor) -> Tensor:
+        if not self._task.has_classes:
+            raise ValueError("cross-entropy needs classes, and this task has none: use self.task.loss(outputs, y)")
         if self.spec.kind == "next-word":
             return self.average(functional.cross_entropy(logits, y, reduction="none"), y)
         return functional.cross_entropy(logits, y)

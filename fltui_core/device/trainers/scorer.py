@@ -1,9 +1,13 @@
-"""Scores a model on data that never leaves the device. It trains nothing, and returns no arrays."""
+"""Scores a model on data that never leaves the device. It trains nothing, and returns the task's statistics."""
 
 from __future__ import annotations
 
-import torch
+from typing import Any, Callable
 
+import torch
+from torch import Tensor
+
+from ..task import Statistics, add_up
 from .job import Update
 from .plain import Trainer
 
@@ -11,17 +15,25 @@ _BATCH = 64
 
 
 class Scorer(Trainer):
+    """Its statistics are named PART/NAME, where the part is `test`, `validation` or `baseline`."""
+
     @torch.no_grad()
     def fit(self) -> None:
         self.model.eval()
-        self.inputs.augment, self.correct = False, 0
-        for rows in torch.arange(len(self.inputs)).split(_BATCH):
-            x, y = self.batch(rows)
-            scores = self.model(x)
-            self.loss_sum += self.cross_entropy(scores, y) * len(y)
-            self.correct += int((scores.argmax(1) == y).sum())
+        self.inputs.augment = False
+        self.totals: Statistics = {}
+        rows, tests = torch.arange(len(self.inputs)), self.config["tests"]
+        for part, part_rows in (("test", rows[:tests]), ("validation", rows[tests:])):
+            self._score(part, part_rows, lambda x, y: self.task.statistics(self.model(x), x, y))
+        if self.config["baseline"]:
+            constant = torch.tensor(self.config["baseline"], device=self.job.processor)
+            self._score("baseline", rows[:tests], lambda x, y: self.task.baseline_statistics(constant, x, y))
+
+    def _score(self, part: str, rows: Tensor, statistics: Callable[[Tensor, Tensor], dict[str, Any]]) -> None:
+        batches = rows.split(_BATCH) if len(rows) else ()
+        totals = add_up(statistics(self.inputs.take(batch), self.labels[batch]) for batch in batches)
+        for name, value in self.task.for_upload(totals, self.config["headline"]).items():
+            self.totals[f"{part}/{name}"] = value
 
     def update(self) -> Update:
-        count = len(self.inputs)
-        metrics = {"num-examples": count, "loss": self.loss_sum.item() / count, "accuracy": self.correct / count}
-        return Update({}, metrics, {})
+        return Update(self.totals, {"num-examples": len(self.inputs)}, {})

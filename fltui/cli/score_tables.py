@@ -1,0 +1,35 @@
+"""A run's scores as tables: every metric on every split, each class or target, and the confusion matrix."""
+
+from fltui.cli.output import out, print_table
+from fltui.text import printable
+from fltui_core.analysis.final_scores import Grid, by_class, by_metric, confusion_matrix
+from fltui_core.store.reader import Run
+
+MAX_CLASS_ROWS = 30
+MAX_MATRIX_SIDE = 12
+MAX_SERIES_ROWS = 20
+
+
+def print_scores(run: Run, metric: str | None) -> None:
+    if metric:
+        _print_series(run, metric)
+    _print("The last scores", by_metric(run))
+    if run.scoring().personal:  # What follows would describe the global model, which no client uses.
+        return
+    if len((classes := by_class(run)).rows) <= MAX_CLASS_ROWS:
+        _print(f"By {classes.headings[0]}, on the test set", classes)
+    if len((matrix := confusion_matrix(run)).rows) <= MAX_MATRIX_SIDE:
+        _print("Confusion matrix, with a row for each true class", matrix)
+
+
+def _print_series(run: Run, wanted: str) -> None:
+    split, name = run.find_series(wanted)
+    metric, series = run.scoring().metric(name), list(run.series(name, split).items())
+    rows = [[str(round_), None if value is None else metric.text(value)] for round_, value in series[-MAX_SERIES_ROWS:]]
+    _print(f"{metric.heading} in the latest rounds ({split})", Grid(["round", name], rows))
+
+
+def _print(title: str, grid: Grid) -> None:
+    if grid.rows:
+        out.print(f"\n{printable(title)}:")
+        print_table(grid.headings, grid.rows, right=grid.headings[1:])

@@ -1,0 +1,64 @@
+"""The scores of one model on one set of samples."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Self
+
+from fltui_core.device.task import Scores, Statistics, Task
+
+
+@dataclass(frozen=True)
+class Score:
+    """A score that cannot be computed is None. Accuracy and loss are fields, since released programs read them."""
+
+    accuracy: float | None = None
+    loss: float | None = None
+    others: Scores = field(default_factory=dict)
+    totals: Statistics = field(default_factory=dict, repr=False, compare=False)  # the statistics that they came from
+
+    @classmethod
+    def of(cls, values: Mapping[str, float | None], totals: Statistics | None = None) -> Self:
+        others = {name: None if value is None else float(value) for name, value in values.items()}
+        return cls(others.pop("accuracy", None), others.pop("loss", None), others, totals or {})
+
+    @classmethod
+    def of_totals(cls, task: Task, totals: Statistics) -> Self:
+        is_empty = not totals or ("count" in totals and not totals["count"])
+        return cls() if is_empty else cls.of(task.scores(totals), totals)
+
+    @classmethod
+    def mean(cls, scores: Iterable["Score"]) -> Self:
+        """Returns each metric's plain mean, over the scores that have it."""
+        known: dict[str, list[float]] = {}
+        for score in scores:
+            for name in ("accuracy", "loss", *score.others):
+                if (value := score.get(name)) is not None:
+                    known.setdefault(name, []).append(value)
+        return cls.of({name: fmean(values) for name, values in known.items()})
+
+    def get(self, name: str) -> float | None:
+        """Returns a metric's value, or None if it is missing or not finite."""
+        return finite_or_none({"accuracy": self.accuracy, "loss": self.loss, **self.others}.get(name))
+
+
+@dataclass(frozen=True)
+class ClientScore:
+    """The scores of the model that one client uses."""
+
+    client: int
+    test: Score | None  # on the shared test set, where there is one
+    local: Score | None  # on the client's own test data, where it has any
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.test.accuracy if self.test else None
+
+    @property
+    def own_accuracy(self) -> float | None:
+        return self.local.accuracy if self.local else None
+
+
+def finite_or_none(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

@@ -1,0 +1,64 @@
+"""All that was scored or logged in one round, and the rows of the store that hold it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fltui_core.algorithms.scores import ClientScore, Score, finite_or_none
+from fltui_core.device.metrics import Metric
+from fltui_core.device.task import Task
+from fltui_core.remote.tasks import TaskOutcome
+from fltui_core.store.reader import Row
+from fltui_core.store.scoring import BASELINE
+
+MAX_BREAKDOWN = 1000  # classes or targets that are scored one by one
+
+
+@dataclass
+class RoundScores:
+    metrics: Sequence[Metric]
+    test: Score | None = None  # None in a round that is not evaluated
+    server: dict[tuple[str, str], float | None] = field(default_factory=dict)  # by split and name
+    clients: list[ClientScore] = field(default_factory=list)
+    # What the user's code reported: the client or None, the split, and the values by name.
+    logged: list[tuple[int | None, str, Mapping[str, float]]] = field(default_factory=list)
+    confusion: list[Row] = field(default_factory=list)
+    tasks: Sequence[TaskOutcome] = ()  # those that were not training, of which only the bytes count
+
+    def add(self, split: str, score: Score, prefix: str = "") -> None:
+        self.server |= {(split, prefix + metric.name): score.get(metric.name) for metric in self.metrics}
+
+    def add_local(self, scores: Sequence[Score]) -> None:
+        """Adds the mean and the worst tenth of the clients' scores on their own test data."""
+        self.add("own", Score.mean(scores))
+        for metric in self.metrics:
+            known = [value for score in scores if (value := score.get(metric.name)) is not None]
+            self.server["own", f"{metric.name}/worst_tenth"] = metric.worst_tenth(known)
+
+    def add_baseline(self, split: str, score: Score) -> None:
+        if score != Score():
+            self.add(split, score, BASELINE)
+
+    def add_breakdown(self, task: Task, names: Sequence[str]) -> None:
+        """Adds the test scores of each class or target, and the confusion matrix."""
+        totals = self.test.totals if self.test else {}
+        if totals and len(names) <= MAX_BREAKDOWN:
+            self.server |= {
+                ("test", name): finite_or_none(value) for name, value in task.breakdown(totals, names).items()
+            }
+        if "confusion" in totals:
+            self.confusion = [
+                {"target": names[row], "prediction": names[column], "samples": int(totals["confusion"][row, column])}
+                for row, column in np.argwhere(totals["confusion"])
+            ]
+
+    def scored_rows(self) -> Iterator[tuple[int | None, str, str, float | None]]:
+        """Yields the client, split, name and value of each score."""
+        yield from ((None, split, name, value) for (split, name), value in self.server.items())
+        for scores in self.clients:
+            for split, score in (("test", scores.test), ("own", scores.local)):
+                yield from self._rows_of(scores.client, split, score)
+
+    def _rows_of(self, client: int, split: str, score: Score | None) -> Iterable[tuple[int, str, str, float | None]]:
+        return [(client, split, metric.name, score.get(metric.name)) for metric in self.metrics] if score else []

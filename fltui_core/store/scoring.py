@@ -1,0 +1,55 @@
+"""Says how a run is scored: by which metrics, of which models, on which data. Needs only the standard library."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+from fltui_core.device.metrics import METRICS, Metric
+
+SPLITS = ("train", "validation", "test", "own")
+APP_TASK = "flower-app"  # stands for the task of a Flower app, which scores its own models
+# Scores of the trivial model, such as the one that always predicts the commonest class, have this before their names.
+BASELINE = "baseline/"
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The defaults describe every run of release 0.1.0."""
+
+    task: str = "classification"
+    metrics: tuple[Metric, ...] = (METRICS["accuracy"], METRICS["loss"])  # the headline first
+    personal: bool = False  # Clients hold models of their own, and the headline is the mean of their scores.
+    split: str = "test"  # of the headline: the shared test set, or each client's `own` test data
+    validates: bool = False
+    baseline: str = ""  # what the trivial model does, as in "always predicting the mean"
+
+    @property
+    def headline(self) -> Metric:
+        return self.metrics[0]
+
+    @property
+    def qualifier(self) -> str:
+        """Says whose score the headline is, unless it is the global model's."""
+        where = " on their own test data" * (self.split == "own")
+        return f"mean of the clients' personal models{where}" * self.personal
+
+    def metric(self, name: str) -> Metric:
+        """Returns the metric of this name. A value that was only logged has no direction."""
+        return next((metric for metric in self.metrics if metric.name == name), METRICS.get(name, Metric(name)))
+
+    def is_detail(self, name: str) -> bool:
+        """Whether a name is that of the baseline's score, or of the score of one class or target."""
+        prefixes = (BASELINE, "precision/", "recall/", *(f"{metric.name}/" for metric in self.metrics))
+        return self.task != APP_TASK and name.startswith(prefixes)
+
+    def describe(self, value: float | None) -> str:
+        """Returns a headline score with its name, such as "RMSE 12.3000", or nothing if there is none."""
+        if value is None:
+            return ""
+        return f"{self.headline.label} {self.headline.text(value)}" + f" ({self.qualifier})" * self.personal
+
+    def to_document(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any] | None) -> Self:
+        return replace(cls(**document), metrics=tuple(map(Metric._make, document["metrics"]))) if document else cls()
