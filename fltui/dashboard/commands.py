@@ -1,4 +1,4 @@
-"""Plans, starts and resumes through the real commands, as child processes, which keeps torch out of this one."""
+"""Runs `fltui plan`, `run` and `resume` as child processes, so that the dashboard never imports torch."""
 
 import asyncio
 import json
@@ -23,6 +23,8 @@ _FLTUI = (sys.executable, "-P", "-m", "fltui")
 
 @dataclass(frozen=True)
 class RunRequest:
+    """The values of the form for a new run."""
+
     scenario: str
     engine: str | None
     devices: str | None
@@ -31,20 +33,24 @@ class RunRequest:
 
     @property
     def overrides(self) -> list[str]:
-        """Split before each `key=`, so that a value may hold spaces."""
+        """The typed overrides as a list. They are split before each `key=`, so that a value may hold spaces."""
         return [*filter(None, re.split(r"(?:(?:^|\s+)--set[\s=]+|\s+(?=[\w.-]+\s*=))", self.typed_overrides.strip()))]
 
     @property
     def arguments(self) -> list[str]:
+        """The command-line arguments for `fltui plan` and `fltui run`."""
         options = [("engine", self.engine), ("devices", self.devices), ("inventory", self.inventory)]
         options += [("set", override) for override in self.overrides]
         return [*(f"--{name}={value}" for name, value in options if value), "--", self.scenario]
 
 
-async def plan(order: RunRequest, on_line: Callable[[str], None]) -> bool:
-    """Whether the order can be run. Cancelling ends the command."""
+async def plan(request: RunRequest, on_line: Callable[[str], None]) -> bool:
+    """Runs `fltui plan`, passes each line of its output to `on_line`, and returns whether it succeeded.
+
+    Cancelling the task ends the child process.
+    """
     process = await asyncio.create_subprocess_exec(
-        *(*_FLTUI, "plan", *order.arguments),
+        *(*_FLTUI, "plan", *request.arguments),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -61,26 +67,25 @@ async def plan(order: RunRequest, on_line: Callable[[str], None]) -> bool:
             await process.wait()
 
 
-def start(order: RunRequest, prompter: Prompter) -> Run | Sweep:
-    study = load_study(order.scenario, order.overrides, order.engine, order.devices, order.inventory)
-    return _detach("run", order.arguments, study.devices_to_reach, prompter)
+def start(request: RunRequest, prompter: Prompter) -> Run | Sweep:
+    """Starts a run or a sweep in the background, and returns it."""
+    study = load_study(request.scenario, request.overrides, request.engine, request.devices, request.inventory)
+    return _run_detached("run", request.arguments, study.devices_to_reach, prompter)
 
 
 def resume(target: Run | Sweep, inventory: Path | None, prompter: Prompter) -> Run | Sweep:
-    from fltui_core.launch import (
-        runs,
-        sweeps,  # They load Flower.
-    )
+    """Resumes a run or a sweep in the background, and returns it."""
+    from fltui_core.launch import runs, sweeps  # They load Flower.
 
     if isinstance(target, Run):
         reference, devices = str(target.path), runs.devices_to_resume(target, inventory)
     else:
         reference, devices = target.id, sweeps.devices_to_resume(target, inventory)
-    return _detach("resume", [*([f"--inventory={inventory}"] if inventory else []), reference], devices, prompter)
+    return _run_detached("resume", [*([f"--inventory={inventory}"] if inventory else []), reference], devices, prompter)
 
 
 class _DecliningPrompter:
-    """Declines every question, and remembers that there was one."""
+    """Declines every question, and records that one was asked."""
 
     interactive = True
     asked = False
@@ -94,29 +99,34 @@ class _DecliningPrompter:
         return ""
 
     def warn(self, message: str) -> None:
-        """The real command repeats it."""
+        """Ignores the warning, because the child process gives it again."""
 
     def lend_terminal(self, reason: str) -> AbstractContextManager[bool]:
         self.asked = True
         return nullcontext(False)
 
 
-def _detach(command: str, arguments: Sequence[str], devices: Sequence[Device], prompter: Prompter) -> Run | Sweep:
-    """The command gets the terminal only if logging in raises a question."""
-    authenticate(devices, rehearsal := _DecliningPrompter())
-    with prompter.lend_terminal("Logging in to the devices.") if rehearsal.asked else nullcontext(False) as lent:
-        done = subprocess.run(
+def _run_detached(command: str, arguments: Sequence[str], devices: Sequence[Device], prompter: Prompter) -> Run | Sweep:
+    """Runs `fltui COMMAND --detach`, and returns the run or sweep that it started.
+
+    It first tries to log in to the devices without answering anything. The command gets the terminal only if that
+    attempt met a question, such as a password or a new host key.
+    """
+    authenticate(devices, declining := _DecliningPrompter())
+    terminal = prompter.lend_terminal("Logging in to the devices.") if declining.asked else nullcontext(False)
+    with terminal as has_terminal:
+        result = subprocess.run(
             [*_FLTUI, command, "--detach", "--json", *arguments],
-            stdin=None if lent else subprocess.DEVNULL,
+            stdin=None if has_terminal else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=sys.__stderr__ if lent else subprocess.PIPE,
+            stderr=sys.__stderr__ if has_terminal else subprocess.PIPE,
             env=_environment(),
             encoding="utf-8",
             errors="replace",
         )
-    if not done.stdout:
-        raise FltuiError((done.stderr or "").strip() or f"`fltui {command}` failed; it said why in the terminal.")
-    summary = json.loads(done.stdout.splitlines()[-1])
+    if not result.stdout:
+        raise FltuiError((result.stderr or "").strip() or f"`fltui {command}` failed; it said why in the terminal.")
+    summary = json.loads(result.stdout.splitlines()[-1])
     return open_run_or_sweep(summary.get("run_id") or summary["sweep_id"])
 
 

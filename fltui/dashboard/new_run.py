@@ -21,6 +21,8 @@ from fltui_core.watch.scenarios import available_scenarios
 
 
 class NewRun(Dialog[Run | Sweep]):
+    """A dialog that plans a scenario and starts it. It is dismissed with the run or sweep that it started."""
+
     AUTO_FOCUS = "#scenario"
 
     def __init__(self, inventory: Path | None, devices: str) -> None:
@@ -32,9 +34,9 @@ class NewRun(Dialog[Run | Sweep]):
         self._overrides = Input(placeholder="rounds=50 train.lr=0.05", id="overrides", compact=True)
         self._scenario_list = OptionList(compact=True)
         self._output = Static(id="output", markup=False)
-        self._start = Button("Start", "success", id="start", disabled=True, compact=True)
-        self._lines: list[str] = []
-        self._planned: commands.RunRequest | None = None
+        self._start_button = Button("Start", "success", id="start", disabled=True, compact=True)
+        self._plan_lines: list[str] = []
+        self._planned_request: commands.RunRequest | None = None  # the last request whose plan succeeded
 
     def compose(self) -> ComposeResult:
         fields = {"Scenario": self._scenario, "Devices": self._devices, "Engine": self._engine, "Set": self._overrides}
@@ -43,10 +45,13 @@ class NewRun(Dialog[Run | Sweep]):
                 yield Horizontal(Label(label), field, classes="field")
             yield self._scenario_list
             yield ScrollableContainer(self._output, id="plan")
-            yield Horizontal(Button("Plan", "primary", id="make-plan", compact=True), self._start, classes="buttons")
+            yield Horizontal(
+                Button("Plan", "primary", id="make-plan", compact=True), self._start_button, classes="buttons"
+            )
 
     @property
     def request(self) -> commands.RunRequest:
+        """The form's current values."""
         scenario, devices = self._scenario.value.strip(), self._devices.value.strip() or None
         return commands.RunRequest(scenario, self._engine.selection, devices, self._overrides.value, self._inventory)
 
@@ -60,6 +65,7 @@ class NewRun(Dialog[Run | Sweep]):
         )
 
     def key_down(self) -> None:
+        """Moves from the scenario field into the list of scenarios."""
         if self._scenario.has_focus and not self.has_class("planning"):
             self._scenario_list.focus().action_cursor_down()
 
@@ -69,7 +75,7 @@ class NewRun(Dialog[Run | Sweep]):
         self.on_input_submitted()
 
     def on_input_changed(self) -> None:
-        self._start.disabled = self._planned != self.request
+        self._start_button.disabled = self._planned_request != self.request
         if not self.request.scenario:
             self.remove_class("planning")
 
@@ -77,43 +83,44 @@ class NewRun(Dialog[Run | Sweep]):
         self.on_input_changed()
 
     def on_input_submitted(self) -> None:
-        if self._planned == self.request:
-            self._start.focus()
+        """Plans the form's values or, if they are already planned, moves to the Start button."""
+        if self._planned_request == self.request:
+            self._start_button.focus()
         elif self.request.scenario:
-            self._plan(self.request)
+            self._show_plan(self.request)
         else:
             self._scenario.focus()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        if event.button is self._start:
-            self._run(self.request)
+        if event.button is self._start_button:
+            self._start_run(self.request)
         else:
             self.on_input_submitted()
 
     @work(exclusive=True, group="plan")
-    async def _plan(self, request: commands.RunRequest) -> None:
-        self._planned, self._start.disabled = None, True
-        self._show("Planning…")
+    async def _show_plan(self, request: commands.RunRequest) -> None:
+        self._planned_request, self._start_button.disabled = None, True
+        self._show_message("Planning…")
         self.add_class("planning")
-        if await commands.plan(request, self._add_line):
-            self._planned = request
+        if await commands.plan(request, self._add_plan_line):
+            self._planned_request = request
             self.on_input_changed()
 
     @work
-    async def _run(self, request: commands.RunRequest) -> None:
-        self._planned, self._start.disabled = None, True
-        self._show("Starting… It will appear under Runs even if you close this.")
+    async def _start_run(self, request: commands.RunRequest) -> None:
+        self._planned_request, self._start_button.disabled = None, True
+        self._show_message("Starting… It will appear under Runs even if you close this.")
         try:
             started = await in_background(commands.start, request, DialogPrompter(self.app))
         except FltuiError as error:
-            self._show(str(error))
+            self._show_message(str(error))
         else:
             self.dismiss(started)
 
-    def _show(self, text: str) -> None:
-        self._lines = []
+    def _show_message(self, text: str) -> None:
+        self._plan_lines = []
         self._output.update(printable(text))
 
-    def _add_line(self, line: str) -> None:
-        self._lines.append(printable(line))
-        self._output.update("\n".join(self._lines))
+    def _add_plan_line(self, line: str) -> None:
+        self._plan_lines.append(printable(line))
+        self._output.update("\n".join(self._plan_lines))

@@ -30,7 +30,7 @@ _ROLES = {
     "line": "border track grid",
     "blue": "accent brand cpu_pct server series0",
     "cyan": "download clock_mhz emulated series4",
-    "green": "train good done accuracy gpu_pct measured series2",
+    "green": "train good done headline gpu_pct measured series2",
     "yellow": "warning late wait slowest behind-pace power_w series5",
     "orange": "throttled hot temp_c loss series1",
     "red": "error lost failed under-voltage series7",

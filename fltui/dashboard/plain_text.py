@@ -13,7 +13,9 @@ WIDTH = 120
 def plain_text(run: Run, ascii_only: bool) -> str:
     frame = RunWatcher(run).frame()
     rows = density.choose("rows", [len(frame.devices)], 0, WIDTH, 0, density.DrawOptions.of(frame)).shape
-    figures = overview.figures(frame.rounds, frame.timeline, 0)
+    figures = overview.figures(frame.rounds, frame.curves, frame.timeline, 0)
+    if whose := frame.curves.scored_models:
+        figures.insert(0, say(f"{frame.curves.headline.series.title}: {whose}"))
     notices = [line for notice in frame.notices for line in overview.notice_lines(notice, WIDTH - 1)]
     lines = [
         say(f" {run.id}"),

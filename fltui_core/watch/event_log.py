@@ -1,5 +1,6 @@
 """A run's event log: the events that it recorded, and others derived afterwards from its rounds."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -10,7 +11,7 @@ from fltui_core.watch.timeline import split_flags
 from fltui_core.watch.watcher import RunWatcher
 
 SHORTEST_STREAK = 3
-MILESTONES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+MILESTONES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)  # Where lower is better, they are counted down from 1.
 MOST_EVENTS = 20_000
 
 _FLAG_PHRASES = {
@@ -68,12 +69,19 @@ class EventLog:
                 yield Notice(stretch[-1], "warning", message, device)
 
     def _milestones(self) -> Iterator[Notice]:
-        record = 0.0
-        for round_ in self._rounds:
-            accuracy = round_.accuracy or 0.0
-            if passed := [milestone for milestone in MILESTONES if record < milestone <= accuracy]:
-                yield Notice(round_.round, "info", f"Accuracy reached {passed[-1]:.0%}.")
-            record = max(record, accuracy)
+        """Yields the rounds in which the headline first reached a milestone. Only a share has a scale for them."""
+        if not self._rounds or not (history := self.watcher.history).scoring.headline.share:
+            return
+        metric, readings = history.scoring.headline, history.curve(history.headline).readings
+        whose = f" ({history.scoring.qualifier})" * history.scoring.personal
+        reached: dict[int, float] = {}
+        for milestone in MILESTONES if metric.sign > 0 else [1 - share for share in MILESTONES]:
+            first = bisect_left(readings, True, key=lambda r: r.best is not None and metric.reaches(r.best, milestone))
+            if first < len(readings):
+                reached[readings[first].round] = milestone
+        for round_, milestone in reached.items():
+            verb = "reached" if metric.sign > 0 else "fell to"
+            yield Notice(round_, "info", f"{metric.heading} {verb} {milestone:.0%}{whose}.")
 
 
 def search(entries: Sequence[Notice], query: str, until_round: float | None = None) -> list[Notice]:

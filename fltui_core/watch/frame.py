@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fltui_core.store.reader import Row
 from fltui_core.watch.rounds import Round
+from fltui_core.watch.series import Curve
 from fltui_core.watch.timeline import Lane, Timeline
 
 HOT_C = 80.0  # where a Raspberry Pi begins to throttle
@@ -54,6 +55,15 @@ class DeviceView:
         return all(word in known or fnmatchcase(self.name.lower(), word) for word in query.lower().split())
 
 
+class MainCurves(NamedTuple):
+    """The curves that sum up a run's learning."""
+
+    headline: Curve
+    loss: Curve  # on the same split as the headline
+    training_loss: Curve
+    scored_models: str  # whose score the headline is, if the clients have personal models
+
+
 @dataclass(frozen=True)
 class Frame:
     """The state of a run and all its devices at one moment."""
@@ -63,6 +73,7 @@ class Frame:
     position: float | None  # When replaying, the rounds elapsed: 2.5 is halfway through the third.
     round: int  # in progress, or the last one
     rounds: Sequence[Round]  # completed by now
+    curves: MainCurves  # of those rounds
     time: float  # on the run's clock
     seconds_left: float | None  # in wall-clock time; only for a running run
     devices: list[DeviceView]

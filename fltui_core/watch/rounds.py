@@ -1,4 +1,4 @@
-"""Reads a run's completed rounds with running totals, and derives curves and time estimates from them."""
+"""Reads a run's completed rounds with running totals, and estimates how long a round takes."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -16,9 +16,6 @@ class Round(NamedTuple):
     round: int
     started_at: float
     time: float  # when it ended
-    accuracy: float | None
-    loss: float | None
-    train_loss: float | None
     aggregate_s: float
     evaluate_s: float
     bytes: int  # both ways, since the run began
@@ -43,24 +40,6 @@ def read_rounds(run: Run, known: Sequence[Round] = ()) -> Sequence[Round]:
     return rounds
 
 
-def curve(rounds: Sequence[Round], metric: str, axis: str = "round") -> list[Point]:
-    """Returns the points of `metric` against one of AXES, skipping rounds in which either value is unknown."""
-    points = ((getattr(round_, axis), getattr(round_, metric)) for round_ in rounds)
-    return [(x, y) for x, y in points if x is not None and y is not None and abs(y) < float("inf")]
-
-
-def latest(rounds: Sequence[Round], metric: str) -> float | None:
-    """Returns the most recent known value of `metric`, since not every round is evaluated."""
-    return next((value for round_ in reversed(rounds) if (value := getattr(round_, metric)) is not None), None)
-
-
-def best(rounds: Sequence[Round]) -> Round | None:
-    """Returns the first round that has the highest accuracy."""
-    return max(
-        (round_ for round_ in rounds if round_.accuracy is not None), key=lambda r: r.accuracy or 0, default=None
-    )
-
-
 def typical_seconds(rounds: Sequence[Round]) -> float | None:
     """Returns the mean duration of the most recent rounds."""
     return fmean(round_.seconds for round_ in rounds[-RECENT_ROUNDS:]) if rounds else None
@@ -72,9 +51,6 @@ def _accumulate(row: Row, before: Round | None) -> Round:
         row["round"],
         row["started_at"],
         row["ended_at"],
-        row["accuracy"],
-        row["loss"],
-        row["train_loss"],
         row["aggregate_s"],
         row["evaluate_s"] or 0.0,
         (before.bytes if before else 0) + row["bytes_down"] + row["bytes_up"],

@@ -6,6 +6,7 @@ from pathlib import Path
 from fltui_core.common.errors import FltuiError
 from fltui_core.common.words import has_every_word
 from fltui_core.store.reader import DATABASE, Row, Run, list_runs
+from fltui_core.store.scoring import Scoring
 from fltui_core.store.sweeps import Sweep, list_sweeps
 
 RESUMABLE = ("stopped", "interrupted", "failed")
@@ -20,7 +21,8 @@ class RunListEntry:
     status: str  # a run's, or queued or unreadable
     done: int = 0  # rounds of a run, or runs of a sweep
     planned: int = 0
-    accuracy: float | None = None
+    scoring: Scoring | None = None  # None unless it is a readable run
+    score: float | None = None  # the last value of its headline
     time_s: float | None = None
     timing: str = ""
     created_at: str = ""
@@ -52,7 +54,8 @@ class RunList:
             changed = (run.path / DATABASE).stat().st_mtime_ns
             if run.id in self._ended and self._ended[run.id][0] == changed and not run.is_alive():
                 return self._ended[run.id][1]
-            summary, scenario = run.summary(), run.meta()["scenario"]
+            summary, meta = run.summary(), run.meta()
+            scenario, scoring = meta["scenario"], Scoring.from_document(meta.get("scoring"))
         except (FltuiError, OSError, KeyError) as error:
             return RunListEntry(run.id, "", "unreadable", about=str(error), target=run)
         entry = RunListEntry(
@@ -61,7 +64,8 @@ class RunList:
             summary["status"],
             summary["rounds_completed"],
             summary["rounds"],
-            summary["accuracy"],
+            scoring,
+            summary["score"],
             summary["time_s"],
             summary["timing"],
             summary["created_at"],
@@ -99,7 +103,10 @@ def _newest_run(group: list[RunListEntry]) -> str:
 
 
 def describe(scenario: Row) -> str:
-    return f"{scenario['algorithm']['name']} · {scenario['data']['dataset']} · {scenario['data']['partition']}"
+    """Names a run's algorithm, dataset and partition. Files are named without their folders, to save room."""
+    algorithm, dataset = Path(scenario["algorithm"]["name"]), Path(scenario["data"]["dataset"])
+    folder = f"{dataset.parent.name}/" if dataset.name.startswith("*") else ""  # A pattern alone says too little.
+    return f"{algorithm.name} · {folder}{dataset.name} · {scenario['data']['partition']}"
 
 
 def swept(values: Row | None) -> str:

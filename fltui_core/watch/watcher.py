@@ -4,12 +4,14 @@ import math
 import time
 from collections import deque
 from collections.abc import Sequence
+from functools import cached_property
 
 from fltui_core.common.units import parse_duration
 from fltui_core.store.reader import Row, Run
 from fltui_core.watch import notices
-from fltui_core.watch.frame import HOT_C, MARKS, THROTTLING_FLAGS, DeviceView, Frame
-from fltui_core.watch.rounds import RECENT_ROUNDS, Round, read_rounds, typical_seconds
+from fltui_core.watch.frame import HOT_C, MARKS, THROTTLING_FLAGS, DeviceView, Frame, MainCurves, Notice
+from fltui_core.watch.history import RunHistory
+from fltui_core.watch.rounds import RECENT_ROUNDS, Round, typical_seconds
 from fltui_core.watch.sensors import RecentSamples, newest_sample_time
 from fltui_core.watch.stragglers import Stragglers
 from fltui_core.watch.timeline import Lane, Timeline, read_timeline, split_flags
@@ -26,16 +28,22 @@ class RunWatcher:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.rounds: Sequence[Round] = ()
-        self._resumes: int | None = None
+        self._warnings: list[Notice] | None = None
+        self._is_stale = True  # It stays set if starting over fails, so that the next frame tries again.
+
+    @cached_property
+    def history(self) -> RunHistory:
+        """It is made on first use, so that creating a watcher reads nothing."""
+        return RunHistory(self.run)
 
     def frame(self, position: float | None = None) -> Frame:
         """Returns the run's current state, or its state when `position` rounds had elapsed."""
         summary = self.run.summary()
         rows = self.run.query("SELECT device, device_type, state, progress, detail FROM devices ORDER BY rowid")
-        known, self.rounds = self.rounds, read_rounds(self.run, self.rounds)
-        rewound = known and known[-1] not in self.rounds[len(known) - 1 : len(known)]
-        if summary["resumes"] != self._resumes or rewound:
-            self._start_over(summary, rows)
+        started_over, self.rounds = self.history.refresh(), self.history.rounds
+        self._is_stale |= started_over
+        if self._is_stale:
+            self._start_over(rows)
         if position is None or not self.rounds:
             position, rounds, timeline = None, self.rounds, self._timeline_of(len(self.rounds))
             now = max(rounds[-1].time if rounds else 0.0, newest_sample_time(self.run) or 0.0)
@@ -51,16 +59,32 @@ class RunWatcher:
         self._samples.move_to(now)
         devices = [self._view(name, states[name], timeline) for name in self.types]
         messages = [] if position is not None else list(notices.about_run(summary, number))
+        if position is None and summary["status"] != "running":
+            messages += self._score_warnings()
         messages += notices.about_devices(devices, timeline, self.stragglers, number)
         left = self._seconds_left(summary, now) if position is None and summary["status"] == "running" else None
-        return Frame(summary, self.meta["scenario"], position, number, rounds, now, left, devices, timeline, messages)
+        scenario, curves = self.meta["scenario"], self._main_curves(len(rounds))
+        return Frame(summary, scenario, position, number, rounds, curves, now, left, devices, timeline, messages)
 
     @property
     def asynchronous(self) -> bool:
         """Whether the algorithm is asynchronous: a round ends when a buffer of replies fills, and no device waits."""
         return bool(self.meta.get("asynchronous", "buffer" in self.meta["scenario"]["algorithm"]))
 
-    def _start_over(self, summary: Row, devices: list[Row]) -> None:
+    def _main_curves(self, rounds: int) -> MainCurves:
+        history = self.history
+        headline, loss, training_loss = (
+            history.curve(series).until(rounds) for series in (history.headline, history.loss, history.training_loss)
+        )
+        return MainCurves(headline, loss, training_loss, history.scored_models(history.headline))
+
+    def _score_warnings(self) -> list[Notice]:
+        """Says if an ended run's score is missing, or no better than a trivial model's. It reads the store once."""
+        if self._warnings is None:
+            self._warnings = [Notice(len(self.rounds), "warning", caveat) for caveat in self.run.score_caveats()]
+        return self._warnings
+
+    def _start_over(self, devices: list[Row]) -> None:
         self.meta = self.run.meta()
         self.types: dict[str, str] = {row["device"]: row["device_type"] for row in devices}
         self._assignments = {
@@ -74,9 +98,10 @@ class RunWatcher:
         self._samples = RecentSamples(self.run, self.types, self.sensor_interval)
         self.stragglers = Stragglers(self.run, sum(row["clients"] for row in self._assignments.values()))
         self._timeline: Timeline | None = None
+        self._warnings = None
         self._lost: dict[str, str | None] | None = None
         self._observations: deque[tuple[float, int]] = deque(maxlen=2 * RECENT_ROUNDS)
-        self._resumes = summary["resumes"]
+        self._is_stale = False
 
     def _timeline_of(self, number: int) -> Timeline | None:
         if number == 0:
@@ -117,7 +142,7 @@ class RunWatcher:
         )
 
     def _seconds_left(self, summary: Row, now: float) -> float | None:
-        remaining = int(summary["rounds"]) - len(self.rounds)
+        remaining = max(0, int(summary["rounds"]) - len(self.rounds))  # Stopping early lowers the planned rounds.
         if summary["timing"] == "modelled":
             return pace * remaining if (pace := self._observed_pace()) else None
         if not (pace := typical_seconds(self.rounds) or self.meta.get("forecast_round_s")):

@@ -116,7 +116,7 @@ async def test_events_are_searchable_and_lead_to_their_round():
 
 async def test_the_mouse_the_palette_and_help():
     async with dashboard(finished_run(rounds=2), (120, 40)) as user:
-        await user.sees("Accuracy", "nano-01")
+        await user.sees("Test accuracy", "nano-01")
         await user.click_on("nano-01")
         await user.sees("┏ nano-01")
         await user.click_on("nano-01")

@@ -12,7 +12,7 @@ from rich.cells import cell_len
 
 from fltui.dashboard.app import Dashboard
 from fltui.dashboard.drawing import density
-from fltui.dashboard.drawing.chart import ChartAxis, Series, chart
+from fltui.dashboard.drawing.chart import ChartAxis, ChartLine, chart, metric_axis
 from fltui.dashboard.drawing.curves import curves
 from fltui.dashboard.drawing.device_detail import detail_panels
 from fltui.dashboard.drawing.lanes import lane_rows
@@ -20,13 +20,15 @@ from fltui.dashboard.drawing.lines import length
 from fltui.dashboard.drawing.overview import overview
 from fltui_core.common import paths
 from fltui_core.common.errors import InputError
+from fltui_core.device.metrics import Metric
 from fltui_core.watch.device_detail import DeviceDetailReader
-from fltui_core.watch.traces import TraceReader
+from fltui_core.watch.overlay import OverlayReader
 from fltui_core.watch.watcher import RunWatcher
 from tests.support.dashboard import dashboard
-from tests.support.stores import RunWriter, finished_run, mixed_fleet, write_sweep
+from tests.support.stores import RunWriter, finished_run, mixed_fleet, personal_run, regression_run, write_sweep
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
+FINITE = st.floats(allow_nan=False, allow_infinity=False)
 HOSTILE = "[b]木\x1b[2J[/x]"
 
 
@@ -81,7 +83,8 @@ async def test_hostile_text_shows_as_text_on_every_page_and_any_resize_is_surviv
 def test_every_drawing_keeps_within_any_size():
     watcher = RunWatcher(run := hostile_run())
     frame = watcher.frame(1.5)
-    dossier, traces = DeviceDetailReader(watcher, HOSTILE).read(frame, None), TraceReader().traces([run])
+    detail = DeviceDetailReader(watcher, HOSTILE).read(frame, None)
+    overlay = OverlayReader().read([run, regression_run(), personal_run()], None, {})
 
     @given(st.integers(1, 260), st.integers(1, 80), st.sampled_from(density.DENSITIES))
     def check(width, height, asked):
@@ -89,17 +92,17 @@ def test_every_drawing_keeps_within_any_size():
         for shape, item in zip([*shapes, lane_rows(frame.timeline, 9, width, height)], (0, 1), strict=True):
             lines = shape.draw((frame.devices[0], frame.timeline.lanes[HOSTILE])[item], True)
             assert [length(line) for line in lines] == [shape.width] * shape.height
-        panels = detail_panels(frame.devices[0], dossier, False, "whole run", width, height)
-        panels += overview(frame.rounds, frame.scenario, frame.timeline, [], width, max(7, height))
-        panels += curves(traces, "loss", "bytes", width, height)[:-1]
+        panels = detail_panels(frame.devices[0], detail, False, "whole run", width, height)
+        panels += overview(frame.rounds, frame.curves, frame.scenario, frame.timeline, [], width, max(7, height))
+        panels += curves(overlay, "bytes", width, height)
         assert max(map(length, panels)) <= max(width, 6)
 
     check()
 
 
-@given(st.lists(st.tuples(st.floats(-10, 1e12), st.floats(0, 1e38)), min_size=1, max_size=20), st.integers(2, 30))
+@given(st.lists(st.tuples(st.floats(-10, 1e12), FINITE), min_size=1, max_size=20), st.integers(2, 30))
 def test_a_chart_draws_any_finite_points_inside_its_frame(points, height):
-    lines = chart([Series(points, "")], 60, height, ChartAxis(), ChartAxis())
+    lines = chart([ChartLine(points, "")], 60, height, ChartAxis(), metric_axis(Metric("logged")))
     text = ["".join(text for text, _ in line) for line in lines]
     assert len(text) == height and max(map(cell_len, text)) == 60
     assert any("\u2800" < glyph <= "\u28ff" for glyph in "".join(text))

@@ -8,9 +8,11 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
+from fltui_core.device.metrics import METRICS
 from fltui_core.inventory.profiles import Profile
 from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.store.reader import Run, runs_folder
+from fltui_core.store.scoring import Scoring
 from fltui_core.store.sweeps import MANIFEST, SWEEP_FORMAT, Sweep, sweeps_folder
 from fltui_core.store.writer import Store
 
@@ -36,6 +38,7 @@ class RunWriter:
 
     A device takes DOWNLOAD_S, its type's TRAIN_S (half as long again if throttled) and UPLOAD_S, all times `scale`.
     Set `flags[device]` or add to `lost` between rounds. `sample_s=None` records no sensors, as on `sim`.
+    `series` replaces the made-up accuracy and loss. It maps (client, split, name) to values by round number.
     """
 
     def __init__(
@@ -50,6 +53,7 @@ class RunWriter:
         pace=0.3,
         turns=1,
         scenario=None,
+        series=None,
         **meta,
     ):
         self.run = Run(runs_folder() / run_id)
@@ -57,7 +61,7 @@ class RunWriter:
         self._lock = self.run.lock()
         self.store = Store(self.run.path)
         self.devices, self.flags, self.lost = devices, {}, set()
-        self.round, self.clock = 0, 0.0
+        self.round, self.clock, self.series = 0, 0.0, series
         self.sample_s, self.scale, self._jitter, self._pace = sample_s, scale, jitter, pace
         self._host = "localhost" if timing == "measured" else None
         self._random = random.Random(0)
@@ -101,9 +105,14 @@ class RunWriter:
             ended_at = max(free_at.values()) + AGGREGATE_S + EVALUATE_S
             summaries = [self._sample_round(name, free_at[name], ended_at) for name in self._sensed()]
             row = self._round(tasks, ended_at, [summary["energy_j"] for summary in summaries])
+            if self.series is None:
+                values = {(None, "test", name): row[name] for name in ("accuracy", "loss")}
+            else:
+                values = {key: by_round[self.round] for key, by_round in self.series.items() if self.round in by_round}
+                row |= {name: values.get((None, "test", name)) for name in ("accuracy", "loss")}
             metrics = [
-                {"round": self.round, "split": "test", "name": name, "value": row[name]}
-                for name in ("accuracy", "loss")
+                {"round": self.round, "client": client, "split": split, "name": name, "value": value}
+                for (client, split, name), value in values.items()
             ]
             self.store.insert({"rounds": [row], "tasks": tasks, "device_rounds": summaries, "metrics": metrics})
             self.clock = ended_at
@@ -215,6 +224,31 @@ class RunWriter:
 
 def finished_run(run_id="20260101-120000-demo", rounds=10, **options):
     return RunWriter(run_id, planned=rounds, **options).add_rounds(rounds).finish()
+
+
+def scored_run(name, scoring, series, rounds=3):
+    """A finished run of any task. `series` maps (client, split, name) to values by round, or to a list of them."""
+    series = {key: dict(enumerate(values, 1)) if isinstance(values, list) else values for key, values in series.items()}
+    return finished_run(f"20260101-120000-{name}", rounds, scoring=scoring.to_document(), series=series)
+
+
+def regression_run(name="prices", **series):
+    """A run whose RMSE is best in its second round. `series` adds values that client 0 logged."""
+    scoring = Scoring("regression", tuple(METRICS[name] for name in ("rmse", "r2", "loss")))
+    scores = {"rmse": [52000.0, 12.5, 20.25], "r2": [-3.5, 0.75, 0.5], "loss": [4.5, 0.25, 0.5]}
+    logged = {(0, "train", key): values for key, values in series.items()}
+    return scored_run(name, scoring, {(None, "test", key): values for key, values in scores.items()} | logged)
+
+
+def personal_run(name="fedper"):
+    """A run whose clients' personal models score far better than the global model."""
+    series = {
+        (None, "own", "accuracy"): [0.4, 0.85, 0.948],
+        (None, "own", "loss"): [1.5, 0.5, 0.25],
+        (None, "test", "accuracy"): [0.2, 0.3, 0.451],
+        (None, "test", "loss"): [2.5, 2.25, 2.0],
+    }
+    return scored_run(name, Scoring(personal=True, split="own"), series)
 
 
 def write_sweep(entries, sweep_id="sweep-20260101-120000-study"):

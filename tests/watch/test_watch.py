@@ -9,7 +9,6 @@ import pytest
 from fltui_core.watch.device_detail import POINTS, DeviceDetailReader
 from fltui_core.watch.event_log import EventLog
 from fltui_core.watch.playhead import Playhead
-from fltui_core.watch.rounds import curve
 from fltui_core.watch.run_list import RunList
 from fltui_core.watch.sensors import MOST_SAMPLES
 from fltui_core.watch.watcher import RunWatcher
@@ -116,10 +115,10 @@ def test_a_lost_device_is_lost_only_while_it_was_and_shows_no_old_readings():
 def test_totals_run_on_and_energy_is_unknown_from_the_first_gap():
     writer = RunWriter().add_rounds(2)
     writer.lost.add("pi4-01")
-    rounds = RunWatcher(writer.add_rounds(1).finish()).frame().rounds
+    frame = RunWatcher(writer.add_rounds(1).finish()).frame()
     a_round = 3.7 * 19.4 + 6 * 14.6 + 8 * 12.2 + 11 * 11
-    assert [x for x, _ in curve(rounds, "accuracy", "bytes")] == [2e6, 4e6, 5.5e6]
-    assert [x for x, _ in curve(rounds, "accuracy", "energy")] == pytest.approx([a_round, 2 * a_round])
+    assert [x for x, _ in frame.curves.headline.points(frame.rounds, "bytes")] == [2e6, 4e6, 5.5e6]
+    assert [x for x, _ in frame.curves.headline.points(frame.rounds, "energy")] == pytest.approx([a_round, 2 * a_round])
 
 
 def test_time_left_counts_down_within_a_round():
@@ -131,6 +130,19 @@ def test_time_left_counts_down_within_a_round():
     assert watcher.frame().seconds_left == 115
     writer.finish("stopped")
     assert watcher.frame().seconds_left is None
+
+
+def test_time_left_follows_a_run_that_stops_early():
+    writer = RunWriter(planned=100).add_rounds(4)
+    watcher = RunWatcher(writer.run)
+    assert watcher.frame().seconds_left == 96 * 20
+    writer.store.set_meta(rounds=5)
+    frame = watcher.frame()
+    assert (frame.round, frame.summary["rounds"], frame.seconds_left) == (5, 5, 20)
+    writer.add_rounds(1)
+    frame = watcher.frame()
+    assert (frame.round, frame.seconds_left) == (5, 0)
+    assert [(entry.done, entry.planned) for entry in RunList().entries()] == [(5, 5)]
 
 
 def test_a_simulation_never_passes_virtual_time_off_as_time_left():

@@ -6,12 +6,14 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from fltui.dashboard.drawing.lines import Line, centred
+from fltui_core.device.metrics import Metric
 from fltui_core.watch.rounds import Point
 
 DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # of a Braille cell, by row and column
+SMALLEST, LARGEST = 1e-300, 1e300  # Beyond these, scaling a value to the dots could overflow.
 
 
-class Series(NamedTuple):
+class ChartLine(NamedTuple):
     points: Sequence[Point]
     role: str
     tag: str = ""  # One character at the line's end, to tell lines apart without colour.
@@ -37,16 +39,18 @@ def time_axis(low: float, high: float) -> ChartAxis:
 
 
 def chart(
-    series: Sequence[Series], width: int, height: int, x: ChartAxis, y: ChartAxis, empty: str = "Nothing yet."
+    series: Sequence[ChartLine], width: int, height: int, x: ChartAxis, y: ChartAxis, empty: str = "Nothing yet."
 ) -> list[Line]:
     """Draws a line chart with its axes. The last of `series` is drawn on top."""
+    series = [curve._replace(points=[(px, _drawable(py)) for px, py in curve.points]) for curve in series]
     points = [point for curve in series for point in curve.points]
     if not points or width < 12 or height < 2:
         return centred("" if points else empty, width, height)
     rows = height - (height >= 6)
     bottom, top, labels = _vertical_scale(y, *_extent(y, [point[1] for point in points]), rows)
     margin = max(map(len, labels.values()))
-    across = width - margin - 1
+    if (across := width - margin - 1) < 2:
+        return centred("", width, height)
     left, right = _extent(x, [point[0] for point in points])
     # The scale runs between the middles of the top and bottom rows, where their labels stand.
     x_scale, y_scale = (2 * across - 1) / (right - left), 4 * (rows - 1) / (top - bottom)
@@ -93,8 +97,21 @@ def ticks(axis: ChartAxis, low: float, high: float, intervals: int, outward: boo
     return [index * step for index in range(first, max(last, first + outward) + 1)]
 
 
-def metric_axis(metric: str) -> ChartAxis:
-    return SHARE_AXIS if metric == "accuracy" else ChartAxis("{:.3g}".format, low=0)
+def metric_axis(metric: Metric) -> ChartAxis:
+    """Returns the axis for a metric's values. A loss starts at 0, and any other axis spans only the values."""
+    return SHARE_AXIS if metric.share else ChartAxis(_plain_number, low=0 if metric.label == "loss" else None)
+
+
+def _plain_number(tick: float) -> str:
+    """Formats a tick with all the digits that it has, so that neighbouring ticks never read the same."""
+    if not tick or 1e-4 <= abs(tick) < 1e6:
+        return f"{tick:z.12g}"
+    digits, exponent = f"{tick:.11e}".split("e")
+    return f"{digits.rstrip('0').rstrip('.')}e{int(exponent)}"
+
+
+def _drawable(value: float) -> float:
+    return 0.0 if abs(value) < SMALLEST else min(max(value, -LARGEST), LARGEST)
 
 
 def _vertical_scale(axis: ChartAxis, low: float, high: float, rows: int) -> tuple[float, float, dict[int, str]]:
@@ -111,7 +128,9 @@ def _vertical_scale(axis: ChartAxis, low: float, high: float, rows: int) -> tupl
             labels = {rows - 1 - index * apart: axis.format(mark) for index, mark in enumerate(marks)}
             crowded = apart == 1 and rows > 5
             choices.append(((high - low) / (top - marks[0]) + 0.1 * len(marks) - crowded, marks[0], top, labels))
-    return max(choices, key=lambda choice: choice[0])[1:] if choices else (low, high, {0: axis.format(high)})
+    if not choices:
+        return low, high, {0: axis.format(float(f"{high:.3g}"))}
+    return max(choices, key=lambda choice: choice[0])[1:]
 
 
 def _extent(axis: ChartAxis, values: list[float]) -> tuple[float, float]:
@@ -119,7 +138,7 @@ def _extent(axis: ChartAxis, values: list[float]) -> tuple[float, float]:
     high = max(values) if axis.high is None else max(axis.high, *values)
     if high - low > 1e-9 * abs(high):
         return low, high
-    return (0.0, high) if high > 0 else (low, low + 1.0)
+    return (0.0, high) if high > 0 else (low, 0.0) if low < 0 else (0.0, 1.0)
 
 
 def _trace(cells: dict[tuple[int, int], tuple[str, str]], dots: list[tuple[int, int]], role: str) -> None:

@@ -1,7 +1,7 @@
 """Draws the panels of one device's page."""
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartAxis, Series, chart, time_axis
+from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartAxis, ChartLine, chart, time_axis
 from fltui.dashboard.drawing.lanes import lane_or_fault, time_columns
 from fltui.dashboard.drawing.lines import Line, beside, box, centred, fit, join, say, shares, widest, wrap
 from fltui.dashboard.drawing.table import ListColumn, table
@@ -77,7 +77,7 @@ def _identity(device: DeviceView, detail: DeviceDetail, settled: bool, width: in
 def _sensor(device: DeviceView, name: str, points: list[Point], window: str, width: int, height: int) -> list[Line]:
     sensor = gauges.SENSORS[name]
     x, y = time_axis(points[0][0], points[-1][0]), ChartAxis(sensor.format, sensor.low, sensor.high, finest=0.1)
-    lines = chart([Series(points, name)], width - 4, height - 2, x, y)
+    lines = chart([ChartLine(points, name)], width - 4, height - 2, x, y)
     now = device.samples[-1].get(name) if device.samples else None
     title = join([say(sensor.title, "bold"), say(sensor.format(now), name) if now is not None else []], " ")
     return box(title, lines, width, height, say(window, "muted"))
@@ -99,7 +99,7 @@ def _rounds(detail: DeviceDetail, width: int, height: int) -> list[Line]:
 
 def _train_times(detail: DeviceDetail, width: int, height: int) -> list[Line]:
     y = time_axis(0, max((seconds for _, seconds in detail.train_times), default=1))
-    lines = chart([Series(detail.train_times, "train")], width - 4, height - 2, ROUND_AXIS, y)
+    lines = chart([ChartLine(detail.train_times, "train")], width - 4, height - 2, ROUND_AXIS, y)
     return box(say("Training time", "bold"), lines, width, height, say("by round", "muted"))
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.chart import ROUND_AXIS, Series, chart, ruler, time_axis
+from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartLine, chart, ruler, time_axis
 from fltui.dashboard.drawing.lines import Line, box, first_fitting, fit, length, say, spread, widest
 from fltui.dashboard.drawing.table import ListColumn, Shape, arrange_columns, table
 from fltui_core.watch.notices import NOTABLE_WAIT, about_waiting
-from fltui_core.watch.rounds import Round, curve
+from fltui_core.watch.rounds import Round
 from fltui_core.watch.timeline import PHASES, Lane, Timeline
 
 
@@ -65,9 +65,9 @@ def lane_or_fault(lane: Lane, room: int, seconds: float | None = None, until: fl
 
 
 def round_times(rounds: Sequence[Round], width: int, height: int) -> list[Line]:
-    points = curve(rounds, "seconds")
+    points = [(round_.round, round_.seconds) for round_ in rounds]
     y = time_axis(0, max((seconds for _, seconds in points), default=1))
-    lines = chart([Series(points, "accent")], width - 4, height - 2, ROUND_AXIS, y)
+    lines = chart([ChartLine(points, "accent")], width - 4, height - 2, ROUND_AXIS, y)
     return box(say("Length of each round", "bold"), lines, width, height)
 
 

@@ -2,23 +2,33 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.chart import ROUND_AXIS, Series, chart, metric_axis
+from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartLine, chart, metric_axis
 from fltui.dashboard.drawing.lines import Line, beside, box, first_fitting, fit, join, length, say, shares, widest, wrap
 from fltui_core.store.reader import Row
-from fltui_core.watch.frame import DeviceView, Notice
-from fltui_core.watch.rounds import Round, best, curve, latest, typical_seconds
+from fltui_core.watch.frame import DeviceView, MainCurves, Notice
+from fltui_core.watch.rounds import Round, typical_seconds
 from fltui_core.watch.run_list import describe
+from fltui_core.watch.series import Curve
 from fltui_core.watch.timeline import Timeline
 
 SHORTEST = 7
 FIGURES_WIDTH = 40
-NOTICES_BESIDE = 136  # From this width the notices have a panel of their own.
+NOTICES_BESIDE = 136  # From this width the notices have a separate panel.
+
+
+class Figure(NamedTuple):
+    label: str
+    long_label: str  # for when it has a line to itself
+    text: str
+    role: str = ""
 
 
 def overview(
     rounds: Sequence[Round],
+    curves: MainCurves,
     scenario: Row,
     timeline: Timeline | None,
     notices: Sequence[Notice],
@@ -30,40 +40,58 @@ def overview(
     figures_width = width if width < FIGURES_WIDTH + 24 else FIGURES_WIDTH
     findings_width = 0 if below else min(80, width // 3)
     room = width - figures_width - findings_width
-    facts = figures(rounds, timeline, height - 2)
+    facts = figures(rounds, curves, timeline, height - 2)
     facts += [[], *_settings(scenario)] if height - 2 >= len(facts) + 3 else _settings(scenario)
-    panels = [box(say(describe(scenario), "bold"), facts, figures_width, height)]
-    metrics = ("accuracy", "loss")[: (room > 0) + (room >= 76)]
-    for metric, across in zip(metrics, shares(room, len(metrics)), strict=True):
-        series = [Series(curve(rounds, metric), metric)]
-        lines = chart(series, across - 4, height - 2, ROUND_AXIS, metric_axis(metric), "Not evaluated yet.")
-        panels.append(box(say(metric.title(), "bold"), lines, across, height, say("by round", "muted")))
+    whose = say(curves.scored_models, "warning") if curves.scored_models else None
+    panels = [box(say(describe(scenario), "bold"), facts, figures_width, height, footer=whose)]
+    loss = curves.loss if _has_separate_loss(curves) else curves.training_loss
+    charts = [(curves.headline, "headline"), (loss, "loss")][: (room > 0) + (room >= 76)]
+    for (curve, role), across in zip(charts, shares(room, len(charts)), strict=True):
+        panels.append(_chart_panel(curve, rounds, role, across, height))
     if findings_width:
         panels.append(_findings(timeline, notices, findings_width, height))
     return beside(*panels) + _notice_strip(notices, width, below)
 
 
-def figures(rounds: Sequence[Round], timeline: Timeline | None, height: int) -> list[Line]:
+def figures(rounds: Sequence[Round], curves: MainCurves, timeline: Timeline | None, height: int) -> list[Line]:
     """Draws the run's main numbers, one per line if `height` allows and otherwise two per line."""
-    last, peak = rounds[-1] if rounds else None, best(rounds)
-    cells = {
-        "accuracy": (words.percent(latest(rounds, "accuracy"), 1), "accuracy bold"),
-        "best": (words.percent(peak.accuracy if peak else None, 1), ""),
-        "loss": (words.number(latest(rounds, "loss")), "loss bold"),
-        "train": (words.number(latest(rounds, "train_loss")), ""),
-        "a round": (words.duration(typical_seconds(rounds)), ""),
-        "idle": (words.percent(timeline.waiting_share if timeline else None), ""),
-        "traffic": (words.size(last.bytes if last else None), ""),
-        "energy": (words.energy(last.energy if last else None), ""),
-    }
-    if height >= len(cells):
-        spelled = {"best": "best accuracy", "loss": "test loss", "train": "training loss", "idle": "devices idle"}
-        return [[(f"{spelled.get(label, label):<16}", "muted"), value] for label, value in cells.items()]
-    pairs = list(cells.items())
-    return [
-        [(f"{first:<9}", "muted"), *fit([value], 11), (f"{second:<7}", "muted"), other]
-        for (first, value), (second, other) in zip(pairs[::2], pairs[1::2], strict=True)
+    last, (headline, loss, training_loss, _) = rounds[-1] if rounds else None, curves
+    metric, loss_label = headline.series.metric, loss.series.title.lower()
+    cells = [
+        Figure(metric.label, metric.label, words.score(metric, headline.last), "headline bold"),
+        Figure("best", f"best {metric.label}", words.score(metric, headline.best)),
+        Figure("loss", loss_label, words.score(loss.series.metric, loss.last), "loss bold"),
+        Figure("train", "training loss", words.score(training_loss.series.metric, training_loss.last)),
+        Figure("a round", "a round", words.duration(typical_seconds(rounds))),
+        Figure("idle", "devices idle", words.percent(timeline.waiting_share if timeline else None)),
+        Figure("traffic", "traffic", words.size(last.bytes if last else None)),
+        Figure("energy", "energy", words.energy(last.energy if last else None)),
     ]
+    if height >= len(cells):
+        labels = min(max(15, widest(cell.long_label for cell in cells)), 24)
+        return [[*fit(say(cell.long_label, "muted"), labels), (" ", ""), (cell.text, cell.role)] for cell in cells]
+    return [_pair(first, second) for first, second in zip(cells[::2], cells[1::2], strict=True)]
+
+
+def _pair(first: Figure, second: Figure) -> Line:
+    """Draws two figures on a line, in columns if they fit. Otherwise the first label is cut, and never a number."""
+    label, value, other = say(first.label, "muted"), (first.text, first.role), (second.text, second.role)
+    if length(label) < 9 and len(first.text) < 11 and len(second.text) < 10:
+        return [*fit(label, 9), *fit([value], 11), (f"{second.label:<7}", "muted"), other]
+    rest = [(" ", ""), value, (f"  {second.label} ", "muted"), other]
+    return fit(label, min(length(label), FIGURES_WIDTH - 4 - length(rest))) + rest
+
+
+def _has_separate_loss(curves: MainCurves) -> bool:
+    """Whether the loss deserves a chart: it is not the headline, and is not missing from the run's evaluations."""
+    return curves.loss.series != curves.headline.series and bool(curves.loss.readings or not curves.headline.readings)
+
+
+def _chart_panel(curve: Curve, rounds: Sequence[Round], role: str, width: int, height: int) -> list[Line]:
+    empty = "It could not be computed." if curve.readings else "Not evaluated yet."
+    y = metric_axis(curve.series.metric)
+    lines = chart([ChartLine(curve.points(rounds), role)], width - 4, height - 2, ROUND_AXIS, y, empty)
+    return box(say(curve.series.title, "bold"), lines, width, height, say("by round", "muted"))
 
 
 def _settings(scenario: Row) -> list[Line]:

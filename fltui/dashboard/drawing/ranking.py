@@ -10,20 +10,21 @@ from fltui.dashboard.drawing.table import ListColumn, table
 if TYPE_CHECKING:
     from fltui_core.analysis.tables.model import Table
 
-# Columns by importance. When room is short, the last ones are dropped first.
-_KEPT = ("place", "algorithm", "accuracy", "target_time_s", "effectiveness", "stability", "sizes", "level")
+# Columns by importance. When room is short, the last ones are dropped first. The score is kept longest.
+_KEPT = ("place", "algorithm", "target_time_s", "effectiveness", "stability", "sizes", "level")
 
 
 def rankings(tables: Sequence["Table"], width: int, height: int) -> list[Line]:
     lines: list[Line] = []
     for ranking in tables:
         rows = ranking.cells()
+        score = next((column for column in ranking.shown_columns if column.numeric), None)  # Its key is the metric's.
         columns: list[ListColumn[list[str]]] = [
             ListColumn(
                 column.title,
                 widest([column.title, *(row[index] for row in rows)]) + 1,
                 partial(_cell, index),
-                rank=_KEPT.index(column.key) if column.key in _KEPT else len(_KEPT),
+                rank=0 if column is score else _KEPT.index(column.key) if column.key in _KEPT else len(_KEPT),
                 numeric=column.numeric,
             )
             for index, column in enumerate(ranking.shown_columns)

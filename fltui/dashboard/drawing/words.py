@@ -4,6 +4,7 @@ from datetime import datetime
 
 from fltui.dashboard.drawing.lines import Line, say
 from fltui_core.common.units import format_duration, format_size
+from fltui_core.device.metrics import Metric
 
 MISSING = "–"
 
@@ -58,8 +59,11 @@ def percent(share: float | None, decimals: int = 0) -> str:
     return MISSING if share is None else f"{share:.{decimals}%}"
 
 
-def number(value: float | None) -> str:
-    return MISSING if value is None else f"{value:#.3g}".removesuffix(".")
+def score(metric: Metric, value: float | None) -> str:
+    """Formats a share as a percentage, and any other metric as the command line does."""
+    if value is None:
+        return MISSING
+    return percent(value, 1) if metric.share else metric.text(value)
 
 
 def duration(seconds: float | None) -> str:

@@ -55,7 +55,9 @@ class FleetPage(Browsing[DeviceView], Replaying):
         self._groups = arrange(frame.devices, self.words, self.order, self.grouped) if frame else {}
         self._share_height()
         if frame:
-            self._overview.show(overview.overview, frame.rounds, frame.scenario, frame.timeline, frame.notices)
+            self._overview.show(
+                overview.overview, frame.rounds, frame.curves, frame.scenario, frame.timeline, frame.notices
+            )
         groups = [(self._heading(name, members), members) for name, members in self._groups.items()]
         empty = "No device matches." if self.words else "" if self.view.run else NO_RUN
         self.listing.fill(groups, lambda width, height: self._fit(width, height).shape, empty)

@@ -12,6 +12,7 @@ from fltui.dashboard.dialogs import Confirm, TextDialog
 from fltui.dashboard.drawing import gauges, words
 from fltui.dashboard.drawing.lines import Line, join, say, widest
 from fltui.dashboard.drawing.ranking import rankings
+from fltui.dashboard.drawing.score_column import score_column
 from fltui.dashboard.drawing.table import ListColumn, Shape, table
 from fltui.dashboard.pages.base import Browsing
 from fltui.dashboard.view import View
@@ -161,7 +162,7 @@ class RunsPage(Browsing[RunListEntry]):
             ListColumn(
                 "done", max(4, rounds), lambda e, _: say(f"{e.done}/{e.planned}" * bool(e.planned)), 1, numeric=True
             ),
-            ListColumn("accuracy", 8, lambda e, _: say(words.percent(e.accuracy, 1) * bool(e.timing)), 1, numeric=True),
+            score_column(entries),
             ListColumn("time", 9, lambda e, _: say(words.duration(e.time_s) * bool(e.timing)), 2, numeric=True),
             ListColumn("", 8, lambda entry, _: say(entry.timing, entry.timing), rank=2),
             ListColumn("", 20, lambda entry, _: say(entry.about, "muted"), rank=6, stretch=1),

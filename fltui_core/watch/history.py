@@ -1,0 +1,99 @@
+"""Keeps a run's rounds and curves up to date, reading only the rounds that are new."""
+
+import math
+from collections.abc import Sequence
+
+from fltui_core.device.metrics import Metric
+from fltui_core.scenario.datasets import ON_DEVICE
+from fltui_core.store.reader import Run
+from fltui_core.store.scoring import SPLITS, Scoring
+from fltui_core.watch.rounds import Round, read_rounds
+from fltui_core.watch.series import TRAINING_LOSS, Curve, Series
+
+_TRAINING_LOSSES = """SELECT round, train_loss AS value FROM rounds
+WHERE round > ? AND round <= ? AND train_loss IS NOT NULL ORDER BY round"""
+_VALUES = """SELECT round, avg(value) AS value FROM metrics
+WHERE {rows} AND round > ? AND round <= ? AND split = ? AND name = ? GROUP BY round ORDER BY round"""
+# This jumps through the index from one name to the next. SELECT DISTINCT would visit every round's rows.
+_NAMES = """WITH RECURSIVE names (found) AS (
+    SELECT min(name) FROM metrics WHERE {rows} AND split = ?1
+    UNION ALL SELECT (SELECT min(name) FROM metrics WHERE {rows} AND split = ?1 AND name > found)
+    FROM names WHERE found IS NOT NULL
+) SELECT found FROM names WHERE found IS NOT NULL"""
+_OF_SERVER, _OF_CLIENTS = "client IS NULL", "client IS NOT NULL"
+
+
+class RunHistory:
+    """One run's completed rounds and their metrics, as of the last `refresh`. Only one thread may use it at a time."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.meta = run, run.meta()
+        self.scoring = scoring = Scoring.from_document(self.meta.get("scoring"))
+        self.headline = Series(scoring.task, scoring.split, scoring.headline)
+        self.loss = Series(scoring.task, scoring.split, scoring.metric("loss"))
+        self.training_loss = Series(scoring.task, "train", TRAINING_LOSS)
+        self.rounds: Sequence[Round] = ()
+        self._resumes: str | None = None
+        self._curves: dict[Series, tuple[int, Curve]] = {}  # each with the last round that was read for it
+        self._all_series: list[Series] | None = None
+
+    def refresh(self) -> bool:
+        """Reads the new rounds. Returns whether it had to start over, because a resume can discard rounds."""
+        [resumes] = self.run.query("SELECT value FROM meta WHERE key = 'resumes'")
+        resumed, known = resumes["value"] != self._resumes, self.rounds
+        self.rounds, self._resumes = read_rounds(self.run, () if resumed else known), resumes["value"]
+        if self.rounds is not known:
+            self._all_series = None
+        if started_over := resumed or bool(known and known[-1] not in self.rounds[len(known) - 1 : len(known)]):
+            self._curves = {}
+        return started_over
+
+    def curve(self, series: Series) -> Curve:
+        """Returns the values of one of this run's series."""
+        read_until, curve = self._curves.get(series, (0, Curve(series)))
+        if read_until < len(self.rounds):
+            curve = curve.extended(self._read_values(series, read_until))
+            self._curves[series] = len(self.rounds), curve
+        return curve
+
+    def all_series(self) -> list[Series]:
+        """Returns the headline and the loss, then the task's other scores by split, and then what was logged.
+
+        It leaves out the scores of single classes or targets, and the baseline's.
+        """
+        if self._all_series is None:
+            scoring, scores, logged = self.scoring, [self.headline], []
+            declared = {metric.name for metric in scoring.metrics}
+            scores += [self.loss] * (self.loss.metric.name in declared)
+            for split in dict.fromkeys([scoring.split, "test", *SPLITS]):
+                names = self._read_names(_OF_SERVER, split)
+                # A name that was logged in training may look like a score's, but its scale and direction are unknown.
+                if split != "train":
+                    scores += [Series(scoring.task, split, m) for m in scoring.metrics if m.name in names]
+                    names = [name for name in names if name not in declared and not scoring.is_detail(name)]
+                logged += [Series(scoring.task, split, Metric(name), "server") for name in names]
+            for name in self._read_names(_OF_CLIENTS, "train"):
+                logged.append(Series(scoring.task, "train", Metric(name), "clients"))
+            self._all_series = list(dict.fromkeys([*scores, self.training_loss, *logged]))
+        return self._all_series
+
+    def scored_models(self, series: Series) -> str:
+        """In a run with personal models, says whose score a series is. Otherwise it returns nothing."""
+        if not self.scoring.personal or series.source != "score" or series.split == "train":
+            return ""
+        if series.split == "test" and self.scoring.split != "test":
+            on_devices = self.meta["scenario"]["data"]["dataset"] == ON_DEVICE
+            return "personal models, pooled" if on_devices else "global model"
+        return "mean of personal models"
+
+    def _read_values(self, series: Series, after: int) -> list[tuple[int, float | None]]:
+        span = [after, len(self.rounds)]
+        if series == self.training_loss:
+            rows = self.run.query(_TRAINING_LOSSES, span)
+        else:
+            query = _VALUES.format(rows=_OF_CLIENTS if series.source == "clients" else _OF_SERVER)
+            rows = self.run.query(query, [*span, series.split, series.metric.name])
+        return [(row["round"], row["value"] if math.isfinite(row["value"] or 0) else None) for row in rows]
+
+    def _read_names(self, rows: str, split: str) -> list[str]:
+        return [row["found"] for row in self.run.query(_NAMES.format(rows=rows), [split])]
