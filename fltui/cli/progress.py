@@ -41,10 +41,10 @@ def follow_run(run: Run, after_event: int = 0) -> None:
                 if "message" in row:
                     _say_event(row)
                 else:
-                    shown = row["round"]
+                    shown, summary = row["round"], run.summary()  # An app or early stopping may change the total.
                     say(_round_line(run, row, summary, scoring))
             if err.is_terminal:
-                bars.update(rounds, completed=shown, note=f"{shown}/{summary['rounds']}")
+                bars.update(rounds, completed=shown, total=summary["rounds"], note=f"{shown}/{summary['rounds']}")
                 bars.update(devices, **_activity(run.devices()))
             time.sleep(POLL_S * alive)
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic_core import PydanticCustomError
@@ -20,6 +20,9 @@ from fltui_core.device.tasks import create_task
 from fltui_core.scenario.data import DataSettings
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE, DatasetInfo
 from fltui_core.scenario.references import is_code
+
+if TYPE_CHECKING:
+    from fltui_core.device.task import Task
 
 __all__ = ["FederatedData", "Samples", "load_federated"]
 
@@ -63,13 +66,20 @@ class FederatedData:
     def _describe(
         self, name: str, kind: str, shape: list[int], inputs: dict[str, Any], choice: TaskChoice, moments: Any
     ) -> None:
-        self.task = create_task(choice.spec(kind, shape, len(self.class_names), moments))
+        self._task_spec = choice.spec(kind, shape, len(self.class_names), moments)
+        self._reads = choice.reads or ("classes" if moments is None else "values")
+        outputs = self.task.outputs() if choice.name else self._task_spec.targets
         self.spec: dict[str, Any] = {
             "name": name,
             "kind": kind,
             "shape": shape,
-            "classes": self.task.outputs(),
+            "classes": outputs,
         } | inputs
+
+    @cached_property
+    def task(self) -> "Task":
+        """It is created on first use, so that a program that only reads the data does not load torch."""
+        return create_task(self._task_spec)
 
     def _hold_out(self, parts: list[np.ndarray], settings: DataSettings) -> np.ndarray:
         """Sets each client's training and validation rows. Returns a mask of the rows that statistics may use."""
@@ -101,7 +111,7 @@ class FederatedData:
 
     def label_counts(self, client: int) -> np.ndarray:
         """Returns the samples of each class, or the uses of each word as a target. Other tasks have no counts."""
-        if not self.task.has_classes:
+        if self._reads in ("values", "normal"):
             return np.zeros(0, int)
         counts = np.bincount(self._corpus.train.y[self._rows[client]].ravel(), minlength=len(self.class_names))
         if self.spec["kind"] == "next-word":
@@ -124,11 +134,10 @@ class FederatedData:
 
     def held_out(self, client: int) -> Samples | None:
         """Returns the client's own test data: its user's, or test samples that are like its training data."""
-        if self._corpus.users and self._partition == "natural":
-            users = self._corpus.users
-            if len(samples := users.held_out[int(users.train[self._rows[client][0]])]):
-                return samples
-        if self._partition == "few-classes":
+        users = self._corpus.users
+        if users and self._partition == "natural" and any(map(len, users.held_out.values())):
+            samples = users.held_out[int(users.train[self._rows[client][0]])]
+        elif self._partition == "few-classes":
             samples = self.test.take(self.label_counts(client)[self.test.y] > 0)
         else:
             samples = self.test.take(self._test_rows_like(client))
@@ -137,7 +146,7 @@ class FederatedData:
     def _test_rows_like(self, client: int) -> np.ndarray:
         """A client gets its share of the test set, or more if that is tiny. So clients may have rows in common."""
         by_group, tests = self._test_rows_by_group, len(self.test)
-        if self.task.reads == "normal":  # Its training data has no anomalies, and a test needs them.
+        if self._reads == "normal":  # Its training data has no anomalies, and a test needs them.
             wanted = np.array([len(rows) for rows in by_group])
         else:
             wanted = np.bincount(self._groups[self._rows[client]], minlength=len(by_group))

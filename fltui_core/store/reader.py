@@ -26,6 +26,12 @@ TABLE_ORDER = {
 _SERVER_SERIES = "SELECT round, value FROM metrics WHERE client IS NULL AND split = ? AND name = ?"
 _CLIENT_SERIES = """SELECT round, avg(value) AS value FROM metrics
 WHERE client IS NOT NULL AND split = ? AND name = ? GROUP BY round ORDER BY round"""
+# This jumps through the index from one name to the next. SELECT DISTINCT would visit every round's rows.
+_NAMES = """WITH RECURSIVE names (found) AS (
+    SELECT min(name) FROM metrics WHERE {rows} AND split = ?1
+    UNION ALL SELECT (SELECT min(name) FROM metrics WHERE {rows} AND split = ?1 AND name > found)
+    FROM names WHERE found IS NOT NULL
+) SELECT found FROM names WHERE found IS NOT NULL"""
 
 Row = dict[str, Any]
 
@@ -97,19 +103,21 @@ class Run(Folder):
         rows = self.query(f"{_SERVER_SERIES} AND round = ?", [split, name, round_])
         return rows[0]["value"] if rows else None
 
+    def metric_names(self, split: str, of_clients: bool = False) -> list[str]:
+        rows = "client IS NOT NULL" if of_clients else "client IS NULL"
+        return [row["found"] for row in self.query(_NAMES.format(rows=rows), [split])]
+
     def series_names(self) -> list[tuple[str, str]]:
         """Returns the split and name of each metric that has a series, the headline first.
 
         It leaves out the scores of single classes or targets, and the baseline's.
         """
         scoring = self.scoring()
-        found = self.query(
-            """SELECT DISTINCT split, name FROM metrics WHERE client IS NULL
-            UNION SELECT DISTINCT split, name FROM metrics WHERE client IS NOT NULL AND split = 'train'"""
-        )
         order = [metric.name for metric in scoring.metrics]
-        splits = list(dict.fromkeys([scoring.split, "test", "validation", "own", "train"]))
-        names = [(row["split"], row["name"]) for row in found if not scoring.is_detail(row["name"])]
+        splits = list(dict.fromkeys([scoring.split, "test", "validation", "own"]))
+        names = [(split, name) for split in splits for name in self.metric_names(split) if not scoring.is_detail(name)]
+        names += [("train", name) for name in {*self.metric_names("train"), *self.metric_names("train", True)}]
+        splits.append("train")
         return sorted(names, key=lambda key: (splits.index(key[0]), [*order, key[1]].index(key[1]), key[1]))
 
     def find_series(self, wanted: str) -> tuple[str, str]:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fltui_core.device.metrics import Metric
 from fltui_core.scenario.datasets import ON_DEVICE
 from fltui_core.store.reader import Run
-from fltui_core.store.scoring import SPLITS, Scoring
+from fltui_core.store.scoring import APP_TASK, SPLITS, Scoring
 from fltui_core.watch.rounds import Round, read_rounds
 from fltui_core.watch.series import TRAINING_LOSS, Curve, Series
 
@@ -14,12 +15,6 @@ _TRAINING_LOSSES = """SELECT round, train_loss AS value FROM rounds
 WHERE round > ? AND round <= ? AND train_loss IS NOT NULL ORDER BY round"""
 _VALUES = """SELECT round, avg(value) AS value FROM metrics
 WHERE {rows} AND round > ? AND round <= ? AND split = ? AND name = ? GROUP BY round ORDER BY round"""
-# This jumps through the index from one name to the next. SELECT DISTINCT would visit every round's rows.
-_NAMES = """WITH RECURSIVE names (found) AS (
-    SELECT min(name) FROM metrics WHERE {rows} AND split = ?1
-    UNION ALL SELECT (SELECT min(name) FROM metrics WHERE {rows} AND split = ?1 AND name > found)
-    FROM names WHERE found IS NOT NULL
-) SELECT found FROM names WHERE found IS NOT NULL"""
 _OF_SERVER, _OF_CLIENTS = "client IS NULL", "client IS NOT NULL"
 
 
@@ -29,6 +24,8 @@ class RunHistory:
     def __init__(self, run: Run) -> None:
         self.run, self.meta = run, run.meta()
         self.scoring = scoring = Scoring.from_document(self.meta.get("scoring"))
+        if scoring.task == APP_TASK and scoring.headline == Scoring().headline:
+            self.scoring = scoring = replace(scoring, task=Scoring().task)  # An app with an accuracy classifies.
         self.headline = Series(scoring.task, scoring.split, scoring.headline)
         self.loss = Series(scoring.task, scoring.split, scoring.metric("loss"))
         self.training_loss = Series(scoring.task, "train", TRAINING_LOSS)
@@ -66,13 +63,13 @@ class RunHistory:
             declared = {metric.name for metric in scoring.metrics}
             scores += [self.loss] * (self.loss.metric.name in declared)
             for split in dict.fromkeys([scoring.split, "test", *SPLITS]):
-                names = self._read_names(_OF_SERVER, split)
+                names = self.run.metric_names(split)
                 # A name that was logged in training may look like a score's, but its scale and direction are unknown.
                 if split != "train":
                     scores += [Series(scoring.task, split, m) for m in scoring.metrics if m.name in names]
                     names = [name for name in names if name not in declared and not scoring.is_detail(name)]
                 logged += [Series(scoring.task, split, Metric(name), "server") for name in names]
-            for name in self._read_names(_OF_CLIENTS, "train"):
+            for name in self.run.metric_names("train", of_clients=True):
                 logged.append(Series(scoring.task, "train", Metric(name), "clients"))
             self._all_series = list(dict.fromkeys([*scores, self.training_loss, *logged]))
         return self._all_series
@@ -94,6 +91,3 @@ class RunHistory:
             query = _VALUES.format(rows=_OF_CLIENTS if series.source == "clients" else _OF_SERVER)
             rows = self.run.query(query, [*span, series.split, series.metric.name])
         return [(row["round"], row["value"] if math.isfinite(row["value"] or 0) else None) for row in rows]
-
-    def _read_names(self, rows: str, split: str) -> list[str]:
-        return [row["found"] for row in self.run.query(_NAMES.format(rows=rows), [split])]

@@ -13,6 +13,7 @@ from fltui_core.launch.runs import check_resumable
 from tests.support.dashboard import dashboard
 from tests.support.runs import finished, start, weights
 from tests.support.sshd import json_rows, wait_until, write_inventory
+from tests.support.tasks import regression_data
 
 COUNTING = """
 from flwr.app import Message, MetricRecord, RecordDict
@@ -104,7 +105,7 @@ def test_doctor_names_the_packages_that_a_board_lacks(examples, sshd, fltui):
 @pytest.mark.slow
 def test_fedavg_on_superlink_over_ssh_equals_sim_listens_on_loopback_and_leaves_nothing(sshd):
     write_inventory(sshd.device("pi", env={"FLTUI_HOME": str(Path.cwd())}))
-    tables = {"rounds": 1, "clients": {"count": 2}}
+    tables = {"rounds": 1, "clients": {"count": 2}, "data": regression_data()}
     expected, run = start(**tables), start(engine="superlink", **tables)
     wait_until(lambda: not run.is_alive() or run.devices()[0]["state"] == "download", 300)
     listening = [

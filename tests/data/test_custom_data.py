@@ -97,7 +97,7 @@ def test_arrays_may_have_channels_last_one_hot_labels_and_users():
     ("changes", "reason"),
     [
         ({"y_test": np.array([{}, {}])}, "could run code"),
-        ({"y_train": [0.5, 1.0]}, "y_train must hold one class"),
+        ({"y_train": [[1, 2], [3, 4]]}, "y_train must hold one class"),
         ({"y_train": [0]}, "x_train has 2 samples and y_train has 1"),
         ({"x_test": [[0.0], [np.nan]]}, "sample 1 of x_test holds NaN"),
         ({"x_train": np.zeros((2, 4, 4))}, "set data.kind"),
@@ -129,5 +129,9 @@ def test_data_on_boards_is_trained_and_scored_there(made, sshd):
     assert last["accuracy"] == pytest.approx(sum(row["own_accuracy"] for row in scores) / 2)
     assert last["accuracy"] > 0.9
     model = run.assignments()[0]["bytes"]
-    assert (last["bytes_down"], last["bytes_up"]) == (4 * model, 2 * model)  # Nothing but models moves.
+    statistics = 8 * (
+        2 + 3 * 2 + 2 * 2
+    )  # the count and the loss, three counts for each class, and the confusion matrix
+    assert last["bytes_down"] == 4 * model
+    assert last["bytes_up"] == 2 * (model + 2 * statistics)  # The last round also scores the baseline. No sample moves.
     assert [client.samples for client in plan_of(engine="fleet", data={"dataset": "on-device"}).clients] == [400, 400]

@@ -99,7 +99,6 @@ def test_more_clients_bring_more_data_and_another_seed_other_data():
     assert np.array_equal(few.shard(7).x, many.shard(7).x)
     assert not np.array_equal(few.shard(7).x, reseeded.shard(7).x)
     assert few.label_counts(7).sum() == few.size(7) == len(few.shard(7)) == 1442 // 64
-    assert few.held_out(7) is None
     assert few.public is None
 
 

@@ -14,6 +14,7 @@ from fltui_core.device.trainers import TRAINERS, Job, train
 from fltui_core.scenario.models import MODELS
 from tests.support.federation import Federation
 from tests.support.models import inputs_for, small_spec
+from tests.support.tasks import anomaly_data, regression_data
 
 SCRIPT = """
 import json, sys
@@ -24,8 +25,8 @@ losses = []
 for number, config in enumerate(json.load(sys.stdin)):
     arrays = dict(np.load("%d.npz" % number))
     x, y = arrays.pop("x"), arrays.pop("y")
-    metrics = train(Job(config, arrays, {}, x, y, 0, "cpu", abs)).metrics
-    losses.append(metrics.get("train_loss") or metrics["loss"])
+    update = train(Job(config, arrays, {}, x, y, 0, "cpu", abs))
+    losses.append(update.metrics.get("train_loss") or float(update.arrays["test/loss"]))
 json.dump(losses, sys.stdout)
 """
 
@@ -36,10 +37,13 @@ def jobs(tiny):
         yield Federation(name, algorithm=settings, data={"augment": name != "fedepth"}).job(1)
         model = {"name": "albert-base", "width": 0.02, "depth": 0.34}
         yield Federation(name, algorithm=settings, data=tiny("stackoverflow"), model=model).job(0)
-    job = Federation(train={"epochs": 1}).job(0)
-    config = job.config
-    for trainer in ("scorer", "qfedavg"):
-        yield Job(config | {"trainer": trainer}, job.arrays, {}, job.x, job.y, 0, "cpu", abs)
+    for data in (regression_data(), anomaly_data(), {}):
+        yield from (Federation(name, data=data).job(1) for name in ("fjord", "depthfl"))
+        job = Federation(data=data, train={"epochs": 1}).job(0)
+        config, outputs = job.config, json.loads(job.config["model"])["classes"]
+        scoring = {"trainer": "scorer", "tests": 15, "headline": "auroc", "baseline": [0.0] * outputs}
+        for changes in (scoring, {"trainer": "qfedavg"}):
+            yield Job(config | changes, job.arrays, {}, job.x, job.y, 0, "cpu", abs)
     for name in MODELS:
         spec = small_spec(name, exits=(1, len(build(small_spec(name)).blocks)))
         x = inputs_for(spec, 16).numpy()
@@ -58,8 +62,8 @@ def test_every_trainer_and_model_gives_the_same_loss_there(tmp_path, tiny):
         np.savez(tmp_path / f"{number}.npz", x=job.x, y=job.y, **job.arrays)
         job.seed = 0
         configs.append(job.config)
-        metrics = train(job).metrics
-        expected.append(metrics.get("train_loss") or metrics["loss"])
+        update = train(job)
+        expected.append(update.metrics.get("train_loss") or float(update.arrays["test/loss"]))
     assert {config["trainer"] for config in configs} == set(TRAINERS)
     done = subprocess.run([python, "-B", "-c", SCRIPT], input=json.dumps(configs), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -14,7 +14,7 @@ NARROW |= dict.fromkeys(["resnet18", "resnet34", "resnet50", "resnet101"], 1 / 1
 
 
 def small_spec(name, kind=None, **changes):
-    kind = kind or next(kind for kind, names in MODELS_FOR_KIND.items() if name in names)
+    kind = kind or next((kind for kind, names in MODELS_FOR_KIND.items() if name in names), "image")
     vocabulary = VOCABULARY if kind in ("text", "next-word") else 0
     classes = vocabulary if kind == "next-word" else 5
     return ModelSpec(name, kind, SHAPES[kind], classes, vocabulary, **{"width": NARROW.get(name, 0.25)} | changes)
