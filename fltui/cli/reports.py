@@ -9,7 +9,7 @@ import typer
 from rich.cells import cell_len
 
 from fltui.cli import completion
-from fltui.cli.options import JsonOption
+from fltui.cli.options import JsonOption, MetricOption
 from fltui.cli.output import out, print_json, print_table, say
 from fltui_core.common.errors import InputError
 
@@ -26,7 +26,7 @@ RunsArgument = Annotated[
 ]
 TargetOption = Annotated[
     str | None,
-    typer.Option("--target", metavar="ACCURACY", help="Also give the cost of reaching this accuracy: 0.6 or 60%."),
+    typer.Option("--target", metavar="SCORE", help="Also give the cost of reaching this score: 0.6, 60% or 12.5."),
 ]
 _HEADING_WIDTH = 12
 
@@ -36,14 +36,16 @@ class FigureFormat(StrEnum):
     PDF = "pdf"
 
 
-def compare(runs: RunsArgument, target: TargetOption = None, as_json: JsonOption = False) -> None:
+def compare(
+    runs: RunsArgument, target: TargetOption = None, metric: MetricOption = None, as_json: JsonOption = False
+) -> None:
     """Print runs side by side, averaged over seeds, with the settings that differ."""
     from fltui_core.analysis.tables import ranking, side_by_side
     from fltui_core.analysis.text import one_line
 
-    comparison = _read(runs, target)
+    comparison = _read(runs, target, metric)
     if as_json:
-        for sentence in comparison.missing:
+        for sentence in (*comparison.missing, *map(one_line, comparison.notes)):
             say(sentence, "yellow")
         for row in comparison.to_json():
             print_json(row)
@@ -70,6 +72,7 @@ def report(
     runs: RunsArgument,
     folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write into.")] = Path("report"),
     target: TargetOption = None,
+    metric: MetricOption = None,
     figures: Annotated[
         FigureFormat, typer.Option("--figures", case_sensitive=False, help="The format of the figures' own files.")
     ] = FigureFormat.SVG,
@@ -79,11 +82,12 @@ def report(
         raise InputError(
             f"--out {folder}: expected a folder.", f"--out {folder.with_suffix('')} puts report.html there."
         )
-    comparison = _read(runs, target)
+    comparison = _read(runs, target, metric)
     from fltui_core.analysis.report import write_report
+    from fltui_core.analysis.text import one_line
 
     page = write_report(comparison, folder.expanduser(), figures.value)
-    for sentence in comparison.missing:
+    for sentence in (*comparison.missing, *map(one_line, comparison.notes)):
         say(sentence, "yellow")
     if with_caveats := sum(bool(experiment.caveats) for experiment in comparison.experiments):
         say(
@@ -93,10 +97,10 @@ def report(
     print(page)
 
 
-def _read(runs: list[str], target: str | None) -> "Comparison":
+def _read(runs: list[str], target: str | None, metric: str | None) -> "Comparison":
     from fltui_core.analysis import comparison, convergence
 
-    return comparison.compare(runs, None if target is None else convergence.parse_target(target))
+    return comparison.compare(runs, None if target is None else convergence.parse_target(target), metric)
 
 
 def _blocks(columns: list[tuple[str, ...]], room: int) -> list[list[tuple[str, ...]]]:

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
+from fltui_core.analysis.convergence import check_target, describe_target
 from fltui_core.analysis.experiments import Averages, Experiment, differing, gather, setting_text
-from fltui_core.analysis.metrics import measure
+from fltui_core.analysis.metrics import grouped, measure
 from fltui_core.analysis.outliers import Outlier, find_outliers
 from fltui_core.analysis.published import Published, published_for
 from fltui_core.analysis.ranking import Ranking, Standing, rank
+from fltui_core.analysis.score_notes import differences
+from fltui_core.analysis.series import Series, choose_series
 from fltui_core.common.errors import InputError
 from fltui_core.store.reader import Row, Run
 from fltui_core.store.sweeps import Sweep, open_run_or_sweep
@@ -22,6 +25,22 @@ class Comparison:
     experiments: list[Experiment]
     target: float | None
     missing: list[str]  # messages about the runs that each sweep lacks
+    metric: str | None = None  # as the user named it
+
+    @property
+    def target_text(self) -> str:
+        """The target in words, such as "an RMSE of 5 or less". It is empty if there is no target."""
+        return "" if self.target is None else describe_target(self.target, self.experiments[0].shown.metric)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader must know before comparing the experiments' scores."""
+        return list(differences(self.experiments, self.metric is not None))
+
+    def by_axis(self) -> dict[Series, "Comparison"]:
+        """Splits the comparison into parts whose scores can be drawn on one axis."""
+        groups = grouped(self.experiments, lambda experiment: experiment.shown.axis)
+        return {axis: replace(self, experiments=group) for axis, group in groups.items()}
 
     @cached_property
     def differing(self) -> list[str]:
@@ -34,7 +53,7 @@ class Comparison:
         return {experiment: found for experiment in self.experiments if (found := published_for(experiment))}
 
     @cached_property
-    def oddities(self) -> dict[Experiment, list[Outlier]]:
+    def outliers(self) -> dict[Experiment, list[Outlier]]:
         """The outlier boards in each experiment's runs."""
         return {
             experiment: [outlier for run in experiment.runs for outlier in find_outliers(run)]
@@ -58,14 +77,19 @@ class Comparison:
                 "experiment": experiment.label,
                 "run_ids": [run.run.id for run in experiment.runs],
                 "seeds": experiment.seeds,
-                **{key: summary[key] for key in ("status", "timing", "rounds", "rounds_completed")},
+                **{key: summary[key] for key in ("status", "timing")},
+                **{key: max(run.summary[key] for run in experiment.runs) for key in ("rounds", "rounds_completed")},
+                "rounds_by_seed": experiment.rounds_by_seed,
                 "settings": {key: experiment.settings.get(key) for key in self.differing},
                 "devices": experiment.first.mix,
+                "metric": experiment.shown.metric.name,
+                "split": experiment.shown.split,
+                "personal": experiment.scoring.personal,
                 "target": self.target,
                 "metrics": _json(experiment.overall),
                 "device_types": {name: _json(metrics) for name, metrics in experiment.device_types.items()},
                 "boards": {name: _json(metrics) for name, metrics in experiment.boards.items()},
-                "unlike_twins": [asdict(outlier) for outlier in self.oddities[experiment]],
+                "unlike_twins": [asdict(outlier) for outlier in self.outliers[experiment]],
                 "published": published
                 and {
                     "setup": published.setup,
@@ -78,10 +102,11 @@ class Comparison:
             }
 
 
-def compare(references: Sequence[str], target: float | None = None) -> Comparison:
+def compare(references: Sequence[str], target: float | None = None, metric: str | None = None) -> Comparison:
     """Reads runs and groups them into experiments.
 
-    `references` name runs or sweeps, as on the command line. `target` is an accuracy from 0 to 1.
+    `references` name runs or sweeps, as on the command line. `metric` is NAME or SPLIT:NAME, and takes the
+    place of each run's headline. `target` is a value of that metric.
     """
     runs: dict[object, Run] = {}
     missing: list[str] = []
@@ -92,9 +117,12 @@ def compare(references: Sequence[str], target: float | None = None) -> Compariso
         missing += _missing_from(opened) if isinstance(opened, Sweep) else []
     if not runs:
         raise InputError("There are no runs to compare.", "\n".join(missing))
+    shown = choose_series(list(runs.values()), metric)
+    if target is not None:
+        check_target(target, [series.metric for series in shown])
     with ThreadPoolExecutor(4) as pool:  # Threads help because SQLite does the work and releases the GIL.
-        measured = list(pool.map(lambda run: measure(run, target), runs.values()))
-    return Comparison(gather(measured), target, list(dict.fromkeys(missing)))
+        measured = list(pool.map(lambda run, series: measure(run, target, series), runs.values(), shown))
+    return Comparison(gather(measured), target, list(dict.fromkeys(missing)), metric)
 
 
 def _missing_from(sweep: Sweep) -> Iterator[str]:
@@ -114,11 +142,14 @@ def _standing_json(ranking: Ranking, standing: Standing) -> Row:
         "level": standing.level,
         "place": ranking.standings.index(standing) + 1,
         "leads": standing in ranking.leaders,
+        "metric": ranking.series.metric.name,
+        "split": standing.series.split,
         "target": ranking.target,
         "metrics": _json(standing.metrics),
         "stability_by_construction": standing.one_model,
         "sizes": standing.sizes,
         "recommendation": ranking.recommendation(),
+        "notes": ranking.notes(),
     }
 
 

@@ -1,4 +1,4 @@
-"""Gathers runs into experiments: finished runs that differ by seed alone, and so may be averaged."""
+"""Groups runs into experiments. An experiment's runs are finished and differ only by seed, so they can be averaged."""
 
 import json
 import os
@@ -8,18 +8,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
 
-from fltui_core.analysis.metrics import Metrics, RunMetrics, grouped
+from fltui_core.analysis.metrics import RunMetrics, grouped
+from fltui_core.analysis.scores import Metrics
+from fltui_core.analysis.series import Series
 from fltui_core.common.dotted import flatten
+from fltui_core.scenario.datasets import ON_DEVICE
 from fltui_core.store.reader import Row
+from fltui_core.store.scoring import Scoring
 
-# A label draws on these first, and their values speak for themselves. It always gives those that shape accuracy.
+# A label always names these settings where they differ, because they shape the score most.
 _LEARNING_KEYS = ("data.dataset", "data.partition", "algorithm.name", "model.name")
+# A label uses these settings before any others, and gives their values without their keys.
 _TELLING_KEYS = ("name", "devices", *_LEARNING_KEYS, "network.bandwidth", "timing")
+# Runs from before a setting existed do not store it. They behaved as if it had this value.
+_IMPLIED_SETTINGS = {"data.validation": 0.0}
 
 
 @dataclass(frozen=True)
 class Spread:
-    """A metric over seeds. `runs` of the experiment's `of` runs have it; `std` needs two."""
+    """A metric's mean and standard deviation over seeds.
+
+    Of the experiment's `of` runs, `runs` have a value. `std` is None unless at least two do.
+    """
 
     mean: float
     std: float | None
@@ -32,6 +42,8 @@ Averages = dict[str, Spread | None]
 
 @dataclass(eq=False)
 class Experiment:
+    """One or more runs that are reported together."""
+
     runs: list[RunMetrics]
     label: str = ""  # unique within a comparison
     other_inputs: bool = False  # Another experiment names the same dataset or code, but its content differs.
@@ -52,19 +64,58 @@ class Experiment:
     def seeds(self) -> list[int]:
         return [run.meta["scenario"]["seed"] for run in self.runs]
 
+    @property
+    def scoring(self) -> Scoring:
+        return self.first.scoring
+
+    @property
+    def shown(self) -> Series:
+        return self.first.shown
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether the shown series has a value in any round."""
+        return any(value is not None for run in self.runs for value in run.curves[run.shown].values())
+
+    @property
+    def can_be_timed(self) -> bool:
+        """Whether the shown series can say when it converged or reached a target."""
+        return self.has_scores and self.shown.has_direction and not any(run.is_sparse for run in self.runs)
+
+    @property
+    def has_shared_test_set(self) -> bool:
+        return bool(self.settings["data.dataset"] != ON_DEVICE)
+
+    @property
+    def rounds_by_seed(self) -> list[int]:
+        return [len(run.rounds) for run in self.runs]
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether its seeds ended at different rounds, as evaluate.patience allows."""
+        return len(set(self.rounds_by_seed)) > 1
+
+    @property
+    def rounds_text(self) -> str:
+        rounds = self.rounds_by_seed
+        return f"{min(rounds)} to {max(rounds)}" if self.is_ragged else str(rounds[0])
+
     @cached_property
     def settings(self) -> Row:
         return settings_of(self.first)
 
     @cached_property
     def traits(self) -> Row:
-        """The settings, and what came of them."""
+        """The settings, together with the devices, the kind of timing and the number of clients that the runs had."""
         devices = " + ".join(f"{count} {name}" for name, count in self.first.mix.items())
         return self.settings | {"devices": devices, "timing": self.timing, "clients.count": self.first.clients}
 
     @cached_property
     def factors(self) -> Row:
-        """The traits that can change one at a time. Devices are shares, so that a mix can grow and stay that mix."""
+        """The traits that a study can vary one at a time.
+
+        Devices are given as shares, so a fleet that grows in proportion counts as the same fleet.
+        """
         mix = self.first.mix
         shares = " + ".join(f"{count / len(self.first.devices):.0%} {name}" for name, count in sorted(mix.items()))
         kept = {key: value for key, value in self.traits.items() if key not in ("name", "clients.devices")}
@@ -102,7 +153,11 @@ class Experiment:
 
 
 def gather(runs: Iterable[RunMetrics]) -> list[Experiment]:
-    """A seed that comes again starts a new experiment: a repeat would shrink the spread."""
+    """Groups runs into experiments and labels them.
+
+    Two runs with the same settings and seed are reported separately. Averaging them would understate the standard
+    deviation.
+    """
     experiments: dict[tuple[str, int], Experiment] = {}
     repeats: Counter[tuple[str, int]] = Counter()
     for run in runs:
@@ -134,7 +189,7 @@ def alike_but_for(experiments: Iterable[Experiment], keys: Sequence[str]) -> lis
 
 
 def average(runs: Sequence[Metrics]) -> Averages:
-    return {key: spread([metrics[key] for metrics in runs]) for key in runs[0]}
+    return {key: spread([metrics.get(key) for metrics in runs]) for key in runs[0]}
 
 
 def spread(values: Sequence[float | None]) -> Spread | None:
@@ -143,9 +198,10 @@ def spread(values: Sequence[float | None]) -> Spread | None:
 
 
 def settings_of(run: RunMetrics) -> Row:
-    """The scenario and the software's versions by dotted key, less the seed and description."""
+    """Returns the scenario and the software versions by dotted key, without the seed and the description."""
     code = {"code": run.meta["code"]} if run.meta.get("code") else {}
     settings = flatten(run.meta["scenario"] | {"versions": run.meta.get("versions", {}) | code})
+    settings |= {key: value for key, value in _IMPLIED_SETTINGS.items() if key not in settings}
     return {key: value for key, value in settings.items() if key not in ("seed", "description")}
 
 
@@ -159,7 +215,7 @@ def setting_text(value: object) -> str | None:
 
 
 def labels(experiments: Sequence[Experiment]) -> list[str]:
-    """Short names that tell these experiments apart and say which are unfinished."""
+    """Returns a short, unique name for each experiment. The name of an unfinished one says how far it got."""
     names = short_names([experiment.traits for experiment in experiments])
     for index, experiment in enumerate(experiments):
         summary = experiment.first.summary
@@ -174,7 +230,7 @@ def labels(experiments: Sequence[Experiment]) -> list[str]:
 
 
 def short_names(traits: Sequence[Row]) -> list[str]:
-    """Names from the values that differ, less those that tell no more apart than the ones before them."""
+    """Returns names made of the values that differ. A value is left out if it tells no more experiments apart."""
     varied = differing(traits)
     names: list[tuple[str, ...]] = [()] * len(traits)
     for key in dict.fromkeys([key for key in _TELLING_KEYS if key in varied] + varied):
@@ -192,7 +248,10 @@ def _phrase(key: str, value: object) -> str:
 
 
 def _identity(run: RunMetrics) -> str:
-    """Equal for runs that may be averaged: the same settings on the same boards, or on the same profiles."""
+    """Returns a key that is equal for runs that may be averaged.
+
+    Such runs have the same settings, inputs and scoring, and ran on the same boards or the same profiles.
+    """
     if run.summary["status"] != "completed":
         return run.run.id
     timing = run.summary["timing"]
@@ -202,4 +261,4 @@ def _identity(run: RunMetrics) -> str:
         + [None if timing == "measured" else device["profile"]]
         for device in run.devices
     ]
-    return json.dumps([settings_of(run), timing, boards, _inputs(run)], sort_keys=True)
+    return json.dumps([settings_of(run), timing, boards, _inputs(run), run.scoring.split, run.shown], sort_keys=True)

@@ -21,7 +21,7 @@ def by_metric(run: Run) -> Grid:
     names = list(dict.fromkeys(name for _, name in keys))
     logged = {name: run.series(name, "train") for split, name in keys if split == "train"}
     columns = {
-        "test (global model)" if scoring.split == "own" else "test": last["test"],
+        f"test ({scoring.test_models})" if scoring.test_models else "test": last["test"],
         "validation": last["validation"],
         "own data": last["own"],
         "worst tenth": {name: last["own"].get(f"{name}/worst_tenth") for name in names},

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, pvariance
+from statistics import fmean
 from typing import TypeVar
 
 from fltui_core.analysis.convergence import first_to_reach, rounds_to_converge
+from fltui_core.analysis.scores import Curve, Metrics, last_and_best, over_clients, read_curves, released_fields
+from fltui_core.analysis.series import Series
+from fltui_core.device.metrics import Metric
 from fltui_core.store.reader import Row, Run
+from fltui_core.store.scoring import Scoring
 
-Metrics = dict[str, float | None]
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
@@ -38,6 +41,10 @@ class RunMetrics:
     run: Run
     summary: Row
     meta: Row
+    scoring: Scoring
+    shown: Series  # what its score, convergence and target are of
+    curves: dict[Series, Curve]
+    is_sparse: bool  # The shown series skips some evaluations, so it cannot say when it was best or reached a value.
     caveats: list[str]
     devices: list[Row]  # those that hold a client
     clients: int
@@ -54,34 +61,44 @@ class RunMetrics:
         return dict(Counter(device["device_type"] for device in self.devices))
 
 
-def measure(run: Run, target: float | None = None) -> RunMetrics:
+def measure(run: Run, target: float | None = None, shown: Series | None = None) -> RunMetrics:
     """Computes a run's metrics.
 
-    If `target`, an accuracy from 0 to 1, is given, they include the cost of reaching it.
+    Its score, its convergence and the cost of reaching `target` are those of `shown`, by default its headline.
     """
-    summary = run.summary()
-    until = [summary["rounds_completed"]]  # A live run may finish more rounds while it is read.
+    summary, scoring = run.summary(), run.scoring()
+    shown = shown or Series.headline_of(scoring)
+    until = summary["rounds_completed"]  # A live run may finish more rounds while it is read.
     rounds = run.query(
-        """SELECT round, accuracy, loss, started_at, ended_at, bytes_down + bytes_up AS bytes, energy_j
+        """SELECT round, started_at, ended_at, bytes_down + bytes_up AS bytes, energy_j
         FROM rounds WHERE round <= ? ORDER BY round""",
-        until,
+        [until],
     )
+    curves = read_curves(run, scoring, shown, until)
+    scores = released_fields() | over_clients(run, scoring, until) | last_and_best(curves, scoring)
+    is_sparse = shown.split == "own" and 0 < len(curves[shown]) < len(curves[Series.headline_of(scoring)])
+    scores |= {f"best_{shown.key}": None} if is_sparse else {}
+    costs = _costs(rounds, {} if is_sparse else curves[shown], shown.metric, target)
     held = {row["device"]: row["n"] for row in run.query("SELECT device, count(*) AS n FROM assignments GROUP BY 1")}
     devices = [device for device in run.devices() if device["device"] in held]
-    work = run.query(_WORK, until)
+    work = run.query(_WORK, [until])
     by_type = grouped(work, lambda row: row["device_type"])
     by_board = grouped(work, lambda row: row["device"])
     return RunMetrics(
         run=run,
         summary=summary,
         meta=run.meta(),
+        scoring=scoring,
+        shown=shown,
+        curves=curves,
+        is_sparse=is_sparse,
         caveats=run.caveats(),
         devices=devices,
         clients=sum(held.values()),
         rounds=rounds,
         work=work,
-        readings={row["device"]: row for row in run.query(_READINGS, until)},
-        overall=_learning(rounds, target) | _task_means(work) | _local_model_metrics(run, until),
+        readings={row["device"]: row for row in run.query(_READINGS, [until])},
+        overall={"score": scores[shown.key]} | scores | costs | _task_means(work),
         device_types={
             name: _task_means(by_type.get(name, [])) for name in grouped(devices, lambda d: d["device_type"])
         },
@@ -106,25 +123,19 @@ def _task_means(work: Sequence[Row]) -> Metrics:
     return {column: mean_of(work, column) for column in TASK_MEANS}
 
 
-def _learning(rounds: list[Row], target: float | None) -> Metrics:
-    evaluated = [row for row in rounds if row["accuracy"] is not None]
-    accuracy = {row["round"]: row["accuracy"] for row in evaluated}
-    converged = rounds_to_converge(accuracy, len(rounds))
+def _costs(rounds: list[Row], curve: Curve, metric: Metric, target: float | None) -> Metrics:
+    converged = rounds_to_converge(curve, len(rounds), metric)
     metrics: Metrics = {
-        "accuracy": evaluated[-1]["accuracy"] if evaluated else None,
-        "best_accuracy": max(accuracy.values(), default=None),
-        "loss": evaluated[-1]["loss"] if evaluated else None,
         "converge_rounds": converged,
         "converge_time_s": _cost(rounds, converged)["time_s"],
         "round_s": fmean(row["ended_at"] - row["started_at"] for row in rounds) if rounds else None,
         **_cost(rounds, len(rounds)),
     }
-    return metrics if target is None else metrics | cost_to_reach(rounds, target)
+    return metrics if target is None else metrics | cost_to_reach(rounds, first_to_reach(curve, target, metric))
 
 
-def cost_to_reach(rounds: list[Row], target: float) -> Metrics:
-    """Returns the rounds, time, bytes and energy used until accuracy first reached `target` (None if it never did)."""
-    reached = first_to_reach({row["round"]: row["accuracy"] for row in rounds if row["accuracy"] is not None}, target)
+def cost_to_reach(rounds: list[Row], reached: int | None) -> Metrics:
+    """Returns the rounds, time, bytes and energy used until a target was reached, or None for each if it never was."""
     return {"target_rounds": reached} | {f"target_{key}": cost for key, cost in _cost(rounds, reached).items()}
 
 
@@ -138,14 +149,3 @@ def _cost(rounds: list[Row], last: int | None) -> Metrics:
         "bytes": sum(row["bytes"] for row in rounds[:last]),
         "energy_j": None if None in energy else sum(energy),
     }
-
-
-def _local_model_metrics(run: Run, until: list[int]) -> Metrics:
-    """Returns the mean and variance of the accuracies of the clients' local models, when they were last scored."""
-    scores = run.query("SELECT * FROM scores WHERE round = (SELECT max(round) FROM scores WHERE round <= ?)", until)
-    metrics: Metrics = {}
-    for name, column in (("device_accuracy", "accuracy"), ("own_accuracy", "own_accuracy")):
-        values = [row[column] for row in scores if row[column] is not None]
-        metrics[name] = fmean(values) if values else None
-        metrics[f"{name}_variance"] = pvariance(values) if values else None
-    return metrics

@@ -1,13 +1,14 @@
-"""The IoT-Edge study's published figures, and which experiments may stand beside them.
+"""Holds the IoT-Edge paper's published figures, and decides which experiments can be compared with them.
 
-Wong et al., "An Empirical Study of Federated Learning on IoT-Edge Devices: Resource Allocation and Heterogeneity",
-Tables IV and V.
+The figures are from Tables IV and V of Wong et al., "An Empirical Study of Federated Learning on IoT-Edge Devices:
+Resource Allocation and Heterogeneity".
 """
 
 from dataclasses import dataclass
 from functools import cache
 
 from fltui_core.analysis.experiments import Experiment
+from fltui_core.analysis.series import RELEASED
 from fltui_core.common.dotted import flatten
 from fltui_core.store.reader import Row
 
@@ -32,6 +33,8 @@ _FREE_KEYS = (
 
 @dataclass(frozen=True)
 class Setup:
+    """One of the paper's fleets, with the figures that it reports for that fleet."""
+
     name: str
     mix: dict[str, int]
     figures: dict[str | None, dict[str, float]]  # by device type; None is the whole fleet
@@ -72,18 +75,20 @@ _SETUPS = (
 
 @dataclass(frozen=True)
 class Published:
+    """The paper's figures for one experiment, with notes on how far they can be compared."""
+
     setup: str
     figures: dict[str | None, dict[str, float]]
     full_length: bool
     notes: list[str]
 
     def is_comparable(self, metric: str) -> bool:
-        """Times per round hold for a run of any length. Accuracy and convergence do not."""
+        """Whether a metric can be compared. Accuracy and convergence need a run as long as the paper's."""
         return self.full_length or metric not in LEARNING
 
 
 def published_for(experiment: Experiment) -> Published | None:
-    """None unless the data, model, training, network and devices are the paper's."""
+    """Returns the paper's figures, or None unless the data, model, training, network and devices are the paper's."""
     run = experiment.first
     if not run.rounds or not _has_papers_settings(experiment):
         return None
@@ -92,7 +97,11 @@ def published_for(experiment: Experiment) -> Published | None:
         setup = _SIMULATION  # Accuracy does not depend on the devices that are modelled.
     if setup is None:
         return None
-    return Published(setup.name, setup.figures, len(run.rounds) == ROUNDS, _notes(experiment, setup))
+    figures, notes = setup.figures, _notes(experiment, setup)
+    if experiment.shown != RELEASED and "converge_rounds" in figures.get(None, {}):
+        figures = {None: {key: figure for key, figure in figures[None].items() if key != "converge_rounds"}}
+        notes.append(f"The paper's convergence is left out: it is of accuracy, not of {experiment.shown.label}.")
+    return Published(setup.name, figures, len(run.rounds) == ROUNDS, notes)
 
 
 def as_printed(figure: float) -> str:
@@ -119,7 +128,7 @@ def _with_defaults() -> Row:
 
 
 def _runs_as_in_paper(experiment: Experiment) -> bool:
-    """One client on each board, and Jetsons on their GPUs."""
+    """Whether each board holds one client and every Jetson trains on its GPU."""
     run = experiment.first
     idle_gpu = experiment.timing == "measured" and any(
         device["device_type"] in ("nano", "tx2") and device["processor"] == "cpu" for device in run.devices

@@ -1,7 +1,9 @@
 """Writes a comparison's tables and figures into one HTML page, and also as separate files."""
 
 import base64
-from collections.abc import Callable, Iterator
+import itertools
+import re
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -10,10 +12,11 @@ import jinja2
 
 from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import setting_text
-from fltui_core.analysis.figures import bars, curves, labels, ranking, timeline, trends
+from fltui_core.analysis.figures import bars, confusion, curves, labels, ranking, timeline, trends
 from fltui_core.analysis.figures.canvas import Drawing, styled
 from fltui_core.analysis.output_folder import write_files
-from fltui_core.analysis.tables import hardware, results
+from fltui_core.analysis.series import LOSS, Series
+from fltui_core.analysis.tables import classes, hardware, results
 from fltui_core.analysis.tables.formats import FORMATS
 from fltui_core.analysis.tables.model import Table
 from fltui_core.analysis.tables.ranking import tables as ranking_tables
@@ -23,30 +26,11 @@ PAGE = "report.html"
 MAX_FIGURES_OF_A_KIND = 12
 
 _ROUND = "a finished round"
+_SCORE = "a value for that metric"
+_BANDWIDTH = "finished runs that differ only in bandwidth"
 _CLIENTS = "finished runs that differ only in their number of clients"
-# By section: each kind of figure's file name, the function that draws it, and the data that it needs.
-_FIGURES: dict[str, list[tuple[str, Callable[[Comparison], Iterator[Drawing]], str]]] = {
-    "Ranking": [
-        ("accuracy-against-time", ranking.accuracy_against_time, "evaluate.target or --target"),
-        ("stability-against-effectiveness", ranking.stability_against_effectiveness, "the sweep's baseline runs"),
-        ("pool", ranking.pool_costs, "constraints"),
-    ],
-    "Learning": [
-        ("accuracy", curves.accuracy, _ROUND),
-        ("loss", curves.loss, "a test loss"),
-        ("accuracy-over-time", curves.accuracy_over_time, _ROUND),
-        ("time-to-converge", bars.convergence, _ROUND),
-        ("time-to-target", bars.target, "--target"),
-        ("accuracy-against-clients", trends.accuracy_by_clients, _CLIENTS),
-    ],
-    "Communication": [
-        ("exchange-against-clients", trends.exchange_by_clients, _CLIENTS),
-        ("exchange-against-bandwidth", trends.exchange_by_bandwidth, "finished runs that differ only in bandwidth"),
-        ("exchange-by-device-type", bars.by_device_type, _ROUND),
-        ("timeline", timeline.timelines, _ROUND),
-    ],
-    "Data": [("labels", labels.distributions, "a dataset of at most 1,000 classes")],
-}
+
+_Kind = tuple[str, Iterator[Drawing], str]  # a file name, its figures, and the data that they need
 
 
 @dataclass(frozen=True)
@@ -67,17 +51,18 @@ def write_report(comparison: Comparison, folder: Path, figure_format: str = "svg
         if table.rows
         for suffix, write in FORMATS.items()
     }
-    pictures: dict[str, list[_Picture]] = {section: [] for section in _FIGURES}
-    left_out: dict[str, list[str]] = {section: [] for section in _FIGURES}
+    figures = _figures(comparison)
+    pictures: dict[str, list[_Picture]] = {section: [] for section in figures}
+    left_out: dict[str, list[str]] = {section: [] for section in figures}
     with styled():
-        for section, kinds in _FIGURES.items():
-            for name, draw, needs in kinds:
+        for section, kinds in figures.items():
+            for name, drawings, needs in kinds:
                 number = 0
-                for number, drawing in enumerate(draw(comparison), 1):
+                for number, drawing in enumerate(drawings, 1):
                     if number > MAX_FIGURES_OF_A_KIND:
                         left_out[section].append(f"{name}, past the first {number - 1}: report on fewer runs for more")
                         break
-                    file, svg = f"figures/{name}{f'-{number}' * (number > 1)}.{figure_format}", drawing.render("svg")
+                    file, svg = _unused_name(name, figure_format, files), drawing.render("svg")
                     files[file] = svg if figure_format == "svg" else drawing.render(figure_format)
                     uri = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
                     pictures[section].append(_Picture(file, uri, drawing.title, drawing.caption))
@@ -88,10 +73,71 @@ def write_report(comparison: Comparison, folder: Path, figure_format: str = "svg
     return folder / PAGE
 
 
+def _figures(comparison: Comparison) -> dict[str, list[_Kind]]:
+    """Returns each section's kinds of figure. Each shown metric has figures of its own, named after it."""
+    parts = comparison.by_axis()
+    against_time: list[_Kind] = []
+    learning: list[_Kind] = []
+    against_clients: list[_Kind] = []
+    for axis, part in parts.items():
+        name, rankings = _file_name(axis), [each for each in comparison.rankings if each.series.axis == axis]
+        if rankings:
+            against_time += [
+                (f"{name}-against-time", ranking.score_against_time(rankings), "evaluate.target or --target")
+            ]
+        scored = _SCORE if any(experiment.first.rounds for experiment in part.experiments) else _ROUND
+        learning += [(name, curves.by_round(part), scored), (f"{name}-over-time", curves.over_time(part), scored)]
+        against_clients += [(f"{name}-against-clients", trends.score_by_clients(part), _CLIENTS)]
+    if list(parts) != [LOSS]:
+        learning += [("loss", curves.loss(comparison), "a test loss")]
+    return {
+        "Ranking": [
+            *against_time,
+            (
+                "stability-against-effectiveness",
+                ranking.stability_against_effectiveness(comparison),
+                "the sweep's baseline runs",
+            ),
+            ("pool", ranking.pool_costs(comparison), "constraints"),
+        ],
+        "Learning": [
+            *learning,
+            ("time-to-converge", bars.convergence(comparison), "a score at every evaluation, and its direction"),
+            ("time-to-target", bars.target(comparison), "--target"),
+            *against_clients,
+            ("confusion", confusion.matrices(comparison), "a global model's stored predictions of classes"),
+        ],
+        "Communication": [
+            ("exchange-against-clients", trends.exchange_by_clients(comparison), _CLIENTS),
+            ("exchange-against-bandwidth", trends.exchange_by_bandwidth(comparison), _BANDWIDTH),
+            ("exchange-by-device-type", bars.by_device_type(comparison), _ROUND),
+            ("timeline", timeline.timelines(comparison), _ROUND),
+        ],
+        "Data": [("labels", labels.distributions(comparison), "a classification task of at most 1,000 classes")],
+    }
+
+
+def _file_name(series: Series) -> str:
+    """Returns a name that is safe in any file system, whatever the user called the metric."""
+    name = re.sub(r"[^a-z0-9_]+", "-", series.metric.name.lower())[:60].strip("-") or "metric"
+    return name if series.split == "test" else f"{series.split}-{name}"
+
+
+def _unused_name(name: str, suffix: str, taken: Container[str]) -> str:
+    numbered = (f"figures/{name}{f'-{number}' * (number > 1)}.{suffix}" for number in itertools.count(1))
+    return next(file for file in numbered if file not in taken)
+
+
 def _tables(comparison: Comparison) -> dict[str, list[Table]]:
     return {
         "Ranking": list(ranking_tables(comparison.rankings)),
-        "Results": [results.experiments(comparison), *results.overall(comparison), results.published(comparison)],
+        "Results": [
+            results.experiments(comparison),
+            *results.overall(comparison),
+            results.device_models(comparison),
+            *classes.tables(comparison),
+            results.published(comparison),
+        ],
         "Devices": [results.device_types(comparison), results.outliers(comparison), results.boards(comparison)],
         "Setup": [hardware.hardware(comparison), hardware.power_and_storage(comparison), results.runs(comparison)],
     }

@@ -3,7 +3,7 @@ from pytest import approx
 
 from fltui_core.analysis.comparison import compare
 from fltui_core.analysis.experiments import Spread
-from fltui_core.analysis.tables.model import METRICS
+from fltui_core.analysis.tables.model import COSTS
 from fltui_core.common.errors import InputError
 from tests.support.stores import RunWriter, finished_run, write_sweep
 
@@ -27,7 +27,7 @@ def test_seeds_are_averaged_with_their_sample_deviation():
 def test_a_figure_that_some_seeds_lack_says_so():
     [experiment] = experiments(run(0, 0, pace=2), run(1, 1, pace=0.01), target=0.8)
     assert experiment.overall["target_rounds"] == Spread(1, None, 1, 2)
-    assert METRICS["target_rounds"].text(experiment.overall["target_rounds"]) == "1 (1 of 2)"
+    assert COSTS["target_rounds"].text(experiment.overall["target_rounds"]) == "1 (1 of 2)"
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,8 @@ def test_a_sweep_with_no_runs_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("value", "text"), [(None, ""), (0, "0"), (0.00004321, "0.0000432"), (22.7391, "22.74"), (106810.4, "106,810")]
+    ("value", "text"),
+    [(None, ""), (0, "0"), (3e-12, "3.00e-12"), (0.00004321, "0.0000432"), (22.7391, "22.74"), (106810.4, "106,810")],
 )
 def test_a_small_figure_never_shows_as_zero(value, text):
-    assert METRICS["train_s"].text(value) == text
+    assert COSTS["train_s"].text(value) == text

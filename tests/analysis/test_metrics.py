@@ -34,8 +34,8 @@ def test_only_merged_client_rounds_count(edit):
 
 
 def test_accuracy_convergence_and_the_cost_of_a_target(edit):
-    script = """UPDATE rounds SET accuracy = CASE WHEN round < 4 THEN 0.2 ELSE 0.8 END, loss = 1.0 / round;
-        UPDATE rounds SET accuracy = 0.81 WHERE round = 19;"""
+    script = """UPDATE metrics SET value = CASE WHEN name = 'loss' THEN 1.0 / round
+        WHEN round < 4 THEN 0.2 WHEN round = 19 THEN 0.81 ELSE 0.8 END"""
     run = edit(finished_run(devices={"a": "pi4"}, rounds=20), script)
     # A round is 12 s and 500 kB, and draws 6 W for 11 s and 2.4 W for 1 s.
     expected = {"accuracy": 0.8, "best_accuracy": 0.81, "loss": 0.05, "converge_rounds": 13, "converge_time_s": 156}
@@ -53,10 +53,13 @@ def test_energy_is_unknown_once_one_round_lacks_it(edit):
 
 
 def test_the_devices_own_models_as_last_scored(edit):
-    script = "INSERT INTO scores VALUES (1, 0, 0.1, 0.1), (2, 0, 0.5, 0.9), (2, 1, 0.7, NULL), (2, 2, 0.9, 0.7)"
+    script = """INSERT INTO metrics VALUES (1, 0, 'test', 'accuracy', 0.1), (1, 0, 'own', 'accuracy', 0.1),
+        (2, 0, 'test', 'accuracy', 0.5), (2, 1, 'test', 'accuracy', 0.7), (2, 2, 'test', 'accuracy', 0.9),
+        (2, 0, 'own', 'accuracy', 0.9), (2, 1, 'own', 'accuracy', NULL), (2, 2, 'own', 'accuracy', 0.7)"""
     overall = measure(edit(finished_run(rounds=3), script)).overall
     assert (overall["device_accuracy"], overall["device_accuracy_variance"]) == approx((0.7, 0.08 / 3))
     assert (overall["own_accuracy"], overall["own_accuracy_variance"]) == approx((0.8, 0.01))
+    assert (overall["device_accuracy_worst_tenth"], overall["own_accuracy_worst_tenth"]) == (0.5, 0.7)
 
 
 @pytest.mark.parametrize("target", [None, 0.5])

@@ -4,6 +4,7 @@ from pytest import approx
 from fltui_core.analysis.comparison import compare
 from fltui_core.analysis.tables import results
 from fltui_core.planning.scenarios import load_scenario
+from tests.analysis.scored_runs import WITHOUT_VALIDATION
 from tests.support.stores import RunWriter
 
 
@@ -38,6 +39,19 @@ def test_a_shortened_run_says_so_and_has_no_difference_in_accuracy(planned):
     assert [row["key"] for _, row in table.rows if "difference_pct" in row] == ["train_s", "exchange_s"]
 
 
+def test_convergence_of_another_metric_is_not_set_beside_the_papers():
+    [run_id] = [run.run.id for run in comparison({"tx2": 8}, "evaluate.metric=loss").experiments[0].runs]
+    [found] = compare([run_id], metric="loss").published.values()
+    assert found.figures == {None: {"accuracy": 0.667}}
+    assert found.notes[-1] == "The paper's convergence is left out: it is of accuracy, not of loss."
+
+
+def test_a_released_run_matches_without_the_validation_setting(edit):
+    run = comparison({"pi4": 8}).experiments[0].first.run
+    edit(run, WITHOUT_VALIDATION)
+    assert [found.setup for found in compare([run.id]).published.values()] == ["8 Pi 4"]
+
+
 def test_a_mix_is_recognised_in_any_order_and_is_a_prediction():
     found = paper({"tx2": 4, "nano": 4, "pi4": 12, "pi3": 12}, "clients.profiles=iot-edge-paper")
     assert (found.setup, found.figures["nano"]) == ("Mix 2", {"train_s": 4.971, "exchange_s": 233.224})
@@ -61,6 +75,7 @@ def test_a_simulation_of_other_devices_has_only_the_learning_figures():
         "data.partition=non-iid",
         "data.partitions=8",
         "data.public=0.1",
+        "data.validation=0.1",
         "model.name=resnet18",
         "algorithm.name=sheterofl",
         "train.lr=0.02",

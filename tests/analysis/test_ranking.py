@@ -1,6 +1,6 @@
 """The four metrics and the ranking, on runs whose figures are worked out by hand."""
 
-import itertools
+import csv
 import re
 from pathlib import Path
 
@@ -9,40 +9,37 @@ import pytest
 from fltui_core import list_runs
 from fltui_core.analysis.comparison import compare
 from fltui_core.analysis.report import write_report
+from fltui_core.analysis.tables.formats import to_csv
+from fltui_core.analysis.tables.ranking import by_algorithm, by_level
 from fltui_core.planning.study import load_study
 from fltui_core.scenario.baseline import BASELINE_VALUES
+from tests.analysis.scored_runs import CLASSIFICATION, PERSONAL, REGRESSION, WITHOUT_VALIDATION, scored
 from tests.support.dashboard import dashboard
 from tests.support.runs import write_scenario
 from tests.support.sshd import json_rows
-from tests.support.stores import RunWriter
 
-_numbers = itertools.count()
 POOL = [{"size": 1.0, "model": "cnn3", "parameters": 9, "flops_per_sample": 9, "bytes": 9, "memory_bytes": None}]
 
 
-def stored(name, seed, accuracies, devices=(0.5, 0.5), limit="60s"):
-    """Each round takes 20 s, and moves 2 MB."""
-    scenario = {"name": "study", "seed": seed, "algorithm": {"name": name}, "evaluate": {"target": 0.6}}
-    baseline = name == "fedavg"
-    writer = RunWriter(
-        f"20260101-{next(_numbers):06}-run",
-        planned=len(accuracies),
+def stored(name, seed, scores, devices=(0.5, 0.5), limit="60s", scoring=CLASSIFICATION, target=0.6, series=None):
+    """`scores` are the headline's. Each round takes 20 s, and moves 2 MB."""
+    scenario = {"name": "study", "seed": seed, "algorithm": {"name": name}, "evaluate": {"target": target}}
+    baseline, metric = name == "fedavg", scoring.headline.name
+    of_devices = {(client, "test", metric): {len(scores): score} for client, score in enumerate(devices)}
+    return scored(
+        scoring,
+        {(None, scoring.split, metric): scores} | of_devices | (series or {}),
         scenario=scenario | ({} if baseline else {"constraints": {"computation": limit}}),
         sweep_values=BASELINE_VALUES if baseline else {},
         sizes=[[1.0, 3], [0.5, 1]],
         one_model=name == "fedepth",
         pool=POOL,
-    ).add_rounds(len(accuracies))
-    rounds = writer.run.query("SELECT * FROM rounds")
-    scores = [{"round": len(rounds), "client": client, "accuracy": own} for client, own in enumerate(devices)]
-    rows = [row | {"accuracy": own} for row, own in zip(rounds, accuracies, strict=True)]
-    writer.store.insert({"rounds": rows, "scores": scores})
-    writer.finish()
-    return writer.run
+        sample_s=10,
+    )
 
 
-def rankings():
-    return compare([run.id for run in list_runs()]).rankings
+def rankings(**options):
+    return compare([run.id for run in list_runs()], **options).rankings
 
 
 @pytest.fixture
@@ -61,6 +58,7 @@ def test_each_metric_matches_a_case_worked_by_hand(study):
     assert means.pop("target_energy_j") > 0
     assert means == pytest.approx(
         {
+            "score": 0.81,
             "accuracy": 0.81,
             "target_rounds": 2,
             "target_time_s": 40,
@@ -90,6 +88,67 @@ def test_a_gap_within_the_spread_is_a_tie_and_one_seed_settles_nothing():
     assert re.match(r"fjord and depthfl tie: .* depthfl reaches 0.6 soonest", tied.recommendation())
     assert (single.title, "one seed cannot show" in single.recommendation()) == ("digits under computation 9s", True)
     assert tied.standings[0].metrics["effectiveness"] is None
+
+
+def test_a_lower_error_ranks_first_and_is_a_positive_gain():
+    for seed in (0, 1):
+        stored("fedavg", seed, [9, 5 + seed], scoring=REGRESSION, target=0)
+        stored("sheterofl", seed, [9, 7 + seed], scoring=REGRESSION, target=0)
+        stored("fedepth", seed, [9, 0], scoring=REGRESSION, target=0, devices=(1, 5))
+    [ranking] = rankings()
+    assert [(level, mean) for level, mean, _ in ranking.levels()] == [("depth", 0), ("width", 7.5)]
+    assert [each.metrics["effectiveness"].mean for each in ranking.standings] == [5.5, -2]
+    best, worst = (each.metrics for each in ranking.standings)
+    assert (best["target_time_s"].mean, worst["target_time_s"], best["stability"].mean) == (40, None, 4)
+    assert "leads sheterofl by 7.5 in RMSE," in ranking.recommendation()
+    assert "The target is an RMSE of 0 or less." in by_algorithm(ranking).about
+    assert [column.title for column in by_level(ranking).shown_columns][:2] == ["Level", "Mean RMSE"]
+    row = next(csv.DictReader(to_csv(by_algorithm(ranking)).splitlines()))
+    assert (row["score"], row["accuracy"]) == ("0.0", "")
+    write_report(compare([run.id for run in list_runs()]), Path("out"))
+    assert Path("out/figures/rmse-against-time.svg").exists()
+
+
+def test_another_metric_drops_the_scenarios_target_and_needs_a_direction():
+    for name, error, r2 in (("sheterofl", 1, -0.5), ("fedepth", 2, 0.25)):
+        series = {(None, "test", "r2"): [r2], (0, "train", "drift"): [error]}
+        stored(name, 0, [error], scoring=REGRESSION, target=5, series=series)
+    [by_r2], [from_zero] = rankings(metric="r2"), rankings(target=0)
+    assert ([each.name for each in by_r2.standings], by_r2.target) == (["fedepth", "sheterofl"], None)
+    assert (from_zero.target, from_zero.standings[0].metrics["target_rounds"]) == (0, None)
+    assert rankings(metric="drift") == []
+
+
+def test_personal_models_among_others_are_ranked_on_the_shared_test_set():
+    stored("fedavg", 0, [0.1, 0.25])
+    stored("sheterofl", 0, [0.7, 0.75])
+    stored("fjord", 0, [0.9, 0.95], (0.25, 0.75), scoring=PERSONAL, series={(None, "test", "accuracy"): [0.8, 0.875]})
+    [ranking] = rankings()
+    table = by_algorithm(ranking)
+    assert [row[1:2] + row[3:5] for row in table.cells()] == [
+        ["sheterofl", "0.750", "20.00"],
+        ["fjord", "0.500 (personal)", ""],
+    ]
+    metrics = ranking.standings[1].metrics
+    assert (metrics["effectiveness"].mean, metrics["accuracy"].mean, metrics["target_rounds"]) == (0.25, 0.875, None)
+    assert "For fjord, that score is of the clients' personal models." in table.notes[1]
+
+
+def test_personal_models_alone_are_ranked_by_their_headline():
+    stored("fedavg", 0, [0.1, 0.25], series={(0, "own", "accuracy"): {2: 0.5}})
+    stored("sheterofl", 0, [0.5, 0.75], (0.9, 0.9), scoring=PERSONAL)
+    stored("fjord", 0, [0.75, 0.875], (0.1, 0.1), scoring=PERSONAL)
+    [ranking] = rankings()
+    keys = ("score", "target_rounds", "effectiveness")
+    found = [[each.metrics[key].mean for key in keys] for each in ranking.standings]
+    assert (found, ranking.notes()) == ([[0.875, 1, 0.375], [0.75, 2, 0.25]], [])
+
+
+def test_a_released_baseline_serves_new_runs(edit):
+    edit(stored("fedavg", 0, [0.25]), WITHOUT_VALIDATION)
+    edit(stored("fjord", 0, [0.5]), WITHOUT_VALIDATION)
+    stored("sheterofl", 0, [0.75])
+    assert [each.metrics["effectiveness"].mean for each in rankings()[0].standings] == [0.5, 0.25]
 
 
 async def test_compare_the_report_and_the_dashboard_give_the_same_ranking(study, fltui):

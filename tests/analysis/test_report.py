@@ -65,7 +65,7 @@ def test_the_page_stands_alone_and_every_part_states_its_timing():
     assert all(link.startswith(("data:", "#")) for link in page.links)
     assert all("Times are modelled" in words_in(svg) for svg in embedded)
     tables = list(Path("out/tables").iterdir())
-    names = ("experiments", "results", "totals", "target", "device-types", "boards", "hardware", "runs")
+    names = ("experiments", "results", "scores", "totals", "target", "device-types", "boards", "hardware", "runs")
     assert {path.name for path in tables} == {f"{name}.{kind}" for name in names for kind in ("csv", "md", "tex")}
     assert all("modelled" in path.read_text() for path in tables)
 
@@ -82,13 +82,13 @@ def test_lines_join_only_experiments_that_are_otherwise_alike():
 
 
 def test_a_curve_is_the_mean_over_seeds_at_the_rounds_evaluated(edit):
-    script = "UPDATE rounds SET accuracy = CASE WHEN round % 2 = 0 THEN round * {} END"
+    script = "DELETE FROM metrics WHERE round % 2 = 1; UPDATE metrics SET value = round * {}"
     runs = [
         edit(finished_run(f"2026010{seed}-1-a", 4, scenario={"seed": seed}, scale=seed), script.format(seed / 20))
         for seed in (1, 3)
     ]
     comparison = compare([run.id for run in runs])
-    for draw, x in [(curves.accuracy, [2, 4]), (curves.accuracy_over_time, [78, 156])]:
+    for draw, x in [(curves.by_round, [2, 4]), (curves.over_time, [78, 156])]:
         [line] = next(draw(comparison)).figure.axes[0].lines
         assert (list(line.get_xdata()), list(line.get_ydata())) == (x, approx([0.2, 0.4]))
 
@@ -97,7 +97,7 @@ def test_many_curves_are_split_by_the_factor_that_they_vary():
     scenarios = [{"train": {"epochs": epochs}} for epochs in range(2, 9)]
     scenarios += [{"data": {"dataset": "digits", "partition": name}} for name in ("non-iid", "extreme-non-iid")]
     runs = [finished_run(f"2026010{n}-1-a", 1, sample_s=None, scenario=own) for n, own in enumerate(scenarios)]
-    _, by_partition = curves.accuracy(compare([run.id for run in runs]))
+    _, by_partition = curves.by_round(compare([run.id for run in runs]))
     legend = [text.get_text() for text in by_partition.figure.legends[0].texts]
     assert legend == ["iid, epochs=2", "non-iid, epochs=2", "extreme-non-iid, epochs=2"]
 

@@ -14,14 +14,16 @@ from fltui_core.analysis.figures.canvas import (
     Drawing,
     canvas,
     chunks,
+    data_note,
     label_rows,
     name_of,
     rows_height,
+    scored_name,
     shorten,
 )
 from fltui_core.analysis.figures.curves import time_unit
 from fltui_core.analysis.published import ROUNDS
-from fltui_core.analysis.tables.model import METRICS, Column
+from fltui_core.analysis.tables.model import COSTS, Column
 
 
 class _Bar(NamedTuple):
@@ -31,14 +33,16 @@ class _Bar(NamedTuple):
 
 
 def convergence(comparison: Comparison) -> Iterator[Drawing]:
-    about = "The first round whose trailing 10-round mean accuracy is within half a point of the best such mean."
-    return _rounds_and_time(comparison, "converge", "Time to converge", about)
+    for axis, part in comparison.by_axis().items():
+        margin = "half a point" if axis.metric.share else "1%"
+        about = f"The first round whose trailing 10-round mean {axis.label} is within {margin} of the best such mean."
+        yield from _rounds_and_time(part, "converge", f"Time to converge: {axis.label}", about)
 
 
 def target(comparison: Comparison) -> Iterator[Drawing]:
-    if comparison.target is not None:
-        title = f"Time to an accuracy of {comparison.target:g}"
-        yield from _rounds_and_time(comparison, "target", title, "The first round that reached it.")
+    for axis, part in comparison.by_axis().items() if comparison.target_text else []:
+        title = f"Time to {comparison.target_text}" + f" on {axis.split} data" * (axis.split != "test")
+        yield from _rounds_and_time(part, "target", title, "The first round that reached it.")
 
 
 def by_device_type(comparison: Comparison) -> Iterator[Drawing]:
@@ -69,7 +73,7 @@ def by_device_type(comparison: Comparison) -> Iterator[Drawing]:
                 )
                 for experiment, name in rows
             ]
-            _draw(axes, METRICS[key], bars)
+            _draw(axes, COSTS[key], bars)
         yield Drawing(figure, "Exchange time includes waiting for slower clients.")
 
 
@@ -81,15 +85,14 @@ def _type_within(device_type: str, experiment: Experiment, shown: Sequence[Exper
 
 def _rounds_and_time(comparison: Comparison, goal: str, title: str, about: str) -> Iterator[Drawing]:
     rounds, time = f"{goal}_rounds", f"{goal}_time_s"
-    for shown in chunks(
-        [experiment for experiment in comparison.experiments if experiment.overall["accuracy"]], MAX_BARS
-    ):
-        names = [name_of(experiment.label, experiment, shown) for experiment in shown]
-        figure, [left, right] = canvas(title, shown, rows_height(names), panels=2)
+    for shown in chunks([experiment for experiment in comparison.experiments if experiment.can_be_timed], MAX_BARS):
+        names = [scored_name(experiment.label, experiment, shown) for experiment in shown]
+        note = data_note(experiment.shown for experiment in shown)
+        figure, [left, right] = canvas(title, shown, rows_height(names), panels=2, note=note)
         label_rows(left, names)
         _draw(
             left,
-            METRICS[rounds],
+            COSTS[rounds],
             [
                 _Bar(experiment.overall[rounds], COLOURS[0], _published(comparison, experiment, rounds))
                 for experiment in shown

@@ -13,6 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fltui_core.analysis.experiments import Experiment
+from fltui_core.analysis.score_notes import whose
+from fltui_core.analysis.series import Series
 from fltui_core.analysis.tables.model import CAVEAT_MARK, marked
 from fltui_core.analysis.text import one_line, timing_sentence
 
@@ -105,6 +107,26 @@ def name_of(label: str, experiment: Experiment, among: Iterable[Experiment]) -> 
     """Returns `label` with its caveat mark, and with the experiment's timing if the figure mixes several timings."""
     mixed = any(other.timing != experiment.timing for other in among) and experiment.timing not in label
     return marked(f"{shorten(label)}, {experiment.timing}" if mixed else shorten(label), experiment)
+
+
+def scored_name(label: str, experiment: Experiment, among: Sequence[Experiment], series: Series | None = None) -> str:
+    """Returns what `name_of` does, and says whose score is drawn if the clients hold personal models."""
+    split = (series or experiment.shown).split
+    mark = whose(experiment, split)
+    return name_of(label, experiment, among) + f" ({mark}{', own data' * (split == 'own')})" * bool(mark)
+
+
+def axis_title(drawn: Iterable[Series]) -> str:
+    """Names the metric that these series share, and their data if they share that too."""
+    first, *others = dict.fromkeys(drawn)
+    if others:
+        return shorten(first.metric.heading, 50)
+    return shorten(f"Test {first.label}" if first.split == "test" else first.heading, 50)
+
+
+def data_note(drawn: Iterable[Series]) -> str:
+    """Returns a warning if these series are not all scored on the same data."""
+    return "Scores on own data and on the shared test set are not comparable." * (len(set(drawn)) > 1)
 
 
 def shorten(text: str, limit: int = 100) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from os.path import basename
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -25,7 +26,7 @@ def distributions(comparison: Comparison) -> Iterator[Drawing]:
         if not counts.size:
             continue
         classes, clients = counts.shape
-        data = f"{experiment.settings['data.dataset']}, {experiment.settings['data.partition']}"
+        data = f"{basename(experiment.settings['data.dataset'])}, {experiment.settings['data.partition']}"
         if experiment.settings["data.partition"] == "dirichlet":
             data += f" {experiment.settings['data.alpha']:g}"
         note = f"Seed {experiment.seeds[0]}; {'the first' if clients < run.clients else 'all'} {clients} clients."
@@ -44,5 +45,5 @@ def distributions(comparison: Comparison) -> Iterator[Drawing]:
 
 def _partition_key(experiment: Experiment) -> str:
     """Returns a key that is equal for experiments that partition the same data in the same way."""
-    data = {"partitions": experiment.first.clients} | experiment.first.meta["scenario"]["data"] | {"augment": None}
-    return json.dumps(data, sort_keys=True)
+    data = {key: value for key, value in experiment.settings.items() if key.startswith("data.")}
+    return json.dumps({"data.partitions": experiment.first.clients} | data | {"data.augment": None}, sort_keys=True)

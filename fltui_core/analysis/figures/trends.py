@@ -2,14 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from os.path import basename
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment, Spread, alike_but_for, short_names
-from fltui_core.analysis.figures.canvas import COLOURS, Drawing, add_legend, canvas, chunks, name_of
-from fltui_core.analysis.tables.model import METRICS
+from fltui_core.analysis.figures.canvas import (
+    COLOURS,
+    Drawing,
+    add_legend,
+    axis_title,
+    canvas,
+    chunks,
+    data_note,
+    name_of,
+    scored_name,
+)
+from fltui_core.analysis.tables.model import COSTS
 from fltui_core.common.units import parse_rate
 
 _BANDWIDTH_KEYS = ("network.bandwidth", "network.up", "network.down")
@@ -40,8 +51,9 @@ def exchange_by_bandwidth(comparison: Comparison) -> Iterator[Drawing]:
     return _trends(comparison, "Exchange time against bandwidth", _BANDWIDTH, "exchange_s")
 
 
-def accuracy_by_clients(comparison: Comparison) -> Iterator[Drawing]:
-    return _trends(comparison, "Final accuracy against clients", _CLIENTS, "accuracy")
+def score_by_clients(comparison: Comparison) -> Iterator[Drawing]:
+    """The experiments of `comparison` must share an axis, as the parts of `Comparison.by_axis` do."""
+    return _trends(comparison, f"Final {comparison.experiments[0].shown.axis.label} against clients", _CLIENTS, "score")
 
 
 def _trends(comparison: Comparison, title: str, axis: _Axis, metric: str) -> Iterator[Drawing]:
@@ -54,21 +66,22 @@ def _trends(comparison: Comparison, title: str, axis: _Axis, metric: str) -> Ite
     names = short_names([line[0].factors_but(axis.keys) for line in lines])
     for part in chunks(list(zip(lines, names, strict=True)), len(COLOURS)):
         shown = [experiment for line, _ in part for experiment in line]
-        datasets = dict.fromkeys(experiment.settings["data.dataset"] for experiment in shown)
+        datasets = dict.fromkeys(basename(experiment.settings["data.dataset"]) for experiment in shown)
         turns = metric == "exchange_s" and any(experiment.first.meta["takes_turns"] for experiment in shown)
         note = "Where clients take turns on devices (×), exchange times are not comparable." if turns else ""
-        figure, [axes] = canvas(f"{title}: {', '.join(datasets)}", shown, note=note)
+        scores = [experiment.shown for experiment in shown if metric == "score"]
+        figure, [axes] = canvas(f"{title}: {', '.join(datasets)}", shown, note=note or data_note(scores))
         entries = []
         for index, (line, name) in enumerate(part):
             worst = max(line, key=lambda experiment: len(experiment.caveats))
-            label = name_of(name or worst.factors["devices"], worst, shown)
+            label = (scored_name if scores else name_of)(name or worst.factors["devices"], worst, shown)
             entries.append((_draw(axes, line, axis, metric, index), label))
         ticks = sorted({axis.value(experiment) or 0 for experiment in shown})
         if ticks[-1] > 10 * ticks[0]:
             axes.set_xscale("log")
             axes.minorticks_off()
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-        axes.set(xlabel=axis.title, ylabel=METRICS[metric].title)
+        axes.set(xlabel=axis.title, ylabel=axis_title(scores) if scores else COSTS[metric].title)
         if metric == "exchange_s":
             axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
         axes.grid()

@@ -32,15 +32,18 @@ _LATEX = str.maketrans(
 def to_csv(table: Table) -> str:
     """Writes numbers at full precision, in the unit that the column's name gives.
 
-    An averaged metric takes three columns: the mean, the standard deviation and the number of runs.
+    An averaged metric takes three columns: the mean, the standard deviation and the number of runs. If any
+    experiment has personal models, a last column says which.
     """
     text = io.StringIO()
     writer = csv.writer(text)
     names = [c.key + suffix for c in table.columns for suffix in (("", "_std", "_runs") if c.averaged else ("",))]
-    writer.writerow(map(cell, ["experiment", *names, "timing", "caveats"]))
+    any_personal = any(experiment.scoring.personal for experiment, _ in table.rows)
+    writer.writerow(map(cell, ["experiment", *names, "timing", "caveats", *["personal"] * any_personal]))
     for experiment, row in table.rows:
         values = [value for column in table.columns for value in _csv_values(column, row)]
-        writer.writerow(map(cell, [experiment.label, *values, experiment.timing, " ".join(experiment.caveats)]))
+        values += [experiment.timing, " ".join(experiment.caveats), *[experiment.scoring.personal] * any_personal]
+        writer.writerow(map(cell, [experiment.label, *values]))
     return text.getvalue()
 
 

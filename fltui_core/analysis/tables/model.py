@@ -1,7 +1,7 @@
-"""Defines tables independently of their output format, and how each metric is displayed."""
+"""Defines tables independently of their output format, and how each cost is displayed."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from fltui_core.analysis.experiments import Experiment, Spread
@@ -9,6 +9,7 @@ from fltui_core.analysis.text import one_line, timing_sentence
 from fltui_core.store.reader import Row
 
 CAVEAT_MARK = "†"
+_SPREAD = "± is the sample standard deviation over seeds; (2 of 3) means that only two of three runs have the figure."
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,14 @@ class Column:
     fixed: str = ""  # shown whatever the value
     csv_only: bool = False  # for what other formats put in notes
     shown_as: Callable[[Row], "Column"] | None = None  # picks the format when the metric varies by row
+    remark: Callable[[Experiment], str] | None = None  # says whose score a value is
 
-    def text_in(self, row: Row) -> str:
-        return (self.shown_as(row) if self.shown_as else self).text(row.get(self.key))
+    def text_in(self, row: Row, experiment: Experiment) -> str:
+        column, value = self.shown_as(row) if self.shown_as else self, row.get(self.key)
+        if value is None and column.absent and not experiment.can_be_timed:
+            return ""  # Without scores to judge, "not converged" would be a claim and not a result.
+        remark = column.remark(experiment) if column.remark and value is not None else ""
+        return column.text(value) + f" ({remark})" * bool(remark)
 
     def of_one_run(self) -> "Column":
         return replace(self, averaged=False)
@@ -36,54 +42,48 @@ class Column:
         if value is None or self.fixed:
             return self.fixed or self.absent
         if isinstance(value, Spread):
-            decimals = self._decimals(value.mean)
-            std = "" if value.std is None else f" ± {value.std * self.scale:,.{decimals}f}"
+            std = "" if value.std is None else f" ± {value.std * self.scale:{self._format(value.mean)}}"
             share = f" ({value.runs} of {value.of})" if value.runs < value.of else ""
             return f"{self.text(value.mean)}{std}{share}"
         if self.numeric and isinstance(value, int | float):
-            return f"{value * self.scale:z,.{self._decimals(value)}f}"
+            return f"{value * self.scale:z{self._format(value)}}"
         return one_line(str(value))
 
-    def _decimals(self, value: float) -> int:
+    def _format(self, value: float) -> str:
         if self.decimals is not None:
-            return self.decimals
+            return f",.{self.decimals}f"
         size = abs(value) * self.scale
         if not size or not math.isfinite(size):
-            return 0
-        return min(9, max(0, (3 if size >= 1 else 2) - math.floor(math.log10(size))))
+            return ",.0f"
+        if not 1e-7 <= size < 1e12:
+            return ".2e"
+        return f",.{max(0, (3 if size >= 1 else 2) - math.floor(math.log10(size)))}f"
 
 
-def _metric(key: str, title: str, decimals: int | None = None, scale: float = 1, absent: str = "") -> Column:
+def _cost(key: str, title: str, decimals: int | None = None, scale: float = 1, absent: str = "") -> Column:
     return Column(key, title, numeric=True, averaged=True, decimals=decimals, scale=scale, absent=absent)
 
 
-METRICS = {
+COSTS = {
     column.key: column
     for column in (
-        _metric("accuracy", "Accuracy", 3),
-        _metric("best_accuracy", "Best accuracy", 3),
-        _metric("loss", "Loss", 3),
-        _metric("converge_rounds", "Rounds to converge", 0, absent="not converged"),
-        _metric("converge_time_s", "Time to converge (s)"),
-        _metric("train_s", "Training (s)"),
-        _metric("mem_pct", "Memory (%)", 1),
-        _metric("gpu_pct", "GPU (%)", 1),
-        _metric("cpu_pct", "CPU (%)", 1),
-        _metric("exchange_s", "Exchange (s)"),
-        _metric("wait_s", "Waiting (s)"),
-        _metric("transfer_s", "Transfer (s)"),
-        _metric("round_s", "Round (s)"),
-        _metric("time_s", "Whole run (s)"),
-        _metric("bytes", "Traffic (MB)", scale=1e-6),
-        _metric("energy_j", "Energy (J)"),
-        _metric("target_rounds", "Rounds to target", 0, absent="not reached"),
-        _metric("target_time_s", "Time to target (s)"),
-        _metric("target_bytes", "Traffic to target (MB)", scale=1e-6),
-        _metric("target_energy_j", "Energy to target (J)"),
-        _metric("device_accuracy", "Device accuracy", 3),
-        _metric("device_accuracy_variance", "Device variance"),
-        _metric("own_accuracy", "Own-data accuracy", 3),
-        _metric("own_accuracy_variance", "Own-data variance"),
+        _cost("converge_rounds", "Rounds to converge", 0, absent="not converged"),
+        _cost("converge_time_s", "Time to converge (s)"),
+        _cost("train_s", "Training (s)"),
+        _cost("mem_pct", "Memory (%)", 1),
+        _cost("gpu_pct", "GPU (%)", 1),
+        _cost("cpu_pct", "CPU (%)", 1),
+        _cost("exchange_s", "Exchange (s)"),
+        _cost("wait_s", "Waiting (s)"),
+        _cost("transfer_s", "Transfer (s)"),
+        _cost("round_s", "Round (s)"),
+        _cost("time_s", "Whole run (s)"),
+        _cost("bytes", "Traffic (MB)", scale=1e-6),
+        _cost("energy_j", "Energy (J)"),
+        _cost("target_rounds", "Rounds to target", 0, absent="not reached"),
+        _cost("target_time_s", "Time to target (s)"),
+        _cost("target_bytes", "Traffic to target (MB)", scale=1e-6),
+        _cost("target_energy_j", "Energy to target (J)"),
     )
 }
 
@@ -115,12 +115,19 @@ class Table:
             (experiment, row | {"experiment": experiment.label, "timing": experiment.timing})
             for experiment, row in self.rows
         ]
-        return [[marked(first.text_in(row), experiment), *(c.text_in(row) for c in others)] for experiment, row in rows]
+        return [
+            [marked(first.text_in(row, experiment), experiment), *(c.text_in(row, experiment) for c in others)]
+            for experiment, row in rows
+        ]
 
     def footnotes(self) -> list[str]:
         experiments = dict.fromkeys(experiment for experiment, _ in self.rows)
         caveats = [caveat_note(experiment) for experiment in experiments if experiment.caveats]
         return [one_line(note) for note in (*self.notes, *caveats)]
+
+
+def spread_notes(experiments: Iterable[Experiment]) -> list[str]:
+    return [_SPREAD] if any(len(experiment.runs) > 1 for experiment in experiments) else []
 
 
 def caveat_note(experiment: Experiment) -> str:

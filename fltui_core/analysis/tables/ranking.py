@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fltui_core.analysis.experiments import Experiment
-from fltui_core.analysis.ranking import Ranking
-from fltui_core.analysis.tables.model import METRICS, Column, Table
+from fltui_core.analysis.convergence import describe_target
+from fltui_core.analysis.experiments import Experiment, spread
+from fltui_core.analysis.ranking import Ranking, Standing
+from fltui_core.analysis.score_notes import explain_marks, whose
+from fltui_core.analysis.series import RELEASED
+from fltui_core.analysis.tables import score_columns
+from fltui_core.analysis.tables.model import COSTS, Column, Table
 from fltui_core.store.reader import Row
 
-STABILITY = Column("stability", "Stability", numeric=True, averaged=True, decimals=4)
-EFFECTIVENESS = Column("effectiveness", "Effectiveness", numeric=True, averaged=True, decimals=3)
 _BY_CONSTRUCTION = "0 by construction"
 
 
@@ -30,38 +32,55 @@ def by_algorithm(ranking: Ranking) -> Table:
                 "level": standing.level,
                 "sizes": standing.sizes_text,
             }
-            | {"stability_by_construction": standing.one_model, **standing.metrics},
+            | {"stability_by_construction": standing.one_model, "is_timed": standing.is_timed, **standing.metrics},
         )
         for standing in ranking.standings
     ]
-    columns = [
-        Column("place", "Place"),
-        Column("algorithm", "Algorithm"),
-        Column("level", "Level"),
-        METRICS["accuracy"],
-    ]
-    if ranking.target:
-        columns += [replace(METRICS["target_time_s"], absent="not reached"), METRICS["target_bytes"]]
-        columns += [METRICS["target_energy_j"]] * any(row["target_energy_j"] for _, row in rows)
+    series, splits = ranking.series, {standing.experiment: standing.series.split for standing in ranking.standings}
+    score = replace(score_columns.last(series), key="score", remark=lambda each: whose(each, splits[each]))
+    columns = [Column("place", "Place"), Column("algorithm", "Algorithm"), Column("level", "Level")]
+    columns += [replace(score_columns.last(RELEASED), csv_only=True), score]
+    about = f"Stability is the variance of the devices' {series.metric.label}; "
+    about += "effectiveness is the gain over the smallest model, and is positive when better."
+    if ranking.target is not None:
+        untimed, timed = COSTS["target_time_s"], replace(COSTS["target_time_s"], absent="not reached")
+        columns += [replace(timed, shown_as=lambda row: timed if row["is_timed"] else untimed), COSTS["target_bytes"]]
+        columns += [COSTS["target_energy_j"]] * any(row["target_energy_j"] for _, row in rows)
+        about += f" The target is {describe_target(ranking.target, series.metric)}."
+    stability = Column("stability", "Stability", True, averaged=True, decimals=4 if series.metric.share else None)
     constant = Column("stability", "", fixed=_BY_CONSTRUCTION)
-    columns += [replace(STABILITY, shown_as=lambda row: constant if row["stability_by_construction"] else STABILITY)]
-    columns += [Column("stability_by_construction", "", csv_only=True), EFFECTIVENESS, Column("sizes", "Model sizes")]
-    about = "Stability is the variance of the devices' accuracies; effectiveness is the gain over the smallest model."
-    about += f" The target is an accuracy of {ranking.target:g}." if ranking.target else ""
-    return Table(
-        "ranking", f"Ranking: {ranking.title}", about, columns, rows, [ranking.recommendation()], labelled=False
-    )
+    columns += [replace(stability, shown_as=lambda row: constant if row["stability_by_construction"] else stability)]
+    columns += [Column("stability_by_construction", "", csv_only=True)]
+    columns += [replace(score, key="effectiveness", title="Effectiveness", remark=None), Column("sizes", "Model sizes")]
+    marks = dict.fromkeys(note for each, split in splits.items() for note in explain_marks([each], [split]))
+    notes = [ranking.recommendation(), *ranking.notes(), *marks]
+    return Table("ranking", f"Ranking: {ranking.title}", about, columns, rows, notes, labelled=False)
 
 
 def by_level(ranking: Ranking) -> Table:
+    released = f"mean_{RELEASED.key}"
     rows: list[tuple[Experiment, Row]] = [
         (
             standings[0].experiment,
-            {"level": level, "mean_accuracy": mean, "algorithms": ", ".join(standing.name for standing in standings)},
+            {"level": level, "mean_score": mean, released: _released_mean(standings)}
+            | {"algorithms": ", ".join(map(marked_name, standings))},
         )
         for level, mean, standings in ranking.levels()
     ]
-    columns = [Column("level", "Level"), Column("mean_accuracy", "Mean accuracy", numeric=True, decimals=3)]
+    series = ranking.series
+    score = Column("mean_score", f"Mean {series.label}", numeric=True, decimals=score_columns.last(series).decimals)
+    columns = [Column("level", "Level"), Column(released, "", csv_only=True), score]
     columns += [Column("algorithms", "Algorithms, best first")]
-    about = "The mean final accuracy of each level's algorithms."
+    about = f"The mean final {series.label} of each level's algorithms."
     return Table("ranking-by-level", f"By level: {ranking.title}", about, columns, rows, labelled=False)
+
+
+def marked_name(standing: Standing) -> str:
+    """Returns a standing's name, and says whose score it has if its clients hold personal models."""
+    mark = whose(standing.experiment, standing.series.split)
+    return standing.name + f" ({mark})" * bool(mark)
+
+
+def _released_mean(standings: list[Standing]) -> float | None:
+    means = spread([found.mean for standing in standings if (found := standing.metrics[RELEASED.key])])
+    return means.mean if means else None

@@ -1,22 +1,28 @@
 """Builds the tables that list the experiments and their results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment, setting_text
-from fltui_core.analysis.published import CITATION, LEARNING, as_printed
-from fltui_core.analysis.tables.model import METRICS, Column, Table
+from fltui_core.analysis.published import CITATION, as_printed
+from fltui_core.analysis.score_notes import explain_best, explain_marks
+from fltui_core.analysis.series import LOSS, RELEASED
+from fltui_core.analysis.tables import score_columns
+from fltui_core.analysis.tables.model import COSTS, Column, Table, spread_notes
 from fltui_core.store.reader import Row
 
 PAPER_COSTS = ("train_s", "mem_pct", "gpu_pct", "cpu_pct", "exchange_s")
-_BOARD_COSTS = [METRICS[key] for key in (*PAPER_COSTS, "wait_s", "transfer_s")]
+_BOARD_COSTS = [COSTS[key] for key in (*PAPER_COSTS, "wait_s", "transfer_s")]
 _TYPE = Column("device_type", "Type")
-_SPREAD = "± is the sample standard deviation over seeds; (2 of 3) means that only two of three runs have the figure."
+_PUBLISHED = COSTS | {RELEASED.key: score_columns.last(RELEASED)}
 _EMULATED = "An emulated device's utilisation is that of its process on the host, not of the board that it stands for."
 
 
 def experiments(comparison: Comparison) -> Table:
-    columns = [Column("status", "Status"), Column("rounds_completed", "Rounds", numeric=True, decimals=0)]
+    rounds = Column("rounds_completed", "Rounds", True, shown_as=lambda row: Column("", "", fixed=row["rounds_text"]))
+    columns = [Column("status", "Status"), rounds]
+    if any(experiment.is_ragged for experiment in comparison.experiments):
+        columns += [Column("rounds_by_seed", "", csv_only=True)]
     columns += [Column("seeds", "Seeds"), Column("devices", "Devices")]
     if "clients.count" not in comparison.differing:
         columns += [Column("clients", "Clients", numeric=True, decimals=0)]
@@ -29,8 +35,11 @@ def experiments(comparison: Comparison) -> Table:
                 "devices": experiment.traits["devices"],
                 "clients": experiment.first.clients,
                 "seeds": ", ".join(map(str, experiment.seeds)),
-            }
-            | {key: experiment.first.summary[key] for key in ("status", "rounds_completed")},
+                "status": experiment.first.summary["status"],
+                "rounds_completed": max(experiment.rounds_by_seed),
+                "rounds_by_seed": ", ".join(map(str, experiment.rounds_by_seed)),
+                "rounds_text": experiment.rounds_text,
+            },
         )
         for experiment in comparison.experiments
     ]
@@ -40,29 +49,49 @@ def experiments(comparison: Comparison) -> Table:
 
 def overall(comparison: Comparison) -> Iterator[Table]:
     """Yields the tables that have one row of metrics for each experiment."""
-    all_experiments = comparison.experiments
+    experiments = comparison.experiments
+    shown, headline = score_columns.shown(experiments), score_columns.headline(experiments)
+    splits = [series.split for series in shown]
 
-    def table(name: str, title: str, about: str, *keys: str, of: list[Experiment] = all_experiments) -> Table:
-        columns, rows = [METRICS[key] for key in keys], [(experiment, experiment.overall) for experiment in of]
-        return Table(name, title, about, columns, rows, _notes(of, utilisation="cpu_pct" in keys))
+    def table(name: str, title: str, about: str, columns: list[Column], of_splits: Sequence[str]) -> Table:
+        rows = [(experiment, score_columns.row_of(experiment)) for experiment in experiments]
+        notes = [*comparison.notes, *explain_marks(experiments, of_splits)]
+        return Table(name, title, about, columns, rows, notes + _notes(experiments, COSTS["cpu_pct"] in columns))
 
-    about = "Final test accuracy, and means per client and round. Utilisation is averaged over training only."
-    yield table("results", "Results", about, *LEARNING, *PAPER_COSTS)
+    def scores(columns: list[Column], released: Sequence[Column] = ()) -> list[Column]:
+        return score_columns.with_values(columns, [experiment.overall for experiment in experiments], released)
+
+    about = "The final score, and means per client and round. Utilisation is averaged over training only."
+    columns = scores(list(map(score_columns.last, shown)), [score_columns.last(RELEASED)])
+    yield table("results", "Results", about, headline + columns + _costs("converge_rounds", *PAPER_COSTS), splits)
+
+    final = score_columns.final_series(experiments)
+    if columns := scores(list(map(score_columns.last, final))):
+        about = "Every metric of the final model. It is on the test set, unless its heading names other data."
+        yield table("scores", "Final scores", about, columns, [series.split for series in final])
+
     about = "Traffic is the models sent both ways. Energy is that of all devices, and needs each one's power."
-    keys = ("best_accuracy", "loss", "converge_time_s", "round_s", "time_s", "bytes", "energy_j")
-    yield table("totals", "Whole runs", about, *keys)
-    if comparison.target is not None:
-        about = f"What was spent until test accuracy first reached {comparison.target:g}."
-        keys_to_target = [key for key in METRICS if key.startswith("target_")]
-        yield table("target", f"To an accuracy of {comparison.target:g}", about, *keys_to_target)
-    if scored := [
-        experiment
-        for experiment in all_experiments
-        if experiment.overall["device_accuracy"] or experiment.overall["own_accuracy"]
-    ]:
-        about = "Mean and variance over clients' own models when last scored, on the global test set and on their own."
-        local_keys = ("device_accuracy", "device_accuracy_variance", "own_accuracy", "own_accuracy_variance")
-        yield table("device-models", "The devices' own models", about, *local_keys, of=scored)
+    loss = score_columns.last(LOSS)
+    columns = scores([*map(score_columns.best, shown), loss], [score_columns.best(RELEASED), loss])
+    columns += _costs("converge_time_s", "round_s", "time_s", "bytes", "energy_j")
+    about = " ".join([*explain_best(experiments), about])
+    yield table("totals", "Whole runs", about, headline + columns, [*splits, "test"])
+
+    if goal := comparison.target_text:
+        about = f"What was spent until {' or '.join(series.label for series in shown)} first reached the target."
+        columns = _costs(*(key for key in COSTS if key.startswith("target_")))
+        yield table("target", f"To {goal}", about, headline + columns, [])
+
+
+def device_models(comparison: Comparison) -> Table:
+    columns = score_columns.of_clients(comparison.experiments)
+    scored = [each for each in comparison.experiments if any(each.overall.get(column.key) for column in columns)]
+    rows = [(experiment, experiment.overall) for experiment in scored]
+    columns = score_columns.with_values(columns, [row for _, row in rows], score_columns.over_clients(RELEASED))
+    about = "The model that each client uses, when last scored: on the shared test set (device), and on its own data. "
+    about += "The worst tenth is the mean of the tenth of clients with the worst scores."
+    notes = [*explain_marks(scored, ["own"]), *spread_notes(scored)]
+    return Table("device-models", "The devices' own models", about, columns, rows, notes)
 
 
 def device_types(comparison: Comparison) -> Table:
@@ -92,12 +121,12 @@ def boards(comparison: Comparison) -> Table:
 def outliers(comparison: Comparison) -> Table:
     rows = [
         (experiment, {"run_id": outlier.run_id, "device": outlier.device, "finding": str(outlier)})
-        for experiment, outliers in comparison.oddities.items()
+        for experiment, outliers in comparison.outliers.items()
         for outlier in outliers
     ]
     columns = [Column("run_id", "Run"), Column("device", "Board"), Column("finding", "Finding")]
     about = "Boards that stand apart from others of their type that train the same model."
-    return Table("unlike-twins", "Boards unlike their twins", about, columns, rows)
+    return Table("unlike-twins", "Outlier boards", about, columns, rows)
 
 
 def published(comparison: Comparison) -> Table:
@@ -106,12 +135,12 @@ def published(comparison: Comparison) -> Table:
         for device_type, figures in paper.figures.items():
             for key, theirs in figures.items():
                 ours = (experiment.device_types[device_type] if device_type else experiment.overall)[key]
-                row: Row = {"setup": paper.setup, "device_type": device_type or "all", "metric": METRICS[key].title}
+                row: Row = {"setup": paper.setup, "device_type": device_type or "all", "metric": _PUBLISHED[key].title}
                 row |= {"key": key, "ours": ours, "published": as_printed(theirs), "notes": " ".join(paper.notes)}
                 if ours and ours.runs == ours.of and paper.is_comparable(key):
                     row["difference_pct"] = (ours.mean / theirs - 1) * 100
                 rows.append((experiment, row))
-    ours_column = Column("ours", "Ours", numeric=True, averaged=True, shown_as=lambda row: METRICS[row["key"]])
+    ours_column = Column("ours", "Ours", numeric=True, averaged=True, shown_as=lambda row: _PUBLISHED[row["key"]])
     columns = [Column("setup", "Paper's setup"), _TYPE, Column("metric", "Metric")]
     columns += [ours_column, Column("published", "Published", numeric=True)]
     columns += [Column("difference_pct", "Difference (%)", True, decimals=1), Column("notes", "", csv_only=True)]
@@ -120,19 +149,28 @@ def published(comparison: Comparison) -> Table:
 
 
 def runs(comparison: Comparison) -> Table:
-    shown = ("accuracy", "converge_rounds", "time_s")
     rows = [
-        (experiment, {"run_id": run.run.id, "seed": str(seed), "created_at": run.summary["created_at"], **run.overall})
+        (
+            experiment,
+            {key: run.summary[key] for key in ("run_id", "created_at", "rounds_completed")}
+            | {"seed": str(seed), **run.overall},
+        )
         for experiment in comparison.experiments
         for run, seed in zip(experiment.runs, experiment.seeds, strict=True)
     ]
     columns = [Column("run_id", "Run"), Column("seed", "Seed", numeric=True), Column("created_at", "Started")]
-    columns += [METRICS[key].of_one_run() for key in shown]
+    if any(experiment.is_ragged for experiment in comparison.experiments):
+        columns += [Column("rounds_completed", "Rounds", numeric=True, decimals=0)]
+    shown = list(map(score_columns.last, score_columns.shown(comparison.experiments)))
+    scores = score_columns.with_values(shown, [row for _, row in rows], [score_columns.last(RELEASED)])
+    columns += [column.of_one_run() for column in (*scores, *_costs("converge_rounds", "time_s"))]
     return Table("runs", "Runs", "Each run on its own.", columns, rows)
 
 
+def _costs(*keys: str) -> list[Column]:
+    return [COSTS[key] for key in keys]
+
+
 def _notes(shown: list[Experiment], utilisation: bool = True) -> list[str]:
-    notes = [_SPREAD] if any(len(experiment.runs) > 1 for experiment in shown) else []
-    return (
-        [*notes, _EMULATED] if utilisation and any(experiment.timing == "emulated" for experiment in shown) else notes
-    )
+    emulated = utilisation and any(experiment.timing == "emulated" for experiment in shown)
+    return spread_notes(shown) + [_EMULATED] * emulated

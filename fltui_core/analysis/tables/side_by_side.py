@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from fltui_core.analysis.comparison import Comparison
 from fltui_core.analysis.experiments import Experiment, setting_text
 from fltui_core.analysis.published import as_printed
-from fltui_core.analysis.tables.model import METRICS, caveat_note, marked
+from fltui_core.analysis.score_notes import explain_best, explain_marks
+from fltui_core.analysis.tables import score_columns
+from fltui_core.analysis.tables.model import COSTS, Column, caveat_note, marked
 from fltui_core.analysis.text import one_line
 
 
@@ -21,7 +23,7 @@ def lines(comparison: Comparison) -> list[list[str]]:
         ["Devices", *(experiment.traits["devices"] for experiment in experiments)],
         ["Seeds", *(", ".join(map(str, experiment.seeds)) for experiment in experiments)],
         ["Status", *(experiment.first.summary["status"] for experiment in experiments)],
-        ["Rounds", *(str(len(experiment.first.rounds)) for experiment in experiments)],
+        ["Rounds", *(experiment.rounds_text for experiment in experiments)],
         ["Times", *(experiment.timing for experiment in experiments)],
     ]
     types = list(
@@ -29,20 +31,22 @@ def lines(comparison: Comparison) -> list[list[str]]:
             name for experiment in experiments if len(experiment.first.mix) > 1 for name in experiment.first.mix
         )
     )
-    for key, column in METRICS.items():
-        if key in experiments[0].overall:
-            table.append([column.title, *(_cell(comparison, experiment, None, key) for experiment in experiments)])
-        if key in ("train_s", "exchange_s"):
+    for column in _columns(experiments):
+        table.append([column.title, *(_cell(comparison, experiment, None, column) for experiment in experiments)])
+        if column.key in ("train_s", "exchange_s"):
             table += [
-                [f"  {name}", *(_cell(comparison, experiment, name, key) for experiment in experiments)]
+                [f"  {name}", *(_cell(comparison, experiment, name, column) for experiment in experiments)]
                 for name in types
             ]
     return [[line[0] or "", *(one_line(cell or "") for cell in line[1:])] for line in table if any(line[1:])]
 
 
 def notes(comparison: Comparison) -> Iterator[str]:
-    if comparison.target is not None:
-        yield f"The target is an accuracy of {comparison.target:g}."
+    yield from map(one_line, comparison.notes)
+    yield from explain_marks(comparison.experiments, ["own", "test"])
+    if comparison.target_text:
+        yield one_line(f"The target is {comparison.target_text}.")
+    yield from explain_best(comparison.experiments)
     if any(len(experiment.runs) > 1 for experiment in comparison.experiments):
         yield "± is the sample standard deviation over seeds."
     yield from map(one_line, comparison.missing)
@@ -52,14 +56,26 @@ def notes(comparison: Comparison) -> Iterator[str]:
         if paper := comparison.published.get(experiment):
             yield one_line(f"{experiment.label} is set beside the paper's '{paper.setup}'. {' '.join(paper.notes)}")
         yield from (
-            one_line(f"Unlike its twins in {outlier.run_id}: {outlier}") for outlier in comparison.oddities[experiment]
+            one_line(f"Outlier board in {outlier.run_id}: {outlier}") for outlier in comparison.outliers[experiment]
         )
 
 
-def _cell(comparison: Comparison, experiment: Experiment, device_type: str | None, key: str) -> str:
+def _columns(experiments: list[Experiment]) -> list[Column]:
+    shown, rows = score_columns.shown(experiments), [experiment.overall for experiment in experiments]
+    scores = [column(series) for series in shown for column in (score_columns.last, score_columns.best)]
+    scores = score_columns.with_values(
+        [*scores, *map(score_columns.last, score_columns.final_series(experiments))], rows
+    )
+    costs = [column for key, column in COSTS.items() if key in rows[0]]
+    listed_above = {column.key for column in scores}
+    of_clients = [column for column in score_columns.of_clients(experiments) if column.key not in listed_above]
+    return [*score_columns.headline(experiments), *scores, *costs, *score_columns.with_values(of_clients, rows)]
+
+
+def _cell(comparison: Comparison, experiment: Experiment, device_type: str | None, column: Column) -> str:
     if device_type and len(experiment.device_types) == 1:
         return ""
-    metrics = experiment.device_types.get(device_type, {}) if device_type else experiment.overall
-    ours, paper = METRICS[key].text(metrics.get(key)), comparison.published.get(experiment)
-    theirs = paper.figures.get(device_type, {}).get(key) if paper else None
+    metrics = experiment.device_types.get(device_type, {}) if device_type else score_columns.row_of(experiment)
+    ours, paper = column.text_in(metrics, experiment), comparison.published.get(experiment)
+    theirs = paper.figures.get(device_type, {}).get(column.key) if paper else None
     return ours if theirs is None or not ours else f"{ours} (paper {as_printed(theirs)})"
