@@ -98,6 +98,7 @@ def _print_runs(summaries: list[Row]) -> None:
 
 def _show_run(run: Run, metric: str | None) -> None:
     own, meta = run.summary(), run.meta()
+    series = run.find_series(metric) if metric else None
     scenario = meta["scenario"]
     [totals] = run.query("SELECT total(bytes_down) AS down, total(bytes_up) AS up FROM rounds")
     [clients] = run.query("SELECT count(*) AS n, group_concat(DISTINCT model) AS models FROM assignments")
@@ -117,7 +118,7 @@ def _show_run(run: Run, metric: str | None) -> None:
     }
     for name, value in facts.items():
         out.print(printable(f"{name:9}{'-' if value is None else value}"), soft_wrap=True)
-    print_scores(run, metric)
+    print_scores(run, series)
     times = ("download_s", "train_s", "upload_s", "wait_s")
     by_type = run.query(
         f"""SELECT device_type, count(DISTINCT device) AS devices, {", ".join(f"avg({own})" for own in times)}

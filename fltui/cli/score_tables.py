@@ -10,9 +10,10 @@ MAX_MATRIX_SIDE = 12
 MAX_SERIES_ROWS = 20
 
 
-def print_scores(run: Run, metric: str | None) -> None:
-    if metric:
-        _print_series(run, metric)
+def print_scores(run: Run, series: tuple[str, str] | None) -> None:
+    """`series` is the split and name of a metric to list round by round."""
+    if series:
+        _print_series(run, *series)
     _print("The last scores", by_metric(run))
     if run.scoring().personal:  # What follows would describe the global model, which no client uses.
         return
@@ -22,8 +23,7 @@ def print_scores(run: Run, metric: str | None) -> None:
         _print("Confusion matrix, with a row for each true class", matrix)
 
 
-def _print_series(run: Run, wanted: str) -> None:
-    split, name = run.find_series(wanted)
+def _print_series(run: Run, split: str, name: str) -> None:
     metric, series = run.scoring().metric(name), list(run.series(name, split).items())
     rows = [[str(round_), None if value is None else metric.text(value)] for round_, value in series[-MAX_SERIES_ROWS:]]
     _print(f"{metric.heading} in the latest rounds ({split})", Grid(["round", name], rows))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fltui_core.algorithms.base import Algorithm
 from fltui_core.common.errors import InputError, suggest
 from fltui_core.device.metrics import Metric
+from fltui_core.scenario.datasets import ON_DEVICE
 from fltui_core.scenario.schema import EvaluateSettings
 from fltui_core.store.scoring import Scoring
 
@@ -23,6 +24,7 @@ def scoring_for(strategy: Algorithm, personal: bool) -> Scoring:
         personal=personal or not strategy.has_global_model,
         split="own" if personal and strategy.has_global_model else "test",
         validates=bool(scenario.data.validation),
+        on_devices=scenario.data.dataset == ON_DEVICE,
         baseline=task.baseline,
     )
 

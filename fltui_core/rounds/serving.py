@@ -8,6 +8,7 @@ from flwr.serverapp import Grid, ServerApp
 from fltui_core.algorithms import flower_internals
 from fltui_core.common.errors import FltuiError
 from fltui_core.data.federated import FederatedData
+from fltui_core.device.tasks.regression import Regression
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.engines.sim import SimEngine
 from fltui_core.planning.fingerprint import require_planned_inputs
@@ -48,10 +49,10 @@ def _model_interface(plan: Plan, data: FederatedData) -> dict[str, object]:
     inputs, task = {key: data.spec[key] for key in ("shape", "mean", "std")}, data.task
     if task.has_classes:
         return inputs | {"classes": plan.class_names}
-    if task.reads == "normal":
-        return inputs | {"task": task.spec.name}
-    targets = {"targets": plan.class_names, "target_mean": task.spec.mean, "target_std": task.spec.std}
-    return inputs | {"task": task.spec.name} | targets
+    inputs |= {"task": task.spec.name} | ({"targets": plan.class_names} if task.reads == "values" else {})
+    return inputs | (
+        {"target_mean": task.spec.mean, "target_std": task.spec.std} if isinstance(task, Regression) else {}
+    )
 
 
 def _resume_point(context: RunContext, checkpoints: Checkpoints) -> tuple[Checkpoint | None, float]:

@@ -20,6 +20,7 @@ class Scoring:
     personal: bool = False  # Clients hold models of their own, and the headline is the mean of their scores.
     split: str = "test"  # of the headline: the shared test set, or each client's `own` test data
     validates: bool = False
+    on_devices: bool = False  # The test data stays on the boards, where each scores the model that its client uses.
     baseline: str = ""  # what the trivial model does, as in "always predicting the mean"
 
     @property
@@ -31,6 +32,11 @@ class Scoring:
         """Says whose score the headline is, unless it is the global model's."""
         where = " on their own test data" * (self.split == "own")
         return f"mean of the clients' personal models{where}" * self.personal
+
+    @property
+    def test_models(self) -> str:
+        """Says whose scores the test split holds, where that is not the headline's. Otherwise it is empty."""
+        return ("personal models, pooled" if self.on_devices else "global model") * (self.split == "own")
 
     def metric(self, name: str) -> Metric:
         """Returns the metric of this name. A value that was only logged has no direction."""

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fltui_core.device.metrics import Metric
-from fltui_core.scenario.datasets import ON_DEVICE
 from fltui_core.store.reader import Run
 from fltui_core.store.scoring import APP_TASK, SPLITS, Scoring
 from fltui_core.watch.rounds import Round, read_rounds
@@ -78,10 +77,7 @@ class RunHistory:
         """In a run with personal models, says whose score a series is. Otherwise it returns nothing."""
         if not self.scoring.personal or series.source != "score" or series.split == "train":
             return ""
-        if series.split == "test" and self.scoring.split != "test":
-            on_devices = self.meta["scenario"]["data"]["dataset"] == ON_DEVICE
-            return "personal models, pooled" if on_devices else "global model"
-        return "mean of personal models"
+        return (self.scoring.test_models if series.split == "test" else "") or "mean of personal models"
 
     def _read_values(self, series: Series, after: int) -> list[tuple[int, float | None]]:
         span = [after, len(self.rounds)]
