@@ -1,4 +1,4 @@
-"""The `fltui` command: gathers the commands and turns errors into messages and exit statuses."""
+"""Defines the `fltui` command from its subcommands, and turns errors into messages and exit statuses."""
 
 import io
 import sys
@@ -44,7 +44,7 @@ app.command()(reports.report)
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Names can hold what an ASCII terminal cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII terminal cannot show every name.
     try:
         app(prog_name="fltui")
     except FltuiError as error:

@@ -1,4 +1,4 @@
-"""`fltui export`."""
+"""Implements `fltui export`."""
 
 import csv
 import json

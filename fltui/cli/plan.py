@@ -1,4 +1,4 @@
-"""`fltui plan`."""
+"""Implements `fltui plan`."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fltui_core.planning.forecast import Forecast
     from fltui_core.planning.plan import Plan
 
-_MAX_AXES = 5  # Past this, the keys of one table share a column.
+_MAX_AXES = 5  # With more swept keys than this, the keys of each TOML table share one column.
 
 
 def plan(
@@ -57,13 +57,13 @@ def plan(
         elif study.is_sweep:
             figures = format_size(costs.bytes_per_round), *map(format_duration, (costs.round_s, costs.total_s))
             sizes = [_sizes(made)] if constrained else []
-            rows.append([*(_swept(point.values, axis) for axis in axes), len(made.clients), *sizes, *figures])
+            rows.append([*(_swept_value(point.values, axis) for axis in axes), len(made.clients), *sizes, *figures])
             total_s, flops = total_s + costs.total_s, flops + costs.flops
         elif program_for(made.scenario.to_document()).has_forecast:
             print_plan(made, costs)
         else:
             print_nodes(made)
-        for warning in (own for own in warnings if own not in warned):
+        for warning in (text for text in warnings if text not in warned):
             say(f"Warning: {warning}", "yellow")
         warned.update(warnings)
     if rows:
@@ -75,7 +75,8 @@ def plan(
         raise typer.Exit(InputError.exit_status)
 
 
-def _swept(values: dict[str, Any], axis: str) -> object:
+def _swept_value(values: dict[str, Any], axis: str) -> object:
+    """Returns a run's value in the column `axis`, which is one swept key or a whole table of them."""
     inner = {key.removeprefix(f"{axis}."): value for key, value in values.items() if key.startswith(f"{axis}.")}
     phrases = [str(value) if key == "name" else f"{key}={value}" for key, value in inner.items()]
     return values.get(axis, " ".join(phrases) or None)

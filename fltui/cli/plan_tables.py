@@ -1,4 +1,4 @@
-"""One run's plan as tables: its clients, their budgets, the device types and the costs."""
+"""Prints one run's plan as tables of its clients, their budgets, the device types and the costs."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,6 +17,7 @@ MAX_LABEL_CELLS = 50
 
 
 def effort(flops: float) -> str:
+    """Returns a sentence that says how much computation a simulation takes."""
     teraflop = f"{flops / 1e12:,.0f}" if flops > 1e14 else f"{flops / 1e12:.2f}" if flops > 1e10 else "under 0.01"
     return f"Simulating takes {teraflop} TFLOP: about {format_duration(flops / 1e9 / CORE_GFLOPS)} of one core."
 
@@ -33,7 +34,7 @@ def print_plan(plan: Plan, costs: Forecast) -> None:
             c.device,
             c.samples,
             c.classes or None,
-            _draw(c.labels),
+            _label_histogram(c.labels),
             c.model,
             f"{c.parameters:,}",
             format_duration(c.train_s),
@@ -69,10 +70,11 @@ def _scoring_sentence(plan: Plan) -> str:
 
 
 def print_nodes(plan: Plan) -> None:
-    """Prints a plan that has no forecast: only which device is which node, and the run config."""
+    """Prints a plan that has no forecast. It shows only which device is which node, and the run config."""
     scenario = plan.scenario
     out.print(printable(f"{scenario.name}: a Flower app on {scenario.engine}\n"), style="bold")
-    print_table(["partition-id", "device"], [(own.client, own.device) for own in plan.clients[:MAX_CLIENT_ROWS]])
+    rows = [(client.client, client.device) for client in plan.clients[:MAX_CLIENT_ROWS]]
+    print_table(["partition-id", "device"], rows)
     out.print()
     print_table(["run config", "value"], plan.app["config"].items())
     out.print("\nAn app's data, bytes and times are not known before it runs.")
@@ -106,14 +108,17 @@ def _print_types(plan: Plan) -> None:
 
     terms = {"gflops": "{:.3g} GFLOPS".format, "down": format_rate, "up": format_rate, "memory": format_size}
     rows = [
-        (kind, len(own), *(span(own, term, text) for term, text in terms.items()), basis)
-        for (kind, basis), own in kinds.items()
+        (kind, len(profiles), *(span(profiles, term, text) for term, text in terms.items()), basis)
+        for (kind, basis), profiles in kinds.items()
     ]
     print_table(["type", "devices", "speed", "down", "up", "memory", "profile"], rows, right=["devices"])
 
 
-def _draw(labels: Sequence[int]) -> str | None:
-    """A bar for each class, or for each few when there are many. A dot is a class that the client lacks."""
+def _label_histogram(labels: Sequence[int]) -> str | None:
+    """Draws a bar for each class, or for each group of classes if there are many.
+
+    A dot marks a class that the client lacks.
+    """
     width = -(-len(labels) // MAX_LABEL_CELLS) or 1
     cells = [sum(labels[start : start + width]) for start in range(0, len(labels), width)]
     bars = "·▁▂▃▄▅▆▇█" if out.encoding.startswith("utf") else ".12345678"

@@ -1,4 +1,4 @@
-"""Follows a run or a sweep to its end: bars on a terminal, plain lines elsewhere."""
+"""Follows a run or a sweep to its end. It shows progress bars on a terminal, and plain lines elsewhere."""
 
 import re
 import time
@@ -71,7 +71,7 @@ def follow_sweep(sweep: Sweep, on_run_end: Callable[[Run], None]) -> None:
 
 
 def await_admission(run: Run, after_event: int) -> None:
-    """Before detaching, give the boards a moment to say that another run holds them."""
+    """Waits briefly before detaching, so that the boards can report that another run is using them."""
     began = time.monotonic()
     unanswered = "SELECT 1 FROM devices WHERE host IS NOT NULL AND state = 'starting' AND progress IS NULL LIMIT 1"
     while run.is_alive() and run.query(unanswered) and time.monotonic() - began < _ADMISSION_S:
@@ -85,7 +85,7 @@ def await_admission(run: Run, after_event: int) -> None:
 
 
 def await_first_run(sweep: Sweep) -> None:
-    """Before detaching, waits until one of the sweep's runs has started, and says why if none can."""
+    """Waits, before detaching, until one of the sweep's runs has started. It says why if none can start."""
     while sweep.is_alive() and not any(entry["run_id"] or entry.get("job") for entry in sweep.entries()):
         time.sleep(POLL_S)
     for error in dict.fromkeys(entry["error"] for entry in sweep.entries() if entry["error"]):
@@ -104,13 +104,16 @@ def _say_event(event: Row) -> None:
     detail = event["detail"] or ""
     advice = detail
     if detail.startswith("Traceback"):  # The user's own files are the only ones named without a folder.
-        own = re.findall(r'^  File "[^/<].*\n(?:    .*\n)*', detail, re.MULTILINE)
-        advice = "".join(own) + "See the whole traceback with `fltui logs`."
+        user_frames = re.findall(r'^  File "[^/<].*\n(?:    .*\n)*', detail, re.MULTILINE)
+        advice = "".join(user_frames) + "See the whole traceback with `fltui logs`."
     say(f"{event['message']}\n{advice}" if advice else event["message"], _STYLES.get(event["level"], ""))
 
 
 def _round_line(run: Run, row: Row, summary: Row, scoring: Scoring) -> str:
-    """Gives the headline metric, the loss, and the headline on validation data, where the round has them."""
+    """Returns a round's progress line.
+
+    It shows the headline metric, the loss, and the headline metric on validation data, where the round has them.
+    """
     parts, headline = [f"round {row['round']}/{summary['rounds']}"], scoring.headline
     prefix = "personal " * scoring.personal
     shown = [(prefix, scoring.split, metric) for metric in dict.fromkeys([headline, scoring.metric("loss")])]
@@ -122,12 +125,16 @@ def _round_line(run: Run, row: Row, summary: Row, scoring: Scoring) -> str:
 
 
 def _activity(devices: list[Row]) -> Row:
-    """How far the devices at work have got, and how many are in each state."""
+    """Returns the devices' mean progress, and a note of how many devices are in each state."""
     states = [
         device["detail"] or "starting" if device["state"] == "starting" else device["state"] for device in devices
     ]
-    shares = [
-        own["progress"] or 0 if own["state"] in ("starting", "train") else own["state"] != "download" for own in devices
-    ]
+    shares = [_share_done(device) for device in devices]
     note = ", ".join(f"{states.count(state)} {state:.40}" for state in list(dict.fromkeys(states))[:4])
     return {"completed": sum(shares) / len(shares), "note": printable(note)}
+
+
+def _share_done(device: Row) -> float:
+    if device["state"] in ("starting", "train"):
+        return device["progress"] or 0
+    return device["state"] != "download"

@@ -1,4 +1,4 @@
-"""Commands that start work: `demo`, `run` and `resume`."""
+"""Implements the commands that start work: `demo`, `run` and `resume`."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -107,7 +107,10 @@ def _start(study: "Study", accept_new: bool = False, wait: bool = False, cluster
 
 
 def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":
-    """The run itself names the devices that cannot be reached, and goes on without them."""
+    """Logs in to the devices.
+
+    It ignores failures, because the run itself reports unreachable devices and goes on without them.
+    """
     from fltui.cli.prompts import TerminalPrompter
     from fltui_core.remote.access import authenticate
 
@@ -121,7 +124,7 @@ def _detach(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
         await_admission(target, after_event)
     else:
         await_first_run(target)
-    _conclude(target, as_json, fine=("running", "completed"))
+    _conclude(target, as_json, successful=("running", "completed"))
 
 
 def _follow_to_end(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
@@ -132,7 +135,7 @@ def _follow_to_end(target: Run | Sweep, as_json: bool, after_event: int = 0) -> 
         interrupted = _until_interrupted(target, lambda: follow_run(target, after_event))
         _conclude(target, as_json, interrupted=interrupted)
     else:
-        interrupted = _until_interrupted(target, lambda: follow_sweep(target, lambda own: print_outcome(own, as_json)))
+        interrupted = _until_interrupted(target, lambda: follow_sweep(target, lambda run: print_outcome(run, as_json)))
         _conclude(target, as_json=False, interrupted=interrupted)
 
 
@@ -148,7 +151,7 @@ def _until_interrupted(target: Run | Sweep, follow: Callable[[], None]) -> bool:
 
 
 def _conclude(
-    target: Run | Sweep, as_json: bool, fine: Sequence[str] = ("completed",), interrupted: bool = False
+    target: Run | Sweep, as_json: bool, successful: Sequence[str] = ("completed",), interrupted: bool = False
 ) -> None:
     summary = target.summary()
     if isinstance(target, Run):
@@ -161,5 +164,5 @@ def _conclude(
         say(f"{target.id} {summary['status']}: {counts}.\nNext: fltui {next_step} {target.id}")
     if isinstance(target, Sweep) and target.was_refused():
         raise typer.Exit(InputError.exit_status)
-    if summary["status"] not in fine:
+    if summary["status"] not in successful:
         raise typer.Exit(INTERRUPTED_STATUS if interrupted else 1)

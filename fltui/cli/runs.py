@@ -1,4 +1,4 @@
-"""Commands that look at runs: `runs`, `show` and `logs`."""
+"""Implements the commands that inspect runs: `runs`, `show` and `logs`."""
 
 import time
 from typing import Annotated
@@ -30,7 +30,8 @@ def runs(as_json: options.JsonOption = False) -> None:
     if not as_json and (sweeps := _readable(list_sweeps())):
         out.print()
         rows = [
-            (own["sweep_id"], own["name"], own["status"], f"{own['runs_completed']}/{own['runs']}") for own in sweeps
+            (sweep["sweep_id"], sweep["name"], sweep["status"], f"{sweep['runs_completed']}/{sweep['runs']}")
+            for sweep in sweeps
         ]
         print_table(["sweep", "name", "status", "runs"], rows, right=["runs"])
 
@@ -65,15 +66,15 @@ def logs(
 
 
 def print_outcome(run: Run, as_json: bool) -> None:
-    """How a run stands after a command that started it, and what to do next."""
-    own = run.summary()
+    """Prints a run's status after the command that started it, and suggests the next command."""
+    summary = run.summary()
     if as_json:
-        print_json(own)
+        print_json(summary)
         return
-    progress = f"{run.id} {own['status']}: {own['rounds_completed']} of {own['rounds']} rounds"
-    out.print(printable(", ".join(filter(None, [progress, run.scoring().describe(own["score"])]))), soft_wrap=True)
-    next_step = {"running": "dashboard", "completed": "show", "failed": "logs"}.get(own["status"], "resume")
-    if not own["sweep_id"]:
+    progress = f"{run.id} {summary['status']}: {summary['rounds_completed']} of {summary['rounds']} rounds"
+    out.print(printable(", ".join(filter(None, [progress, run.scoring().describe(summary["score"])]))), soft_wrap=True)
+    next_step = {"running": "dashboard", "completed": "show", "failed": "logs"}.get(summary["status"], "resume")
+    if not summary["sweep_id"]:
         say(f"Next: fltui {next_step} {run.id}")
 
 
@@ -90,29 +91,29 @@ def _readable(targets: list[Run] | list[Sweep]) -> list[Row]:
 def _print_runs(summaries: list[Row]) -> None:
     heading = _score_heading(summaries)
     rows = [
-        (own["run_id"], own["name"], own["status"], own["engine"], _rounds(own), _score(own, heading), _time(own))
-        for own in summaries
+        (run["run_id"], run["name"], run["status"], run["engine"], _rounds(run), _score(run, heading), _time(run))
+        for run in summaries
     ]
     print_table(["run", "name", "status", "engine", "rounds", heading, "time"], rows, right=["rounds", heading])
 
 
 def _show_run(run: Run, metric: str | None) -> None:
-    own, meta = run.summary(), run.meta()
+    summary, meta = run.summary(), run.meta()
     series = run.find_series(metric) if metric else None
     scenario = meta["scenario"]
     [totals] = run.query("SELECT total(bytes_down) AS down, total(bytes_up) AS up FROM rounds")
     [clients] = run.query("SELECT count(*) AS n, group_concat(DISTINCT model) AS models FROM assignments")
     facts = {
         "run": run.id,
-        "name": own["name"],
-        "status": own["status"] + (f" (pid {own['pid']})" if own["pid"] else ""),
+        "name": summary["name"],
+        "status": summary["status"] + (f" (pid {summary['pid']})" if summary["pid"] else ""),
         "task": program_for(scenario).describe(scenario),
-        "clients": f"{clients['n']} on {own['engine']}, with {clients['models'].replace(',', ', ')}",
-        "rounds": _rounds(own),
-        "score": run.scoring().describe(own["score"]) or None,
-        "time": _time(own),
+        "clients": f"{clients['n']} on {summary['engine']}, with {clients['models'].replace(',', ', ')}",
+        "rounds": _rounds(summary),
+        "score": run.scoring().describe(summary["score"]) or None,
+        "time": _time(summary),
         "bytes": f"{format_size(totals['down'])} down, {format_size(totals['up'])} up",
-        "weights": own["weights_sha256"],
+        "weights": summary["weights_sha256"],
         "versions": ", ".join(f"{name} {version}" for name, version in meta["versions"].items()),
         "folder": run.path,
     }
@@ -120,18 +121,19 @@ def _show_run(run: Run, metric: str | None) -> None:
         out.print(printable(f"{name:9}{'-' if value is None else value}"), soft_wrap=True)
     print_scores(run, series)
     times = ("download_s", "train_s", "upload_s", "wait_s")
+    averages = ", ".join(f"avg({column})" for column in times)
     by_type = run.query(
-        f"""SELECT device_type, count(DISTINCT device) AS devices, {", ".join(f"avg({own})" for own in times)}
+        f"""SELECT device_type, count(DISTINCT device) AS devices, {averages}
         FROM clients_table WHERE status = 'ok' GROUP BY device_type"""
     )
     if by_type:
-        out.print(f"\nA client's mean round ({own['timing']}):")
-        headers = ["type", "devices", *(own.removesuffix("_s") for own in times)]
+        out.print(f"\nA client's mean round ({summary['timing']}):")
+        headers = ["type", "devices", *(column.removesuffix("_s") for column in times)]
         cells = [list(row.values()) for row in by_type]
         rows = [[*row[:2], *(None if mean is None else format_duration(mean) for mean in row[2:])] for row in cells]
         print_table(headers, rows, right=headers[1:])
     lost = [f"{device['device']} is lost: {device['detail']}" for device in run.devices() if device["state"] == "lost"]
-    if notes := [*filter(None, [own["error"]]), *lost, *run.caveats()]:
+    if notes := [*filter(None, [summary["error"]]), *lost, *run.caveats()]:
         out.print("\n" + printable("\n".join(notes)), style="yellow", soft_wrap=True)
 
 
@@ -143,10 +145,11 @@ def _show_sweep(sweep: Sweep, metric: str | None) -> None:
     axes = list(dict.fromkeys(axis for entry in entries for axis in entry["values"]))
     rows = []
     for entry in entries:
-        own = summaries.get(entry["run_id"])
-        results = (
-            [own["status"], _rounds(own), _score(own, heading), _time(own)] if own else [entry["error"] or "queued"]
-        )
+        run_summary = summaries.get(entry["run_id"])
+        if run_summary:
+            results = [run_summary["status"], _rounds(run_summary), _score(run_summary, heading), _time(run_summary)]
+        else:
+            results = [entry["error"] or "queued"]
         rows.append([*map(entry["values"].get, axes), entry["run_id"], *results])
     print_table([*axes, "run", "status", "rounds", heading, "time"], rows, right=["rounds", heading])
 
@@ -156,7 +159,7 @@ def _rounds(summary: Row) -> str:
 
 
 def _summary(run: Run, metric: str | None) -> Row:
-    """Returns the run's summary, with `metric` in its headline's place if that is given."""
+    """Returns the run's summary. If `metric` is given, it replaces the headline metric."""
     if not metric:
         return run.summary()
     split, name = run.find_series(metric)
@@ -175,7 +178,7 @@ def _score_heading(summaries: list[Row]) -> str:
 
 
 def _score(summary: Row, heading: str) -> str | None:
-    """Names the metric beside the value, unless the column's heading does."""
+    """Formats a run's score with its metric's name, unless the column's heading already gives that name."""
     if summary["score"] is None:
         return None
     name, value = _score_name(summary), Scoring().metric(summary["metric"]).text(summary["score"])

@@ -1,1 +1,1 @@
-"""Unchanged Flower apps: reading one, and running its ServerApp against fltui's engines."""
+"""Reads an unchanged Flower app, and runs its ServerApp on fltui's engines."""

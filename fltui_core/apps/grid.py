@@ -1,4 +1,4 @@
-"""The Grid that an app's ServerApp gets. Flower's older strategies call it from one thread for each client."""
+"""Provides the Grid for an app's ServerApp. Flower's older strategies call it from one thread for each client."""
 
 import itertools
 import threading
@@ -21,7 +21,7 @@ from fltui_core.remote.session import MAX_MESSAGE_BYTES
 from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 from fltui_core.store.states import ClientStates
 
-FIRST_NODE_ID = 1000  # Flower reserves the lowest.
+FIRST_NODE_ID = 1000  # Flower reserves the lowest node ids.
 
 
 class AppGrid(flower_internals.BareGrid):
@@ -33,10 +33,10 @@ class AppGrid(flower_internals.BareGrid):
         self._sent = [0] * len(plan.clients)
         self._in_flight: dict[int, tuple[ClientTask, Message]] = {}
         self._replies: dict[int, Message] = {}
-        self._books, self._pumping = threading.Lock(), threading.Lock()
+        self._state_lock, self._completion_lock = threading.Lock(), threading.Lock()
 
     def task(self, client: int, message: Message | None = None) -> ClientTask:
-        """Without a message, it only loads the app."""
+        """Builds the task that delivers `message` to a client. Without a message, the task only loads the app."""
         plan, packed = self._plan, serde.message_to_proto(message).SerializeToString() if message else b""
         config: dict[str, Any] = {"trainer": f"{HANDLER}:Handler", "code": self._revision, "app": plan.app["client"]}
         config["run_config"] = plan.app["config"]
@@ -48,29 +48,33 @@ class AppGrid(flower_internals.BareGrid):
         return task
 
     def get_node_ids(self) -> list[int]:
-        """Lost ones too: they answer with an error, where Flower would wait for them for ever."""
+        """Returns every node, including lost ones.
+
+        A lost node replies with an error, whereas Flower would wait for it for ever.
+        """
         return [FIRST_NODE_ID + client for client in range(len(self._plan.clients))]
 
     def push_messages(self, messages: Iterable[Message]) -> list[str]:
         return [str(self._push(message)) for message in messages]
 
     def pull_messages(self, message_ids: Iterable[str]) -> list[Message]:
-        return self._gather([int(own) for own in message_ids], timeout=1, enough=1)
+        return self._gather([int(message_id) for message_id in message_ids], timeout=1, enough=1)
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> list[Message]:
         task_ids = [self._push(message) for message in messages]
         replies = self._gather(task_ids, timeout, enough=len(task_ids))
         for task_id in self._in_flight.keys() & task_ids:
-            with self._pumping:
+            with self._completion_lock:
                 if task_id in self._in_flight:
-                    self._take(self._engine.cancel(self._in_flight[task_id][0]).fail("late", "the app stopped waiting"))
+                    cancelled = self._engine.cancel(self._in_flight[task_id][0])
+                    self._record_outcome(cancelled.fail("late", "the app stopped waiting"))
                 self._replies.pop(task_id)
         return replies
 
     def _push(self, message: Message) -> int:
         if not 0 <= (client := message.metadata.dst_node_id - FIRST_NODE_ID) < len(self._plan.clients):
             raise ValueError(f"there is no node {message.metadata.dst_node_id}")
-        with self._books:
+        with self._state_lock:
             self._rounds.sending(message, self._engine.now(), len(self._in_flight))
             task = self.task(client, message)
             flower_internals.set_message_id(message, str(task.id))
@@ -81,35 +85,38 @@ class AppGrid(flower_internals.BareGrid):
         return task.id
 
     def _gather(self, task_ids: list[int], timeout: float | None, enough: int) -> list[Message]:
-        """Replies in the order of their nodes. Whichever thread is free takes the engine's next completion."""
+        """Waits for `enough` replies or the timeout, and returns the replies in the order of their nodes.
+
+        Whichever thread is free takes the engine's next completed task.
+        """
         until = None if timeout is None else self._engine.now() + timeout
 
         def waiting() -> bool:
-            return sum(own in self._replies for own in task_ids) < enough and any(map(self._in_flight.get, task_ids))
+            arrived = sum(task_id in self._replies for task_id in task_ids)
+            return arrived < enough and any(map(self._in_flight.get, task_ids))
 
         while waiting():
-            if self._pumping.acquire(timeout=0.01):
+            if self._completion_lock.acquire(timeout=0.01):
                 try:
                     if not (waiting() and (outcome := self._engine.next_completion(until))):
                         break
-                    self._take(outcome)
+                    self._record_outcome(outcome)
                 finally:
-                    self._pumping.release()
-        replies = [self._replies.pop(own) for own in task_ids if own in self._replies]
+                    self._completion_lock.release()
+        replies = [self._replies.pop(task_id) for task_id in task_ids if task_id in self._replies]
         return sorted(replies, key=lambda reply: reply.metadata.src_node_id)
 
-    def _take(self, outcome: TaskOutcome) -> None:
+    def _record_outcome(self, outcome: TaskOutcome) -> None:
         task, message = self._in_flight[outcome.task.id]
         device, content = self._plan.clients[task.client].device, self._content(outcome)
         reply = Message(Error(0, outcome.error) if content is None else content, reply_to=message)
         outcome.announce_failure(device, self._observer)
         self.last_failure = f"{device}: {outcome.error}" if outcome.error else self.last_failure
-        with self._books:
+        with self._state_lock:
             if outcome.has_state and task.next_state:
                 self._states.files[task.client] = task.next_state.name
-                if task.state and not any(
-                    own.state == task.state for own, _ in self._in_flight.values() if own is not task
-                ):
+                other_tasks = (other for other, _ in self._in_flight.values() if other is not task)
+                if task.state and not any(other.state == task.state for other in other_tasks):
                     task.state.unlink(missing_ok=True)
             self._rounds.ended(message, outcome, reply)
             self._replies[task.id] = reply
@@ -121,7 +128,7 @@ class AppGrid(flower_internals.BareGrid):
             return None
         try:
             reply = serde.message_from_proto(ProtoMessage.FromString(outcome.reply.load()["message"].tobytes()))
-        except Exception:  # Protobuf and Flower have many for what is not a message.
+        except Exception:  # Protobuf and Flower raise many kinds of exception for a malformed message.
             outcome.fail("rejected", "its reply is not a Flower message")
             return None
         if reply.has_error():

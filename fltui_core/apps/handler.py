@@ -1,4 +1,7 @@
-"""Runs a ClientApp in an agent, in a trainer's place. It travels with the app's files, and so imports no fltui."""
+"""Runs a ClientApp in an agent, in place of a trainer.
+
+This file is sent to the device with the app's files, so it must not import fltui.
+"""
 
 import importlib
 import os
@@ -24,7 +27,10 @@ def load_component(reference: str) -> Any:
 
 
 class Handler:
-    """A message and the node's state each arrive as bytes, and leave so. Without a message, it only loads the app."""
+    """A trainer that passes one message to the ClientApp.
+
+    The message and the node's state arrive and leave as bytes. Without a message, it only loads the app.
+    """
 
     def __init__(self, job: Any) -> None:
         self._job, self._app = job, load_component(job.config["app"])
@@ -41,8 +47,10 @@ class Handler:
         state = RecordDict()
         if job.state:
             state = serde.recorddict_from_proto(ProtoRecordDict.FromString(job.state["state"].tobytes()))
-        where = message.metadata
-        context = Context(where.run_id, where.dst_node_id, job.config["node_config"], state, job.config["run_config"])
+        metadata = message.metadata
+        context = Context(
+            metadata.run_id, metadata.dst_node_id, job.config["node_config"], state, job.config["run_config"]
+        )
         reply = self._app(message, context)
         self._reply = {"message": np.frombuffer(serde.message_to_proto(reply).SerializeToString(), np.uint8)}
         if context.state or job.state:

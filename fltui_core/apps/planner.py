@@ -1,4 +1,4 @@
-"""The plan for a Flower app: which device is which node. What each will train is the app's own affair."""
+"""Plans a Flower app, which means deciding which device is which node. The app decides what each node trains."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,11 +27,14 @@ def plan_app(scenario: Scenario, devices: Sequence[Device], inventory: Inventory
     config = app.run_config(scenario.app.config)
     profiles = Profiles(scenario.clients.profiles, inventory)
     planned = plan_devices(devices, scenario, inventory, profiles)
-    homes = [planned[client % len(planned)] for client in range(scenario.clients.count or len(devices))]
+    client_devices = [planned[client % len(planned)] for client in range(scenario.clients.count or len(devices))]
     plan = Plan(
         scenario=scenario.model_copy(update={"rounds": rounds_in(config)}),
         devices={device.name: device for device in planned},
-        clients=[ClientPlan(n, own.name, own.type, 0, 0, app.name, 0, 0, 0, 0.0, []) for n, own in enumerate(homes)],
+        clients=[
+            ClientPlan(client, device.name, device.type, 0, 0, app.name, 0, 0, 0, 0.0, [])
+            for client, device in enumerate(client_devices)
+        ],
         server=profiles.server_for(scenario.network.server_bandwidth),
         evaluate_s=0.0,
         server_training_s=0.0,
@@ -48,11 +51,11 @@ def plan_app(scenario: Scenario, devices: Sequence[Device], inventory: Inventory
 
 
 def _metrics(settings: EvaluateSettings) -> tuple[Metric, ...]:
-    """Returns the metrics that are looked for among what the app reports: the headline, accuracy and loss."""
+    """Returns the metrics to look for in what the app reports: the headline metric, accuracy and loss."""
     headline, *_ = with_headline_first(list(METRICS.values()), settings, "a Flower app")
     return tuple(dict.fromkeys([headline, *Scoring().metrics]))
 
 
 def load_component(plan: Plan, part: str) -> Any:
-    """Its `server` or `client` app, from the files that the plan froze."""
+    """Loads the `server` or `client` part of the app from the files that are stored in the plan."""
     return user_code.load(f"{HANDLER}:load_component", user_code.install(plan.code))(plan.app[part])

@@ -1,4 +1,4 @@
-"""An unchanged Flower app, as a program that a run executes."""
+"""Wraps an unchanged Flower app as a program that a run executes."""
 
 from __future__ import annotations
 

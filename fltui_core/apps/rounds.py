@@ -1,4 +1,4 @@
-"""Makes a run's rounds out of an app's messages."""
+"""Groups an app's messages into the rounds of a run."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -47,7 +47,7 @@ class Report(NamedTuple):
 
 
 def recognised(values: Mapping[str, float], metric: Metric) -> float | None:
-    """Returns a metric's value, under a name that apps usually give it: `eval_acc` is an accuracy."""
+    """Finds a metric's value under a name that apps usually give it. For example, `eval_acc` is an accuracy."""
     pattern = f"(.*[_-])?{_SPELLINGS.get(metric.name, metric.name)}"
     lowest = 0 if metric.share or metric.name == "loss" else -1e300
     found = (value for name, value in values.items() if re.fullmatch(pattern, name.lower()))
@@ -66,7 +66,10 @@ class _Round:
 
 
 class AppRounds:
-    """A round begins with a batch of training messages, and is recorded when the next begins or the app ends."""
+    """A tracker that groups an app's messages into rounds and records them.
+
+    A round begins with a batch of training messages. It is recorded when the next round begins or the app ends.
+    """
 
     def __init__(self, recorder: Recorder, metrics: Sequence[Metric], announce: Callable[[int], None]) -> None:
         self.any_succeeded = False
@@ -77,20 +80,19 @@ class AppRounds:
     def sending(self, message: Message, now: float, in_flight: int) -> None:
         if is_training(message):
             configs = message.content.config_records.values()
-            label = message.metadata.group_id or next(
-                (own["server-round"] for own in configs if "server-round" in own), None
-            )
+            server_rounds = (config["server-round"] for config in configs if "server-round" in config)
+            label = message.metadata.group_id or next(server_rounds, None)
             is_new = label != self._open.label if label else not in_flight
             if is_new and self._open.trained:
                 self.close(now)
             self._open.label = label
         elif message.metadata.message_type == MessageType.EVALUATE and not self._open.weights:
             sent = {
-                f"{record}/{name}": own
+                f"{record}/{name}": array
                 for record, arrays in message.content.array_records.items()
-                for name, own in arrays.items()
+                for name, array in arrays.items()
             }
-            self._open.weights = digest({name: np.frombuffer(own.data, np.uint8) for name, own in sent.items()})
+            self._open.weights = digest({name: np.frombuffer(array.data, np.uint8) for name, array in sent.items()})
 
     def ended(self, message: Message, outcome: TaskOutcome, reply: Message) -> None:
         report = Report.of(reply)
@@ -110,27 +112,35 @@ class AppRounds:
         self._open.on_server = numbers_in(metrics)
 
     def close(self, now: float) -> None:
-        own = self._open
-        if not (own.trained or own.others):
+        round_ = self._open
+        if not (round_.trained or round_.others):
             return
-        ends = [each.upload_at + each.upload_s for each in own.trained if each.upload_at and each.upload_s is not None]
-        starts = [each.task.sent_at for each in own.others if each.task.sent_at >= max(ends, default=now)]
+        ends = [
+            outcome.upload_at + outcome.upload_s
+            for outcome in round_.trained
+            if outcome.upload_at and outcome.upload_s is not None
+        ]
+        starts = [outcome.task.sent_at for outcome in round_.others if outcome.task.sent_at >= max(ends, default=now)]
         merged_at = min(starts, default=now)
         times = {
             "aggregate_s": merged_at - max(ends, default=merged_at),
             "evaluate_s": now - merged_at if starts else None,
         }
-        span = {"started_at": own.started_at, "ended_at": now}
+        span = {"started_at": round_.started_at, "ended_at": now}
         self._announce(self.number)
-        merged = (each for each in own.trained if each.status == "ok")
-        self._recorder.data_sizes({each.task.client: int(each.metrics["num-examples"]) for each in merged})
-        record = self._recorder.close_round(times | span, own.trained, self._scores(own), now)
-        self._recorder.commit(record, own.weights)
+        merged = (outcome for outcome in round_.trained if outcome.status == "ok")
+        self._recorder.data_sizes({outcome.task.client: int(outcome.metrics["num-examples"]) for outcome in merged})
+        record = self._recorder.close_round(times | span, round_.trained, self._scores(round_), now)
+        self._recorder.commit(record, round_.weights)
         self.number = self._recorder.round = self.number + 1
         self._open = _Round(None, now)
 
     def _scores(self, round_: _Round) -> RoundScores:
-        """The test scores are the clients' means, weighted by their examples. The server's own stand in for them."""
+        """Returns the round's scores.
+
+        A test score is the mean over the clients, weighted by their numbers of examples. If the clients report none,
+        the score from the server's evaluation is used.
+        """
         scores, reports = RoundScores(self._metrics, tasks=round_.others), round_.evaluations
 
         def score_of(value_of: Callable[[Metric], float | None]) -> Score:

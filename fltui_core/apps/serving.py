@@ -28,7 +28,7 @@ def serve_app(context: RunContext) -> None:
 
 
 def _serve(context: RunContext, engine: Engine) -> int:
-    """Returns how many rounds the app made."""
+    """Runs the ServerApp, and returns the number of rounds that it ran."""
     plan, recorder, stop = context.plan, context.recorder, context.stop
 
     def extend(round_: int) -> None:
@@ -47,7 +47,7 @@ def _serve(context: RunContext, engine: Engine) -> int:
         with flower_internals.observing_server_evaluation(rounds.evaluated_on_server):
             server_app(grid, flower_internals.server_context(plan.app["config"]))
     finally:
-        if stop.is_set():  # Flower's older strategies take it for a client's failure.
+        if stop.is_set():  # Flower's older strategies mistake Stopped for a client's failure, so raise it again.
             raise Stopped
     rounds.close(engine.now())
     if grid.last_failure and not rounds.any_succeeded:

@@ -1,4 +1,4 @@
-"""The `sim` engine for a Flower app, whose times and sizes are known only once each message has been handled."""
+"""Adapts the `sim` engine to a Flower app, where a message's time and size are known only after it is handled."""
 
 import time
 from collections import deque
@@ -12,7 +12,10 @@ from fltui_core.remote.tasks import ClientTask, TaskOutcome
 
 
 class AppSimEngine(SimEngine):
-    """`submit` may be called from any thread, while one other waits for a completion."""
+    """A `sim` engine that schedules each task on the virtual clock after the task has really run.
+
+    Any thread may call `submit` while one other thread waits for a completion.
+    """
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -33,15 +36,15 @@ class AppSimEngine(SimEngine):
             while not wait([future], timeout=0.1).done:
                 if self._stop.is_set():
                     raise Stopped
-            own, speed = future.result(), self._plan.device_of(task.client).profile.gflops
-            train_s = (own.train_s or 0.0) * CORE_GFLOPS / speed
-            self._clock.add(task.id, task.client, train_s, down=own.bytes_down, up=own.bytes_up)
+            measured, speed = future.result(), self._plan.device_of(task.client).profile.gflops
+            train_s = (measured.train_s or 0.0) * CORE_GFLOPS / speed
+            self._clock.add(task.id, task.client, train_s, down=measured.bytes_down, up=measured.bytes_up)
             self._pending[task.id] = self._untimed.popleft()
         outcome = super().next_completion(until)
         self._idle_since = None if self._pending else time.monotonic()
         return outcome
 
     def _end_idling(self) -> None:
-        """While no message is out, the ServerApp's real time counts."""
+        """Adds the real time that passed with no message in flight to the ServerApp's time."""
         since, self._idle_since = self._idle_since, None
         self._server_s += time.monotonic() - since if since else 0.0

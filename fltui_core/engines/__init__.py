@@ -1,1 +1,1 @@
-"""The engines that carry out clients' tasks (`sim`, `fleet` and `superlink`), and Flower's Grid over them."""
+"""Holds the engines that run clients' tasks (`sim`, `fleet` and `superlink`), and a Flower Grid that uses them."""

@@ -1,4 +1,4 @@
-"""The interface that every engine offers to the round loop."""
+"""Defines the interface that every engine offers to the round loop."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -11,27 +11,27 @@ class Stopped(Exception):
 
 
 class Engine(Protocol):
-    """Its waits raise Stopped once the run is asked to stop."""
+    """A way to run clients' tasks. Every method that waits raises Stopped once the run is asked to stop."""
 
     def start(self, warm_up: Callable[[int], ClientTask], time: float, saved: Any = None) -> None:
-        """Get every device ready, and set the clock going at `time`. `saved` is what `save` returned."""
+        """Gets every device ready, and starts the clock at `time`. `saved` is what `save` returned."""
 
     def submit(self, task: ClientTask) -> None: ...
 
     def next_completion(self, until: float | None = None) -> TaskOutcome | None:
-        """The next task to end, or None once the clock reads `until`."""
+        """Returns the outcome of the next task to end, or None if the clock reaches `until` first."""
 
     def cancel(self, task: ClientTask) -> TaskOutcome:
-        """Give up on a task that has not been returned. Nothing more is heard of it."""
+        """Abandons a task that `next_completion` has not returned yet. It will never be returned afterwards."""
 
     def now(self) -> float: ...
 
     def spend(self, modelled_s: float) -> None:
-        """Account for the server's own work. A real clock has done so by itself."""
+        """Advances a virtual clock by the time of the server's own work. A real clock has already advanced."""
 
     def is_available(self, client: int) -> bool: ...
 
     def save(self) -> Any:
-        """What a checkpoint needs, as JSON, so that tasks in flight end in the same order after a resume."""
+        """Returns JSON data for a checkpoint, so that tasks in flight end in the same order after a resume."""
 
     def close(self) -> None: ...

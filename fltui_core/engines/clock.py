@@ -1,4 +1,4 @@
-"""The clock that measures time in a fleet run."""
+"""Provides the clock that measures time in a fleet run."""
 
 import threading
 import time

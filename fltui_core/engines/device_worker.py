@@ -1,4 +1,4 @@
-"""One device of a fleet run: a thread that keeps its agent alive and warm, and feeds it its clients' tasks."""
+"""Runs one device of a fleet run. A thread keeps its agent running and warmed up, and sends it its clients' tasks."""
 
 import queue
 import threading
@@ -25,12 +25,12 @@ MAX_BACK_OFF_S = 30
 
 
 class Busy(DeviceError):
-    """Another run holds the board."""
+    """Another run is using the board."""
 
 
 @dataclass(frozen=True)
 class FleetContext:
-    """What all of a run's workers have in common."""
+    """The objects that all of a run's device workers share."""
 
     run_id: str
     plan: Plan
@@ -52,7 +52,7 @@ class DeviceWorker:
         self.name = device.name
         self.ready = False
         self.problem: DeviceError | None = None
-        self.settled = threading.Event()  # The first attempt to start has ended, one way or the other.
+        self.first_attempt_ended = threading.Event()  # It is set whether the device started or failed to.
         self._device, self._clients, self._warm_up, self._shared = device, clients, warm_up, shared
         self._planned = shared.plan.devices[device.name]
         self._queue: queue.SimpleQueue[tuple[TaskOutcome, float] | None] = queue.SimpleQueue()
@@ -97,8 +97,8 @@ class DeviceWorker:
             connection.close()
         session = self._session_on(connection)
         session.greet()
-        if not device.emulated and (holder := session.claim(shared.run_id, holder_name(shared.run_id), device.name)):
-            raise Busy(f"it is in use by {holder}")
+        if not device.emulated and (other_run := session.claim(shared.run_id, holder_name(shared.run_id), device.name)):
+            raise Busy(f"it is in use by {other_run}")
         self._starting("loading torch", 0.25)
         scenario = shared.plan.scenario
         sensors = {
@@ -117,7 +117,7 @@ class DeviceWorker:
             shared.observer.event("info", f"{self.name} is back.", self.name)
         self._show(state="waiting", detail=None, progress=None, startup_s=time.monotonic() - began, **described)
         self.ready, self.problem = True, None
-        self.settled.set()
+        self.first_attempt_ended.set()
         return session
 
     def _session_on(self, connection: AgentConnection) -> Session:
@@ -165,7 +165,7 @@ class DeviceWorker:
         try:
             with shared.clock.working():
                 session.perform(outcome, conditions)
-        except Exception as error:  # This machine's failure, such as a full disk, and not the device's.
+        except Exception as error:  # This machine failed, for example with a full disk. The device did not.
             outcome.fatal = error
         if conditions.pace_s and (outcome.train_s or 0) > 1.1 * conditions.pace_s * task.slowdown + 0.02:
             outcome.usage["flags"] = ",".join(filter(None, [outcome.usage.get("flags"), "behind-pace"]))
@@ -179,11 +179,12 @@ class DeviceWorker:
         if self._connection:
             self._connection.close()
         if not self.problem and not isinstance(error, Busy) and not self._closed.is_set():
-            sentence = f"{self.name} {'was lost' if self.settled.is_set() else 'could not start'}: {error.message}"
+            what_happened = "was lost" if self.first_attempt_ended.is_set() else "could not start"
+            sentence = f"{self.name} {what_happened}: {error.message}"
             self._shared.observer.event("error", sentence, self.name, error.fix or None)
         self.problem = error
         self._show(state="lost", detail=error.message, progress=None)
-        self.settled.set()
+        self.first_attempt_ended.set()
         while not self._queue.empty():
             if job := self._queue.get():
                 self._shared.on_outcome(job[0].fail("lost", error.message))

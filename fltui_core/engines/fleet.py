@@ -1,4 +1,4 @@
-"""The `fleet` engine: each device keeps one agent running, over SSH or as a local process."""
+"""Implements the `fleet` engine, in which each device keeps one agent running, over SSH or as a local process."""
 
 import queue
 import random
@@ -63,7 +63,7 @@ class FleetEngine:
     def start(self, warm_up: Callable[[int], ClientTask], time: float, saved: Any = None) -> None:
         announced = False
         while busy := self._start_workers(warm_up):
-            self._close_workers()  # All boards or none, so that two waiting runs cannot hold each other up.
+            self._close_workers()  # Release every board, so that two waiting runs cannot block each other.
             refusal = f"{busy.name} is busy: {busy.problem.message if busy.problem else ''}."
             if not self._wait_for_boards:
                 raise FltuiError(refusal, "Two runs would spoil each other's measurements. Add --wait to queue.")
@@ -98,7 +98,7 @@ class FleetEngine:
 
     def cancel(self, task: ClientTask) -> TaskOutcome:
         task.cancelled.set()
-        return replace(self._pending.pop(task.id))  # A copy, since its worker may still be filling it in.
+        return replace(self._pending.pop(task.id))  # Copy it, since its worker may still be filling it in.
 
     def now(self) -> float:
         return self._clock.now()
@@ -134,9 +134,9 @@ class FleetEngine:
             device.name: self._create_worker(device, clients[device.name], warm_up) for device in self._devices
         }
         while not self._stop.wait(0.02):
-            settled = all(worker.settled.is_set() for worker in self._workers.values())
+            all_tried = all(worker.first_attempt_ended.is_set() for worker in self._workers.values())
             busy = next((worker for worker in self._workers.values() if isinstance(worker.problem, Busy)), None)
-            if busy or settled:
+            if busy or all_tried:
                 return busy
         raise Stopped
 

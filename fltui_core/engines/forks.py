@@ -31,7 +31,7 @@ def _serve(channel: int) -> NoReturn:
     try:
         os.dup2(channel, 0)
         os.dup2(channel, 1)
-        os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # The run's lock, and the other workers' channels.
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # This closes the run's lock and the other workers' channels.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         agent.main()
     except BaseException:

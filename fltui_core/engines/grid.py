@@ -1,4 +1,4 @@
-"""Flower's Grid over any engine. A node is a client."""
+"""Implements Flower's Grid on any engine. Each Flower node is one client."""
 
 import threading
 from collections import deque
@@ -21,7 +21,7 @@ _TRAINING_STREAM = 1
 
 
 class EngineGrid(flower_internals.BareGrid):
-    """Thread-safe. The round loop says which round it is and which nodes a strategy sees."""
+    """A thread-safe Grid. The round loop tells it the current round and which nodes a strategy can see."""
 
     def __init__(self, engine: Engine, plan: Plan, states: ClientStates) -> None:
         super().__init__()
@@ -36,10 +36,13 @@ class EngineGrid(flower_internals.BareGrid):
         self._round, self._attempt, self._repeat = 1, 0, 0
         self._nodes: Iterable[int] = range(len(plan.clients))
 
-    # For the round loop.
+    # The round loop calls these methods.
 
     def show(self, round_: int, nodes: Iterable[int], attempt: int = 0, repeat: int = 0) -> None:
-        """A retry is a new `attempt` at the same training; a `repeat` is further training, on other batches."""
+        """Sets the round, and the nodes that the strategy can see.
+
+        `attempt` counts retries of the same training. `repeat` counts further training in this round, on other batches.
+        """
         self._round, self._nodes, self._attempt, self._repeat = round_, nodes, attempt, repeat
 
     def task_for(self, message: Message, task_id: int) -> ClientTask:
@@ -86,7 +89,7 @@ class EngineGrid(flower_internals.BareGrid):
             return outcome
 
     def cancel_all(self, status: str, reason: str) -> list[TaskOutcome]:
-        """Last first, so that no device starts on a task that is about to be cancelled."""
+        """Cancels every task in flight, newest first, so that no device starts a task that is about to be cancelled."""
         with self._lock:
             outcomes = [self.next_outcome() for _ in range(len(self._never_sent))]
             outcomes += [self.engine.cancel(task).fail(status, reason) for task in reversed(self.in_flight.values())]
@@ -94,13 +97,13 @@ class EngineGrid(flower_internals.BareGrid):
             return [outcome for outcome in outcomes if outcome]
 
     def reply(self, outcome: TaskOutcome) -> Message:
-        """Build the reply, reading its arrays back from the spool."""
+        """Builds the reply message, and reads its arrays back from the spool."""
         if outcome.reply is None:
             return Message(Error(0, outcome.error), reply_to=self.messages[outcome.task])
         content = RecordDict({"arrays": to_record(outcome.reply.load()), "metrics": MetricRecord({**outcome.metrics})})
         return Message(content, reply_to=self.messages[outcome.task])
 
-    # Flower's interface.
+    # These methods are Flower's interface.
 
     def get_node_ids(self) -> list[int]:
         return list(self._nodes)
@@ -109,7 +112,10 @@ class EngineGrid(flower_internals.BareGrid):
         return [str(self.push(message).id) for message in messages]
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
-        """Those that have come. If none has, waits up to a second on the engine's clock, so that polling moves it."""
+        """Returns the replies that have arrived.
+
+        If none has, it waits up to a second on the engine's clock, so that polling advances a virtual clock.
+        """
         return self._gather([int(message_id) for message_id in message_ids], timeout=1, enough=1)
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> list[Message]:
@@ -121,7 +127,7 @@ class EngineGrid(flower_internals.BareGrid):
         return replies
 
     def _gather(self, task_ids: list[int], timeout: float | None, enough: int) -> Iterator[Message]:
-        """Replies in client order, whatever order they came in."""
+        """Waits for `enough` replies or the timeout, and returns the replies in client order, not arrival order."""
         with self._lock:
             until, wanted = None if timeout is None else self.engine.now() + timeout, set(task_ids)
             while self.in_flight.keys() & wanted and len(self._unclaimed.keys() & wanted) < enough:

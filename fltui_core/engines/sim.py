@@ -1,4 +1,4 @@
-"""The `sim` engine: trains for real on this machine, and takes its times from the virtual clock."""
+"""Implements the `sim` engine, which really trains on this machine but takes its times from the virtual clock."""
 
 import math
 import threading
@@ -29,28 +29,29 @@ class SimEngine:
     def submit(self, task: ClientTask) -> None:
         task.work = self._plan.work(task.client, task.slowdown)
         drops = task.drop_at is not None and task.drop_at <= task.work
-        if task.id not in self._clock.trips:  # After a resume, it is already under way.
+        if task.id not in self._clock.tasks:  # After a resume, it is already under way.
             share = task.drop_at if drops and task.drop_at is not None else task.work
             train_s = self._plan.clients[task.client].train_s * task.slowdown * share
             self._clock.add(task.id, task.client, train_s, uploads=not drops)
         self._pending[task.id] = (task, None if drops else self._workers.submit(task))
 
     def next_completion(self, until: float | None = None) -> TaskOutcome | None:
-        trip = self._clock.next_finished(math.inf if until is None else until)
-        if trip is None:
+        timed_task = self._clock.next_finished(math.inf if until is None else until)
+        if timed_task is None:
             return None
-        task, future = self._pending.pop(trip.id)
+        task, future = self._pending.pop(timed_task.id)
         while not self._stop.is_set():
             if future is None:
-                return self._timed(TaskOutcome(task).fail("dropped", "the scenario had it drop out"), trip)
+                dropped = TaskOutcome(task).fail("dropped", "the scenario had it drop out")
+                return self._with_modelled_times(dropped, timed_task)
             if wait([future], timeout=0.1).done:
-                return self._timed(future.result(), trip)
+                return self._with_modelled_times(future.result(), timed_task)
         raise Stopped
 
     def cancel(self, task: ClientTask) -> TaskOutcome:
         task.cancelled.set()
         del self._pending[task.id]
-        return self._timed(TaskOutcome(task), self._clock.remove(task.id))
+        return self._with_modelled_times(TaskOutcome(task), self._clock.remove(task.id))
 
     def now(self) -> float:
         return self._clock.now
@@ -67,16 +68,18 @@ class SimEngine:
     def close(self) -> None:
         self._workers.close()
 
-    def _timed(self, outcome: TaskOutcome, trip: TimedTask) -> TaskOutcome:
-        """Replace this machine's times with the modelled ones, for as far as the trip got."""
-        began = trip.began
+    def _with_modelled_times(self, outcome: TaskOutcome, timed_task: TimedTask) -> TaskOutcome:
+        """Replaces this machine's times with the modelled ones, for the phases that the task reached."""
+        began = timed_task.began
 
         def span(first: str, last: str) -> float | None:
             return began[last] - began[first] if first in began and last in began else None
 
         def moved(transfer: str) -> int:
-            size = trip.sizes.get(transfer, self._plan.clients[trip.client].bytes_for(transfer))
-            return round(size - trip.bits_left / 8) if trip.phase == transfer else size * (transfer in began)
+            size = timed_task.sizes.get(transfer, self._plan.clients[timed_task.client].bytes_for(transfer))
+            if timed_task.phase == transfer:
+                return round(size - timed_task.bits_left / 8)
+            return size * (transfer in began)
 
         outcome.started_at, outcome.upload_at = began.get("dial"), began.get("pack")
         outcome.queue_s, outcome.download_s = span("queued", "dial"), span("dial", "train")

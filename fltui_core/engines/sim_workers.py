@@ -1,4 +1,4 @@
-"""The simulation's pool of warm workers: local agents that train any client, as fast as they can."""
+"""Manages the simulation's workers, which are local agents that stay loaded and train any client at full speed."""
 
 import itertools
 import math
@@ -26,7 +26,7 @@ from fltui_core.remote.session import Conditions, Session
 from fltui_core.remote.spool import Spool
 from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 
-WORKER_BYTES = 600e6  # Python and torch, before any model.
+WORKER_BYTES = 600e6  # Python and torch use this much before any model is loaded.
 WORKERS_PER_GPU = 4
 
 
@@ -35,7 +35,7 @@ def usable_cores() -> int:
 
 
 def start_workers(plan: Plan) -> list[Link]:
-    """To be called before this process starts any thread."""
+    """Starts the worker processes. It may fork, so call it before this process starts any thread."""
     if sys.platform == "linux" and not _uses_gpu(plan):
         return [ForkLink() for _ in range(worker_count(plan))]
     return [start_agent(Device(name=f"worker-{n}"), Access(), lambda _: None) for n in range(worker_count(plan))]
@@ -65,9 +65,10 @@ class SimWorkers:
             queue.PriorityQueue()
         )
         self._arrivals = itertools.count()
-        # Then no worker is left with a long task at the end. Otherwise the long ones may never be needed.
+        # If every task is needed, the longest start first, so that no worker is left with a long one at the end.
+        # Otherwise tasks keep their order, because the long ones may be cancelled.
         self._longest_first = plan.merged_per_round == plan.sent_per_round and not plan.scenario.round.deadline
-        self._sessions = [Session(AgentConnection(own, time.monotonic), time.monotonic, spool) for own in links]
+        self._sessions = [Session(AgentConnection(link, time.monotonic), time.monotonic, spool) for link in links]
 
     def serve(self, shard_of: Callable[[int], Arrays]) -> None:
         self._shard_of = shard_of

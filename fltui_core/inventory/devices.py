@@ -1,4 +1,4 @@
-"""The inventory: which devices there are and how to reach them."""
+"""Reads the inventory, which lists the devices and says how to reach them."""
 
 import itertools
 import math
@@ -71,7 +71,7 @@ class Device(DeviceDefaults):
 
 
 class TypeSettings(TomlTable):
-    """A device type of the user's own, or changes to a shipped one."""
+    """The settings of a custom device type, or changes to a shipped type."""
 
     memory: Size | None = None
     gflops: float | None = Field(None, gt=0)
@@ -82,7 +82,7 @@ class TypeSettings(TomlTable):
 
 
 class Member(Device):
-    """A simulated device of a population, with speeds of its own."""
+    """A simulated device that belongs to a population and has individual speeds."""
 
     speeds: TypeSettings
 
@@ -105,7 +105,7 @@ class Inventory:
 
 
 def load_inventory(path: Path | None = None, required: bool = True) -> Inventory:
-    """Read `path`, by default ./inventory.toml, which may be absent unless `required`."""
+    """Reads the inventory at `path`, by default ./inventory.toml. The default may be absent unless `required`."""
     if path is None and not DEFAULT_INVENTORY.exists():
         if required:
             raise InputError("There is no inventory.toml here.", "Write one with `fltui init`, or pass --inventory.")
@@ -127,25 +127,31 @@ def load_inventory(path: Path | None = None, required: bool = True) -> Inventory
                 f"{path}: {key}type: unknown type '{written.type}'. {advice} Define your own under [types]."
             )
         shared = {"env": file.defaults.env | written.env} | _local_paths(written, path.parent)
-        for own in _expand_ranges(written, MAX_DEVICES - len(names), f"{path}: {key}"):
-            if own["name"] in names:
-                raise InputError(f"{path}: {key}name: two devices are named '{own['name']}'")
-            names.add(own["name"])
-            device = written.model_copy(update=shared | own)
+        for name_and_host in _expand_ranges(written, MAX_DEVICES - len(names), f"{path}: {key}"):
+            if name_and_host["name"] in names:
+                raise InputError(f"{path}: {key}name: two devices are named '{name_and_host['name']}'")
+            names.add(name_and_host["name"])
+            device = written.model_copy(update=shared | name_and_host)
             data = device.data and device.data.replace("{name}", device.name)
             inventory.devices.append(device.model_copy(update={"data": data}))
     return inventory
 
 
 def _local_paths(device: Device, folder: Path) -> Document:
-    """Files on this machine are named relative to the inventory, and must still be found from a run's process."""
+    """Returns the absolute paths of the device's files on this machine.
+
+    The inventory gives them relative to its own folder, but a run's process must still be able to find them.
+    """
     written = {key: getattr(device, key) for key in _LOCAL_PATH_KEYS}
     written["data"] = device.data if device.emulated else None
     return {key: str((folder / Path(value).expanduser()).absolute()) for key, value in written.items() if value}
 
 
 def _expand_ranges(device: Device, room: int, where: str) -> list[Document]:
-    """The name and host of each device that one entry stands for. Without a range of its own, a host is shared."""
+    """Returns the name and host of each device that one entry stands for.
+
+    If the host has no range, all of those devices share it.
+    """
     names = _expand(device.name, room, f"{where}name")
     if not _RANGE.search(device.host or ""):
         return [{"name": name} for name in names]

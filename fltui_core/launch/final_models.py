@@ -27,7 +27,10 @@ from fltui_core.store.states import ClientStates
 
 
 class FinalModels:
-    """It reads the run's data again, and runs the user's files as the run stored them."""
+    """A finished run's models.
+
+    Building them reads the run's data again, and runs its stored copy of the user's files.
+    """
 
     def __init__(self, run: Run, client: int | None = None) -> None:
         if program_for(run.meta()["scenario"]).why_not_resumable:
@@ -69,9 +72,8 @@ class FinalModels:
     def _all_rows(self) -> Iterator[Row]:
         strategy, scoring, test = self._strategy, self._plan.scoring, self._data.test
         if self._client is not None:
-            yield from self._rows(
-                strategy.client_model(self._client, self._arrays, self._states.get(self._client, {})), test
-            )
+            model = strategy.client_model(self._client, self._arrays, self._states.get(self._client, {}))
+            yield from self._rows(model, test)
         elif strategy.has_global_model and not scoring.personal:
             yield from self._rows(strategy.global_model(self._arrays), test)
         else:
@@ -79,10 +81,8 @@ class FinalModels:
                 model = strategy.client_model(client, self._arrays, self._states.get(client, {}))
                 samples = test
                 if scoring.split == "own":
-                    model, samples = (
-                        strategy.on_own_data(model, client),
-                        self._data.held_out(client) or test.take(np.arange(0)),
-                    )
+                    model = strategy.on_own_data(model, client)
+                    samples = self._data.held_out(client) or test.take(np.arange(0))
                 yield from (row | {"client": client} for row in self._rows(model, samples))
 
     def _rows(self, model: Predictor, samples: Samples) -> Iterator[Row]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def program_for(scenario: Mapping[str, Any]) -> Program:
-    """`scenario` is a document, as `Scenario.to_document` gives it and a run stores it."""
+    """Returns the program for a scenario document, as `Scenario.to_document` returns it and a run stores it."""
     return FlowerAppProgram() if "app" in scenario else RoundLoopProgram()
 
 

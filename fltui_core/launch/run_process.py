@@ -1,4 +1,4 @@
-"""The process of one run.
+"""Implements the process that carries out one run.
 
 It inherits the run's lock, and reads the devices' login details from stdin, because those must never be stored.
 """
@@ -53,7 +53,7 @@ class RunProcess:
         self._store = Store(run.path)
         self._recorder = Recorder(run, self._store, self._plan)
         self._spool = Spool(run.path / "spool")
-        # Connected at once: a worker leaves after half a minute of silence, and loading data can take longer.
+        # Connect now, because a worker exits after half a minute of silence and loading data can take longer.
         self._workers = SimWorkers(self._plan, links, self._spool, self._recorder) if links else None
         self._stop, self._done = threading.Event(), threading.Event()
 
@@ -73,8 +73,11 @@ class RunProcess:
             fix = f"{FULL_DISK_ADVICE} Then `fltui resume` continues it."
             ending = ("failed", "error", f"The run cannot write to its folder: {error}.\n{fix}", traceback.format_exc())
         except Exception as error:
-            own = user_traceback(error)
-            reason = f"Your code failed on the server:\n{own}" if own else f"{type(error).__name__}: {error}"
+            user_frames = user_traceback(error)
+            if user_frames:
+                reason = f"Your code failed on the server:\n{user_frames}"
+            else:
+                reason = f"{type(error).__name__}: {error}"
             ending = ("failed", "error", reason, traceback.format_exc())
         else:
             ending = ("completed", "info", None, None)

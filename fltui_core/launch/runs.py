@@ -44,7 +44,7 @@ def start_run(
     sweep: tuple[str, dict[str, Any]] | None = None,
     folder: Path | None = None,
 ) -> Run:
-    """Starts `plan` in a process of its own. `sweep` is its sweep's id and the values that the sweep gave this run."""
+    """Starts `plan` in a separate process. `sweep` is its sweep's id and the values that the sweep gave this run."""
     with create_run(plan, inventory, sweep, folder) as (run, lock):
         _start_process(run, lock, devices, access, wait)
     return run
@@ -60,7 +60,7 @@ def create_run(
     """Writes a new run's folder, and yields the run with the file descriptor of its lock."""
     now = datetime.now(UTC)
     run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond * 256 // 10**6:02x}{secrets.token_hex(1)}"
-    draft = Run((folder or runs_folder()) / f".{run_id}")  # Hidden until it is whole.
+    draft = Run((folder or runs_folder()) / f".{run_id}")  # The folder stays hidden until it is complete.
     require_local_disk(draft.path)
     with writing_to(draft.path.parent):
         draft.path.mkdir(parents=True)
@@ -117,7 +117,7 @@ def resume_run(
     wait: bool = False,
     rounds: int | None = None,
 ) -> None:
-    """Continues a run from its last checkpoint, to `rounds` in all if that is given."""
+    """Continues a run from its last checkpoint. If `rounds` is given, it becomes the run's total."""
     require_local_disk(run.path)
     with run.starting() as lock:
         check_resumable(run, rounds)
@@ -154,7 +154,7 @@ def read_plan(run: Run) -> Plan:
 
 
 def devices_to_resume(run: Run, inventory: Path | None = None) -> list[Device]:
-    """How to reach a run's devices is never stored with it, so it comes from the inventory again."""
+    """Reads a run's devices from the inventory again, because a run never stores how to reach them."""
     plan, recorded = read_plan(run), run.meta()["inventory"]
     if plan.scenario.engine == "sim":
         return []
@@ -172,7 +172,7 @@ def devices_to_resume(run: Run, inventory: Path | None = None) -> list[Device]:
 
 
 def require_local_disk(path: Path) -> None:
-    mounts = [own for own in psutil.disk_partitions(all=True) if path.resolve().is_relative_to(own.mountpoint)]
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.resolve().is_relative_to(mount.mountpoint)]
     kind = max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype if mounts else ""
     if kind.removeprefix("fuse.").startswith(_NETWORK_FILESYSTEMS):
         raise InputError(
@@ -185,7 +185,8 @@ def _start_process(run: Run, lock: int, devices: Sequence[Device], access: Acces
     store = Store(run.path)
     process = spawn(run, "fltui_core.launch.run_process", lock)
     try:
-        store.set_meta(pid=process.pid)  # The last write from here: the process writes once it has its credentials.
+        # This is the last write here, because the new process starts writing once it has its credentials.
+        store.set_meta(pid=process.pid)
         store.close(at_rest=False)
     except BaseException:
         os.kill(process.pid, signal.SIGKILL)
@@ -200,8 +201,8 @@ def _versions() -> dict[str, str]:
 
 def _device_rows(plan: Plan) -> list[dict[str, Any]]:
     return [
-        {"device": own.name, "device_type": own.type, "host": own.host, "profile": asdict(own.profile)}
-        for own in plan.devices.values()
+        {"device": device.name, "device_type": device.type, "host": device.host, "profile": asdict(device.profile)}
+        for device in plan.devices.values()
     ]
 
 

@@ -22,7 +22,7 @@ POLL_S = 1.0
 
 
 def slurm_cluster(study: Study, options: Sequence[str]) -> Row:
-    """What a sweep stores of its cluster. Each option is one of sbatch's, as KEY=VALUE or KEY."""
+    """Returns the cluster settings that a sweep stores. Each option is an sbatch option, as KEY=VALUE or KEY."""
     if any(point.scenario.engine != "sim" for point in study.points):
         raise InputError("--slurm runs simulations, and this scenario uses devices.", "Add --engine sim.")
     parsed = [re.fullmatch(r"-*([a-z][a-z-]+)(?:=([^\r\n]+))?", option) for option in options]
@@ -36,7 +36,11 @@ def slurm_cluster(study: Study, options: Sequence[str]) -> Row:
 
 
 def send_to_cluster(sweep: Sweep) -> None:
-    """In the sweep's process. Jobs that an earlier one submitted are waited for, not repeated."""
+    """Submits a job for each unfinished run, and waits for the jobs to end.
+
+    It runs in the sweep's process. If an earlier process already submitted a job, it waits for that job and does not
+    submit it again.
+    """
     import submitit
 
     manifest, folder = sweep.manifest(), sweep.path / "jobs"
@@ -65,7 +69,7 @@ def send_to_cluster(sweep: Sweep) -> None:
         for number, job in list(jobs.items()):
             if job.done():
                 entries[number] |= _ending_of(job)
-            elif sweep.stop_requested() and not job.paths.stdout.exists():  # One that has begun stops by itself.
+            elif sweep.stop_requested() and not job.paths.stdout.exists():  # A job that has started stops itself.
                 job.cancel(check=False)
             else:
                 continue
@@ -78,14 +82,17 @@ def send_to_cluster(sweep: Sweep) -> None:
 def _ending_of(job: Any) -> Row:
     try:
         return dict(job.result())
-    except RuntimeError:  # All of submitit's are.
+    except RuntimeError:  # All of submitit's errors are RuntimeErrors.
         return {"error": f"Its job, {job.job_id}, ended without a result. See {job.paths.stderr}"}
 
 
 def perform(path: Path, manifest: Row, entry: Row) -> Row:
-    """On a node. A live run needs a local disk, so it is copied to the shared one when it ends."""
+    """Carries out one run on a cluster node.
+
+    A live run needs a local disk, so its folder is copied to the shared disk only when it ends.
+    """
     sweep, ending = Sweep(path), threading.Event()
-    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's warning of the time limit, which must not kill the run.
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # This is Slurm's time-limit warning, which must not kill the run.
     with tempfile.TemporaryDirectory(prefix="fltui-job-") as scratch:
         if entry["run_id"]:
             shutil.copytree(runs_folder() / entry["run_id"], Path(scratch, entry["run_id"]))
@@ -96,10 +103,10 @@ def perform(path: Path, manifest: Row, entry: Row) -> Row:
         for number in (signal.SIGUSR2, signal.SIGTERM):
             signal.signal(number, lambda *_: ending.set())
         wait_or_stop(run, lambda: ending.is_set() or sweep.stop_requested())
-        home, arriving, replaced = (runs_folder() / name.format(run.id) for name in ("{}", ".{}", ".{}.old"))
+        shared_path, arriving, replaced = (runs_folder() / name.format(run.id) for name in ("{}", ".{}", ".{}.old"))
         shutil.copytree(run.path, arriving, dirs_exist_ok=True)
-        if home.exists():
-            home.rename(replaced)
-        arriving.rename(home)
+        if shared_path.exists():
+            shared_path.rename(replaced)
+        arriving.rename(shared_path)
         shutil.rmtree(replaced, ignore_errors=True)
     return {"run_id": run.id}

@@ -13,7 +13,10 @@ from fltui_core.store.folder import Folder
 
 
 def spawn(folder: Folder, module: str, lock: int) -> subprocess.Popen[bytes]:
-    """Starts `module` on `folder`, away from this terminal, sharing the lock. It waits for `send_credentials`."""
+    """Starts `module` on `folder` in a process that is detached from this terminal and shares the lock.
+
+    The process waits until `send_credentials` is called.
+    """
     with folder.log_path.open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, folder.path],
@@ -32,9 +35,9 @@ def spawn(folder: Folder, module: str, lock: int) -> subprocess.Popen[bytes]:
 def send_credentials(
     process: subprocess.Popen[bytes], devices: Sequence[Device], access: Access | None, wait: bool
 ) -> None:
-    """Through a pipe, as they can hold secrets."""
+    """Sends the devices and their login details to the process through a pipe, because they can hold secrets."""
     credentials = {
-        "devices": [own.model_dump() for own in devices],
+        "devices": [device.model_dump() for device in devices],
         "access": (access or Access()).dumps(),
         "wait": wait,
     }

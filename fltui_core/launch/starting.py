@@ -1,4 +1,4 @@
-"""From a checked study to its run or sweep, for the command line and the library alike."""
+"""Starts the run or sweep of a checked study. Both the command line and the library use it."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -28,11 +28,14 @@ def start(
     on_download: Progress | None = None,
     cluster: dict[str, Any] | None = None,
 ) -> Run | Sweep:
-    """`log_in` is called as late as can be, so that nobody types a password for a plan that is then refused."""
+    """Starts the study's run or sweep, and returns it.
+
+    `log_in` is called as late as possible, so that nobody types a password for a plan that is then refused.
+    """
     log_in = cache(log_in)
     datasets = dict.fromkeys(point.scenario.data.dataset for point in study.points)
     if ON_DEVICE in datasets and study.devices_to_reach:
-        _survey(study, log_in())
+        _summarise_device_data(study, log_in())
     if study.is_sweep or cluster:
         for name in filter(DATASETS.__contains__, datasets):
             try:
@@ -47,7 +50,7 @@ def start(
     return start_run(plan, study.devices_to_reach, log_in(), wait_for_boards, study.inventory.path)
 
 
-def _survey(study: Study, access: Access) -> None:
+def _summarise_device_data(study: Study, access: Access) -> None:
     from fltui_core.probes.data_summary import summarise_all
 
     settings = [point.scenario.data for point in study.points]
@@ -65,7 +68,7 @@ def run_scenario(
     inventory: str | Path | None = None,
     detach: bool = False,
 ) -> list[Run]:
-    """Runs a scenario as `fltui run` does, and returns its runs when they have ended, however they did.
+    """Runs a scenario as `fltui run` does, and returns its runs when they have ended, even if they failed.
 
     `source` is a path, a shipped name, or a dictionary with a scenario file's keys. `settings` change it by dotted
     key. With `detach` it returns at once, with the runs that have started.

@@ -1,4 +1,4 @@
-"""Carries out one entry of a sweep, for its queue or for a cluster's job."""
+"""Carries out one entry of a sweep, either in the sweep's process or in a cluster job."""
 
 import time
 from collections.abc import Callable
@@ -28,13 +28,13 @@ def is_complete(entry: Row) -> bool:
 def start_or_resume(
     sweep: Sweep, manifest: Row, entry: Row, access: Access | None, wait: bool, folder: Path | None = None
 ) -> Run:
-    """The run lives in `folder`, by default among the others."""
+    """Starts or resumes an entry's run. The run is stored in `folder`, which defaults to the usual runs folder."""
     inventory = inventory_of(manifest)
     if entry["run_id"]:
         run = Run((folder or runs_folder()) / entry["run_id"])
         if run.is_alive():
             return run
-        if not program_for(entry["scenario"]).why_not_resumable:  # Otherwise it starts again.
+        if not program_for(entry["scenario"]).why_not_resumable:  # Otherwise a new run replaces it.
             runs.resume_run(run, runs.devices_to_resume(run, inventory.path), access, wait)
             return run
     scenario = parse_scenario(entry["scenario"])

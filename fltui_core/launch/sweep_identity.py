@@ -1,4 +1,4 @@
-"""Decides which of a sweep's runs exist already: those with the same settings, devices and inputs."""
+"""Decides which of a sweep's runs already exist, meaning that a run has the same settings, devices and inputs."""
 
 import hashlib
 import json
@@ -36,7 +36,7 @@ def entries_for(study: Study) -> list[Row]:
         document = point.scenario.to_document()
         try:
             inputs = program_for(document).fingerprint(point.scenario, devices, reader)
-        except FltuiError as error:  # The run meets it again when its turn comes, and reports it then.
+        except FltuiError as error:  # The run hits the same error when it starts, and reports it then.
             inputs = {}
             errors.append(error)
         setup = hash_of([document | {"description": ""}, fleet])
@@ -48,7 +48,10 @@ def entries_for(study: Study) -> list[Row]:
 
 
 def with_earlier_runs(entries: list[Row], earlier: Sequence[Sweep]) -> tuple[list[Row], list[str]]:
-    """Gives each entry the `run_id` of an equal one, or None. Also returns warnings about runs that are not reused."""
+    """Gives each entry the `run_id` of an equal entry in an earlier sweep, or None.
+
+    It also returns warnings about earlier runs that are not reused.
+    """
     started = [(sweep, entry) for sweep in earlier for entry in sweep.entries() if entry["run_id"]]
     equal = {entry["fingerprint"]: entry["run_id"] for _, entry in started}
     fleets = {entry["fleet"] for entry in entries}
@@ -58,7 +61,7 @@ def with_earlier_runs(entries: list[Row], earlier: Sequence[Sweep]) -> tuple[lis
         run_id = equal.get(entry["fingerprint"])
         if not run_id and entry["setup"] in similar:
             sweep, other = similar[entry["setup"]]
-            if "setup" not in other and _released_run_holds(other):
+            if "setup" not in other and _released_run_is_valid(other):
                 run_id = other["run_id"]
             else:
                 reason = "other data or code" if "setup" in other else "fltui 0.1.0, whose results cannot be checked"
@@ -72,7 +75,11 @@ def hash_of(parts: Sequence[object]) -> str:
 
 
 def _setup_of(stored: Row, fleets: set[str]) -> str | None:
-    """Release 0.1.0 stored one hash of the settings, the fleet and the user's files, so try each fleet against it."""
+    """Returns a stored entry's `setup` hash, or None if it cannot be worked out.
+
+    Release 0.1.0 stored one hash of the settings, the fleet and the user's files, so each fleet is tried against that
+    hash.
+    """
     if "setup" in stored:
         return str(stored["setup"])
     document = stored["scenario"] | {"description": ""}
@@ -87,8 +94,8 @@ def _uses_files(scenario: Scenario) -> bool:
     return scenario.data.dataset not in DATASETS or bool(scenario.code_references or scenario.model.weights)
 
 
-def _released_run_holds(entry: Row) -> bool:
-    """Whether a run of release 0.1.0 is known to be what this release would compute."""
+def _released_run_is_valid(entry: Row) -> bool:
+    """Returns whether a run of release 0.1.0 is known to equal what this release would compute."""
     scenario = parse_scenario(entry["scenario"])
     if _uses_files(scenario) or scenario.algorithm.name in _CORRECTED_ALGORITHMS:
         return False
@@ -110,7 +117,10 @@ def _fleet_hashes(study: Study) -> Iterator[str]:
 
 
 def _identities(devices: Sequence[Device], scenario: Scenario, inventory: Inventory, profiles: Profiles) -> list[Row]:
-    """Returns what about each device can change a run's results. A real board's speed can only decide its model."""
+    """Returns the properties of each device that can change a run's results.
+
+    A real board's speed counts only under constraints, where it decides which model the board gets.
+    """
     identities = []
     for device, planned in zip(devices, plan_devices(devices, scenario, inventory, profiles), strict=True):
         identity = asdict(planned) | ({"port": device.port} if planned.host else {})

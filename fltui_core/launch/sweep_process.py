@@ -1,4 +1,4 @@
-"""The process of a sweep. It takes the runs in turn, skips those that are complete, and goes on past a failure."""
+"""Implements a sweep's process, which takes the runs in turn, skips complete ones, and continues after a failure."""
 
 import json
 import signal

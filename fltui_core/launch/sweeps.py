@@ -1,4 +1,4 @@
-"""Creates a sweep and starts its process, or starts that again."""
+"""Creates a sweep and starts its process, or restarts the process to resume the sweep."""
 
 import re
 import warnings
@@ -28,11 +28,11 @@ def start_sweep(
     cluster: Row | None = None,
     warn: Callable[[str], None] = warnings.warn,
 ) -> Sweep:
-    """Starts a sweep. The same scenarios, devices and inputs are the same sweep, so starting it again continues it."""
+    """Starts a sweep. If a sweep with the same scenarios, devices and inputs exists, it continues that one."""
     inventory, name, entries = study.inventory, study.points[0].scenario.name, entries_for(study)
     slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
     sweep = Sweep(sweeps_folder() / f"sweep-{slug}-{hash_of([entry['fingerprint'] for entry in entries])[:6]}")
-    if not cluster:  # There, runs are live on each node's own disk.
+    if not cluster:  # On a cluster, live runs use each node's local disk.
         require_local_disk(sweep.path)
     with writing_to(sweep.path):
         sweep.path.mkdir(parents=True, exist_ok=True)
@@ -68,5 +68,6 @@ def devices_to_resume(sweep: Sweep, inventory: Path | None = None) -> list[Devic
     manifest = sweep.manifest()
     loaded = load_inventory(inventory) if inventory else inventory_of(manifest)
     scenarios = [parse_scenario(entry["scenario"]) for entry in manifest["entries"]]
-    used = (device for own in scenarios if own.engine != "sim" for device in choose_devices(own, loaded))
+    on_devices = [scenario for scenario in scenarios if scenario.engine != "sim"]
+    used = (device for scenario in on_devices for device in choose_devices(scenario, loaded))
     return list({device.name: device for device in used}.values())

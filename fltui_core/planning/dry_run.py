@@ -16,8 +16,8 @@ from fltui_core.scenario.references import is_code
 
 
 class DryRun(NamedTuple):
-    state_bytes: dict[Any, int]  # that a client of each size kept
-    personal: bool  # A client's model depends on its state.
+    state_bytes: dict[Any, int]  # the bytes of state that a client of each size kept
+    personal: bool  # whether a client's model depends on its state
 
 
 def dry_run(strategy: Algorithm) -> DryRun:

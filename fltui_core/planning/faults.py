@@ -1,4 +1,4 @@
-"""Faults that a scenario asks for. They depend on the seed alone, so both engines meet the same ones."""
+"""Injects the faults that a scenario asks for. They depend only on the seed, so every engine gets the same ones."""
 
 import numpy as np
 

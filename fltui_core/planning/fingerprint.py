@@ -35,7 +35,10 @@ def fingerprint_of(scenario: Scenario, data_digests: Mapping[str, str], code: di
 
 
 def code_fingerprint(files: dict[str, str], references: Sequence[str] = ()) -> Fingerprint:
-    """`references` name what to load from the files first, so that their changes to `sys.path` count."""
+    """Returns the fingerprint of the user's files and of the modules that they import.
+
+    The objects that `references` name are loaded first, so that any changes the files make to `sys.path` count.
+    """
     if not files:
         return {}
     revision = user_code.install(files)
@@ -72,7 +75,10 @@ class Fingerprinter:
 
 
 def require_same(then: Fingerprint, now: Fingerprint, scenario: Scenario, owner: str = "run") -> None:
-    """Raises InputError if a part that both have has changed. An installed package may change, as torch may."""
+    """Raises InputError if a part that both fingerprints have has changed.
+
+    Installed packages are allowed to change, just as torch is.
+    """
     for part in changed_parts(then, now):
         if not part.startswith("package:"):
             raise _changed(_describe(part, scenario), owner)
@@ -98,11 +104,13 @@ def require_planned_inputs(plan: Plan, data: FederatedData, needs_weights: bool)
 
 
 def has_released_data(plan: Plan, data: FederatedData) -> bool:
-    """Checks all that release 0.1.0 recorded: the test set, the first client's data and every client's counts."""
+    """Returns whether the data matches what release 0.1.0 recorded.
+
+    That release recorded only the test set, the first client's data and every client's counts.
+    """
     first = data.shard(0)
-    return plan.data_sha256 == digest(
-        {"test_x": data.test.x, "test_y": data.test.y, "x": first.x, "y": first.y}
-    ) and all(
+    hashed_arrays = {"test_x": data.test.x, "test_y": data.test.y, "x": first.x, "y": first.y}
+    return plan.data_sha256 == digest(hashed_arrays) and all(
         client.samples == data.size(client.client)
         and (not client.labels or client.labels == data.label_counts(client.client).tolist())
         for client in plan.clients

@@ -1,4 +1,4 @@
-"""What a plan will cost in time, bytes, disk and memory, and what a user should know before running it."""
+"""Predicts a plan's cost in time, bytes, disk and memory, and lists what a user should know before running it."""
 
 import shutil
 from collections import Counter
@@ -16,7 +16,7 @@ from fltui_core.planning.selection import selection_for
 from fltui_core.planning.virtual_clock import VirtualClock
 from fltui_core.remote.spool import MEMORY_BUDGET
 
-PROCESS_BYTES = 300e6  # Python and torch, before any model.
+PROCESS_BYTES = 300e6  # Python and torch use this much before any model is loaded.
 _ROW_BYTES = 200
 _SAMPLE_BYTES = 90
 
@@ -25,20 +25,20 @@ _SAMPLE_BYTES = 90
 class Forecast:
     round_s: float
     total_s: float
-    bytes_per_round: int  # both ways
+    bytes_per_round: int  # downloads and uploads together
     disk_bytes: int
-    memory_bytes: int  # on this machine, at the least
-    flops: float  # of all training and evaluation, which is what simulating it costs
+    memory_bytes: int  # the least memory that this machine needs
+    flops: float  # the cost of all training and evaluation, and therefore of simulating the run
 
 
 def round_seconds(plan: Plan) -> float:
-    """The virtual clock's mean over the first rounds' selections, without faults."""
+    """Predicts a round's duration as the virtual clock's mean over the first few rounds, without faults."""
     scenario = plan.scenario
     evaluate_s = plan.evaluate_s / scenario.evaluate.every
     if plan.buffer:
         share = plan.sent_per_round / len(plan.clients)
         load = Counter(client.device for client in plan.clients)
-        per_second = sum(min(share, 1 / load[own.device]) / plan.solo_s(own.client) for own in plan.clients)
+        per_second = sum(min(share, 1 / load[client.device]) / plan.solo_s(client.client) for client in plan.clients)
         return max(plan.buffer / per_second, plan.buffer * plan.server.receive_s, evaluate_s)
     varies = plan.sent_per_round < len(plan.clients) and plan.sent_per_round <= 1000
     rounds = range(1, min(scenario.rounds, 10 if varies else 1) + 1)
@@ -52,9 +52,8 @@ def forecast(plan: Plan) -> Forecast:
     down = round(fmean(client.bytes for client in plan.clients) * plan.sent_per_round)
     up = round(fmean(client.bytes_up for client in plan.clients) * plan.sent_per_round)
     trained = min(1.0, scenario.rounds * plan.sent_per_round / len(plan.clients))
-    states = sum(client.state_bytes for client in plan.clients) * (
-        trained + 2 * plan.sent_per_round / len(plan.clients)
-    )
+    copies_per_client = trained + 2 * plan.sent_per_round / len(plan.clients)
+    states = sum(client.state_bytes for client in plan.clients) * copies_per_client
     samples = 0 if plan.timing == "modelled" else total_s / scenario.sensors.interval * len(plan.devices)
     tables = scenario.rounds * plan.sent_per_round * _ROW_BYTES + samples * _SAMPLE_BYTES
     checkpoints = model * (3 + (plan.sent_per_round if plan.buffer else 0))
@@ -68,10 +67,11 @@ def forecast(plan: Plan) -> Forecast:
 
 
 def require_room(costs: Forecast) -> None:
-    home = next(folder for folder in (paths.home(), *paths.home().parents) if folder.exists())
-    if costs.disk_bytes > (free := shutil.disk_usage(home).free):
+    existing_folder = next(folder for folder in (paths.home(), *paths.home().parents) if folder.exists())
+    if costs.disk_bytes > (free := shutil.disk_usage(existing_folder).free):
         raise InputError(
-            f"The run needs about {format_size(costs.disk_bytes)} of disk, and {home} has {format_size(free)} free.",
+            f"The run needs about {format_size(costs.disk_bytes)} of disk, "
+            f"and {existing_folder} has {format_size(free)} free.",
             "Free some, set FLTUI_HOME to a larger disk, or use fewer clients or a smaller model.",
         )
     if costs.memory_bytes > (memory := psutil.virtual_memory().total):
@@ -93,12 +93,14 @@ def warnings(plan: Plan) -> list[str]:
     if scenario.clients.selection == "oort" and plan.sent_per_round == len(plan.clients):
         found.append("Oort has no choice to make while every client trains: set clients.fraction below 1.")
     if deadline := scenario.round.deadline:
-        slow = sorted({own.device for own in plan.clients if plan.solo_s(own.client) > deadline})
+        slow = sorted({client.device for client in plan.clients if plan.solo_s(client.client) > deadline})
         if slow:
             found.append(f"Likely to miss every deadline of {format_duration(deadline)}: {some_of(slow, 8)}.")
-    cramped = {own.device for own in plan.clients if 12 * own.parameters > plan.devices[own.device].profile.memory}
-    if cramped:
-        found.append(f"The model is unlikely to fit in the memory of {some_of(sorted(cramped), 8)}.")
+    short_of_memory = {
+        client.device for client in plan.clients if 12 * client.parameters > plan.devices[client.device].profile.memory
+    }
+    if short_of_memory:
+        found.append(f"The model is unlikely to fit in the memory of {some_of(sorted(short_of_memory), 8)}.")
     if scenario.population and not scenario.uses_population:
         found.append("The population is not used, since the run has devices of its own.")
     return found + _constraint_warnings(plan)
@@ -112,7 +114,9 @@ def _constraint_warnings(plan: Plan) -> list[str]:
         for limit in scenario.limits
         if limit not in binding
     ]
-    guessed = sorted({own.device for own in plan.clients if plan.devices[own.device].host and not own.measured})
+    guessed = sorted(
+        {client.device for client in plan.clients if plan.devices[client.device].host and not client.measured}
+    )
     if guessed and {"computation", "memory"}.intersection(scenario.limits):
         found.append(
             f"Model sizes rest on estimates for {some_of(guessed, 8)}: measure them with `fltui pool --devices`."
@@ -121,13 +125,14 @@ def _constraint_warnings(plan: Plan) -> list[str]:
 
 
 def _synchronous_s(plan: Plan, clients: list[int]) -> float:
-    timeline, settings = VirtualClock(plan), plan.scenario.round
+    clock, settings = VirtualClock(plan), plan.scenario.round
     for client in clients:
-        timeline.add(client, client, plan.clients[client].train_s * plan.work(client))
+        clock.add(client, client, plan.clients[client].train_s * plan.work(client))
     merged: list[int] = []
     while len(merged) < plan.merged_per_round:
         limited = settings.deadline and len(merged) >= settings.min_clients
-        if not (trip := timeline.next_finished(settings.deadline or 0) if limited else timeline.next_finished()):
+        finished = clock.next_finished(settings.deadline or 0) if limited else clock.next_finished()
+        if not finished:
             break
-        merged.append(trip.client)
-    return timeline.now + plan.merge_s(merged)
+        merged.append(finished.client)
+    return clock.now + plan.merge_s(merged)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fltui_core.device import user_code
 
-# A run records the versions of these, and the standard library's with Python's.
+# These are not hashed, because a run records their versions. Python's version covers the standard library.
 _VERSIONED = {"fltui", "fltui_core", "fltui_trainer", "flwr", "torch", "numpy", *sys.stdlib_module_names}
 
 
@@ -76,7 +76,10 @@ def _locate(name: str) -> ModuleSpec | None:
 
 
 def _hash_packages(modules: set[str]) -> dict[str, str]:
-    """A package's list of files holds their hashes, so it changes even if the version does not."""
+    """Returns a hash of each installed package that provides one of these modules.
+
+    It covers the hashes in the package's list of files, so it changes with the code even if the version does not.
+    """
     owners = metadata.packages_distributions() if modules else {}
     hashes = {}
     for package in {package for module in modules for package in owners.get(module, ())}:

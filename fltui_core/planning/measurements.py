@@ -1,4 +1,4 @@
-"""What `fltui pool` has measured, in one file for each device. Needs no torch."""
+"""Stores what `fltui pool` has measured, in one file for each device. Importing this loads no torch."""
 
 import hashlib
 import json
@@ -10,15 +10,15 @@ from fltui_core.common.files import write_json
 from fltui_core.inventory.devices import Device
 from fltui_core.remote.board import package_digest
 
-_REACH = {"name", "type", "host", "port", "python", "env", "torch"}
-_SHAPES_SPEED = ("board", "machine", "cores", "memory_bytes", "power_mode", "governor", "gpu", "torch")
+_DEVICE_IDENTITY_KEYS = {"name", "type", "host", "port", "python", "env", "torch"}
+_SPEED_KEYS = ("board", "machine", "cores", "memory_bytes", "power_mode", "governor", "gpu", "torch")
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """All None if the variant ran out of memory."""
+    """One variant's measured cost on one device. Every field is None if the variant ran out of memory."""
 
-    start_s: float | None = None  # once a round
+    start_s: float | None = None  # the fixed cost that is paid once a round
     step_s: float | None = None
     memory_bytes: int | None = None
 
@@ -31,24 +31,29 @@ class Measurement:
 
 
 class Measurements:
-    """By entry key. Other training code is another file, and one that cannot be read is as good as none."""
+    """One device's measurements, keyed by `PoolEntry.key`.
+
+    Each version of the training code has a separate file. A file that cannot be read counts as empty.
+    """
 
     def __init__(self, device: Device) -> None:
-        reach = json.dumps([package_digest(), {key: getattr(device, key) for key in sorted(_REACH)}], sort_keys=True)
-        self._path = paths.home() / "pool" / f"{hashlib.sha256(reach.encode()).hexdigest()[:32]}.json"
+        settings = {key: getattr(device, key) for key in sorted(_DEVICE_IDENTITY_KEYS)}
+        identity = json.dumps([package_digest(), settings], sort_keys=True)
+        self._path = paths.home() / "pool" / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.json"
         try:
             stored = json.loads(self._path.read_bytes())
             self._hardware = stored["hardware"]
-            self.found = {key: Measurement(**own) for key, own in stored["measurements"].items()}
+            self.found = {key: Measurement(**fields) for key, fields in stored["measurements"].items()}
         except (OSError, ValueError, LookupError, TypeError):
             self._hardware, self.found = None, {}
 
     def keep_if_from(self, hardware: dict[str, Any]) -> None:
-        now = {key: hardware.get(key) for key in _SHAPES_SPEED}
+        """Forgets the measurements unless they were made on this hardware."""
+        now = {key: hardware.get(key) for key in _SPEED_KEYS}
         if now != self._hardware:
             self._hardware, self.found = now, {}
 
     def add(self, key: str, measurement: Measurement) -> None:
         self.found[key] = measurement
-        measurements = {key: asdict(own) for key, own in self.found.items()}
+        measurements = {key: asdict(known) for key, known in self.found.items()}
         write_json(self._path, {"hardware": self._hardware, "measurements": measurements})

@@ -1,4 +1,4 @@
-"""Estimates training memory by following the tensors of two real training steps, which hold no values."""
+"""Estimates training memory by tracking the tensors of two real training steps. Those tensors hold no values."""
 
 import weakref
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ class _LiveBytes(TorchDispatchMode):
         self, operation: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         result = operation(*args, **(kwargs or {}))
-        for storage in (own.untyped_storage() for own in tree_leaves(result) if isinstance(own, torch.Tensor)):
+        for storage in (leaf.untyped_storage() for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)):
             if id(storage) not in self._seen:
                 self._seen.add(id(storage))
                 self.now += storage.nbytes()
@@ -38,7 +38,10 @@ class _LiveBytes(TorchDispatchMode):
 
 
 def peak_tensor_bytes(config: dict[str, Any], arrays: Arrays, state: Arrays) -> int:
-    """Weights, activations, gradients and the optimiser's state, which exists from the second step on."""
+    """Returns the peak size of the weights, activations, gradients and optimiser state together.
+
+    It takes two steps, because the optimiser's state exists only from the second step on.
+    """
     if (key := costs.step_identity(config)) not in _estimated:
         with torch.random.fork_rng(devices=[]), _LiveBytes() as live:
             trainer = costs.blank_trainer(config, arrays, state, 2 * config["batch_size"])

@@ -1,4 +1,4 @@
-"""Which devices a scenario runs on, and at what speeds. Needs neither data nor torch."""
+"""Decides which devices a scenario runs on, and at what speeds. It needs neither data nor torch."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -15,25 +15,23 @@ from fltui_core.scenario.schema import NetworkSettings, Scenario
 
 DEFAULT_CLIENTS = 8
 DEFAULT_TYPE = "pi4"
-# Each resource's terms in a profile, and what orders devices by it.
+# Each resource maps to its fields in a profile, and to a function that ranks devices by it.
 _RESOURCES: dict[str, tuple[tuple[str, ...], Callable[[Profile], float]]] = {
-    "computation": (("gflops", "step_s", "step_s_per_million"), lambda own: own.gflops),
-    "communication": (("down", "up", "overhead_s", "latency_s"), lambda own: 1 / (1 / own.down + 1 / own.up)),
+    "computation": (("gflops", "step_s", "step_s_per_million"), lambda profile: profile.gflops),
+    "communication": (("down", "up", "overhead_s", "latency_s"), lambda link: 1 / (1 / link.down + 1 / link.up)),
 }
 
 
 def choose_devices(scenario: Scenario, inventory: Inventory) -> list[Device]:
-    """The devices that get at least one client."""
+    """Returns the devices that get at least one client."""
     clients, partitions = scenario.clients, scenario.data.partitions
     if scenario.engine != "sim":
         devices = select(inventory if inventory.path else load_inventory(), clients.devices or "all")
     elif clients.devices is not None:
         devices = select_for_simulation(inventory, clients.devices)
     else:
-        count = min(
-            clients.count or scenario.suggested_clients or min(DEFAULT_CLIENTS, partitions or DEFAULT_CLIENTS),
-            MAX_DEVICES,
-        )
+        default_count = min(DEFAULT_CLIENTS, partitions or DEFAULT_CLIENTS)
+        count = min(clients.count or scenario.suggested_clients or default_count, MAX_DEVICES)
         if scenario.population:
             devices = populate(scenario.population, count)
         else:
@@ -50,33 +48,39 @@ def choose_devices(scenario: Scenario, inventory: Inventory) -> list[Device]:
 def plan_devices(
     devices: Sequence[Device], scenario: Scenario, inventory: Inventory, profiles: Profiles
 ) -> list[DevicePlan]:
-    """Under constraints, a resource that is not under test is the median device's, except on real boards."""
-    own = [profiles.of(device) for device in devices]
+    """Returns each device's profile and link limits.
+
+    Under constraints, a resource that is not under test is set to the median device's value, except on real boards.
+    """
+    device_profiles = [profiles.of(device) for device in devices]
     equal: dict[str, Any] = {}
     for terms, speed in (_RESOURCES[resource] for resource in equalised(scenario)):
-        middle = median_low(map(speed, own))
-        typical = next(profile for profile in own if speed(profile) == middle)
+        middle = median_low(map(speed, device_profiles))
+        typical = next(profile for profile in device_profiles if speed(profile) == middle)
         equal |= {term: getattr(typical, term) for term in terms}
     modelled = [scenario.engine == "sim" or device.emulated for device in devices]
     return [
-        _plan_device(device, scenario, inventory, replace(profile, **equal) if free else profile)
-        for device, profile, free in zip(devices, own, modelled, strict=True)
+        _plan_device(device, scenario, inventory, replace(profile, **equal) if is_modelled else profile)
+        for device, profile, is_modelled in zip(devices, device_profiles, modelled, strict=True)
     ]
 
 
 def equalised(scenario: Scenario) -> list[str]:
-    """The resources that are made the same on every device."""
+    """Returns the resources that are made the same on every device."""
     applies = scenario.limits and scenario.constraints and scenario.constraints.equalise
     return [resource for resource in _RESOURCES if applies and resource not in scenario.limits]
 
 
 def _plan_device(device: Device, scenario: Scenario, inventory: Inventory, profile: Profile) -> DevicePlan:
-    """A real device is held only to limits that the user wrote; an emulated one also to its type's speeds."""
+    """Applies the network limits to one device.
+
+    A real device gets only the limits that the user wrote. An emulated device is also limited to its type's speeds.
+    """
     network = scenario.network
     written: list[NetworkSettings | TypeSettings] = [network, inventory.types.get(device.type, TypeSettings())]
-    down = _slowest(own.down or own.bandwidth for own in written)
-    up = _slowest(own.up or own.bandwidth for own in written)
-    latency = next((own.latency for own in written if own.latency is not None), None)
+    down = _slowest(settings.down or settings.bandwidth for settings in written)
+    up = _slowest(settings.up or settings.bandwidth for settings in written)
+    latency = next((settings.latency for settings in written if settings.latency is not None), None)
     profile = replace(
         profile,
         down=min(profile.down, down or profile.down),

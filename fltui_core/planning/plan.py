@@ -1,4 +1,7 @@
-"""The plan: who holds which data and model on which device, and how fast each is. A run freezes its own."""
+"""Defines the plan, which says which data, model and device each client has, and how fast each device is.
+
+Each run stores its plan when it is created.
+"""
 
 import json
 import math
@@ -15,12 +18,14 @@ from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.scenario.schema import Scenario
 from fltui_core.store.scoring import Scoring
 
-_DEADLINE_MARGIN = 0.8  # of the time that transfers leave, since they contend and the last step overruns
+# Training may use this share of the time that transfers leave before the deadline. The rest is a margin, because
+# transfers compete for the link and the last training step overruns.
+_DEADLINE_MARGIN = 0.8
 
 
 @dataclass(frozen=True)
 class Limits:
-    """What a fleet run imposes on one device's link. Rates are bits per second."""
+    """The limits that a fleet run imposes on one device's link. Rates are in bits per second."""
 
     down: float | None = None
     up: float | None = None
@@ -46,18 +51,18 @@ class ClientPlan:
     classes: int
     model: str
     parameters: int
-    bytes: int  # that it is sent
+    bytes: int  # the size of what the client is sent
     state_bytes: int
     train_s: float  # as its device's profile predicts
     labels: list[int]
     size: float | str | None = None  # its level or architecture
-    flops: float = 0.0  # of a round's training
-    # Under constraints:
+    flops: float = 0.0  # the cost of one round's training
+    # These fields are set only under constraints.
     transfer_s: float | None = None
     memory_bytes: int | None = None
     decided_by: list[str] = field(default_factory=list)  # the limits that the next larger size breaks
     measured: bool = False  # whether `fltui pool` timed this model on this device
-    reply_bytes: int | None = None  # where its reply is not the size of what it is sent
+    reply_bytes: int | None = None  # the reply's size, if it differs from what the client is sent
 
     @property
     def bytes_up(self) -> int:
@@ -74,21 +79,22 @@ class Plan:
     clients: list[ClientPlan]
     server: ServerProfile
     evaluate_s: float  # as the server's profile predicts
-    server_training_s: float  # likewise, for an algorithm that trains on the server each round
+    server_training_s: float  # also predicted, for an algorithm that trains on the server each round
     class_names: list[str]
-    outages: list[list[str]]  # the devices that each of the scenario's outages takes
+    outages: list[list[str]]  # the devices that each of the scenario's outages affects
     one_model: bool = False  # All clients hold the same weights, so their scores cannot differ.
     pool: list[dict[str, Any]] = field(default_factory=list)  # under constraints, the sizes on offer and their costs
     code: dict[str, str] = field(default_factory=dict)  # the user's own files
-    summaries: list[dict[str, Any]] = field(default_factory=list)  # of each client's data, where that stays on devices
+    # A summary of each client's data is kept if that data stays on the devices.
+    summaries: list[dict[str, Any]] = field(default_factory=list)
     data_reading: dict[str, Any] = field(default_factory=dict)  # how the devices read and split that data
     app: dict[str, Any] = field(default_factory=dict)  # a Flower app's `server`, `client` and run `config`
     policy: RoundPolicy = field(default_factory=RoundPolicy)
-    warnings: list[str] = field(default_factory=list)  # from the algorithm, about its settings
+    warnings: list[str] = field(default_factory=list)  # the algorithm's warnings about its settings
     keeps_model: bool = False  # The server has a global model that can be exported.
     scoring: Scoring = field(default_factory=Scoring)
     reply_layouts: dict[str, Layout] = field(default_factory=dict)  # by size, where a reply differs from what was sent
-    fingerprint: dict[str, str] = field(default_factory=dict)  # of its inputs
+    fingerprint: dict[str, str] = field(default_factory=dict)  # the hashes of the run's inputs
     data_sha256: str = ""  # what release 0.1.0 stored in place of a fingerprint
 
     @cached_property
@@ -103,12 +109,15 @@ class Plan:
 
     @cached_property
     def buffer(self) -> int | None:
-        """How many replies an asynchronous algorithm merges at a time."""
+        """Returns how many replies an asynchronous algorithm merges at a time, or None for a synchronous one."""
         return self.policy.buffer and min(self.policy.buffer, self.sent_per_round)
 
     @cached_property
     def sent_per_round(self) -> int:
-        """For an asynchronous algorithm, how many clients train at any time."""
+        """Returns how many clients are sent the model in a round.
+
+        For an asynchronous algorithm, this is how many clients train at any time.
+        """
         return min(len(self.clients), math.ceil(round(self._wanted * self._surplus, 6)))
 
     @cached_property
@@ -125,28 +134,30 @@ class Plan:
         return clients.over_select if clients.selection == "over-select" else 1.0
 
     def train_limit_s(self, client: int) -> float | None:
-        """When a client sends what it has so far, under an algorithm that takes partial work."""
+        """Returns how long a client may train before it must reply, if the algorithm accepts partial work."""
         limit_s, deadline = self.policy.train_limit_s, self.scenario.round.deadline
         if not self.policy.partial_work:
             return None
-        return limit_s or (deadline and max(1e-3, _DEADLINE_MARGIN * (deadline - self._moving_s(client))))
+        return limit_s or (deadline and max(1e-3, _DEADLINE_MARGIN * (deadline - self._transfer_s(client))))
 
     def work(self, client: int, slowdown: float = 1.0) -> float:
-        """The share of its training that a client gets done, as its profile predicts."""
+        """Returns the share of its training that a client completes, as its profile predicts."""
         limit_s = self.train_limit_s(client)
         return min(1.0, limit_s / (self.clients[client].train_s * slowdown)) if limit_s else 1.0
 
     def solo_s(self, client: int) -> float:
-        """A client's download, training and upload, with the server to itself."""
-        return self._moving_s(client) + self.clients[client].train_s * self.work(client)
+        """Returns the time for a client's download, training and upload if no other client uses the server."""
+        return self._transfer_s(client) + self.clients[client].train_s * self.work(client)
 
-    def _moving_s(self, client: int) -> float:
+    def _transfer_s(self, client: int) -> float:
         profile, planned = self.device_of(client).profile, self.clients[client]
         return profile.transfer_s(planned.bytes, planned.bytes_up, self.server.bandwidth) + self.server.receive_s
 
     def size_counts(self) -> dict[float | str | None, int]:
-        """How many clients hold each size, the largest first."""
-        ordered = sorted(self.clients, key=lambda own: own.size if isinstance(own.size, float) else own.parameters)
+        """Returns how many clients hold each size, with the largest size first."""
+        ordered = sorted(
+            self.clients, key=lambda client: client.size if isinstance(client.size, float) else client.parameters
+        )
         return Counter(client.size for client in reversed(ordered))
 
     def device_of(self, client: int) -> DevicePlan:
@@ -161,17 +172,23 @@ class Plan:
 
     @classmethod
     def from_json(cls, text: str) -> "Plan":
-        """Builds clients and devices as they are parsed, sharing what is equal, since there can be thousands."""
+        """Parses a stored plan.
+
+        It builds clients and devices while parsing, and shares equal values to save memory, since there can be
+        thousands.
+        """
         profile, limits = cache(Profile), cache(Limits)
 
         def revive(parsed: dict[str, Any]) -> object:
-            own: dict[str, Any] = {key: sys.intern(each) if type(each) is str else each for key, each in parsed.items()}
-            if own.keys() >= {"client", "device_type", "state_bytes"}:
-                return ClientPlan(**own)
-            if own.keys() == {"name", "type", "host", "profile", "limits"}:
-                own["profile"], own["limits"] = profile(**own["profile"]), limits(**own["limits"])
-                return DevicePlan(**own)
-            return own
+            fields: dict[str, Any] = {
+                key: sys.intern(value) if type(value) is str else value for key, value in parsed.items()
+            }
+            if fields.keys() >= {"client", "device_type", "state_bytes"}:
+                return ClientPlan(**fields)
+            if fields.keys() == {"name", "type", "host", "profile", "limits"}:
+                fields["profile"], fields["limits"] = profile(**fields["profile"]), limits(**fields["limits"])
+                return DevicePlan(**fields)
+            return fields
 
         document = json.loads(text, object_hook=revive)
         scenario, server = parse_scenario(document["scenario"]), ServerProfile(**document["server"])

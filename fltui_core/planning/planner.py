@@ -82,7 +82,7 @@ def _plan_training(
         outages=[_in_outage(outage.devices, devices, inventory) for outage in scenario.faults.outages],
         code=strategy.code,
         policy=strategy.round_policy(),
-        summaries=[own.model_dump() for own in data.summaries] if isinstance(data, OnDeviceData) else [],
+        summaries=[summary.model_dump() for summary in data.summaries] if isinstance(data, OnDeviceData) else [],
         scoring=scoring_for(strategy, personal=False),
         reply_layouts={
             str(size): entry.reply_layout for size, entry in entries.items() if entry.reply_layout is not None
@@ -91,8 +91,8 @@ def _plan_training(
         keeps_model=strategy.has_global_model,
         one_model=strategy.has_one_model(),
         pool=[
-            own.describe() | {"memory_bytes": own.estimated_memory if "memory" in scenario.limits else None}
-            for own in pool
+            entry.describe() | {"memory_bytes": entry.estimated_memory if "memory" in scenario.limits else None}
+            for entry in pool
         ],
     )
     _check_rounds_can_close(plan)
@@ -104,7 +104,10 @@ def _plan_training(
 
 
 def _after_dry_run(plan: Plan, strategy: Algorithm) -> Plan:
-    """A user's trainer may keep more state than its algorithm declares, and may make each client's model personal."""
+    """Does a dry run, and corrects the plan with what it finds.
+
+    A user's trainer may keep more state than its algorithm declares, and may make each client's model personal.
+    """
     kept, personal = dry_run(strategy)
     clients = [replace(client, state_bytes=max(client.state_bytes, kept[client.size])) for client in plan.clients]
     plan = replace(plan, clients=clients, scoring=scoring_for(strategy, personal))
@@ -122,14 +125,14 @@ def _choose_sizes(
 ) -> list[SizeChoice]:
     scenario, data, count = pool[0].strategy.scenario, pool[0].strategy.data, pool[0].strategy.clients
     assert scenario.constraints
-    # A board's own times would undo a simulation's equal speeds.
-    own_speeds = scenario.engine != "sim" or "computation" not in equalised(scenario)
-    measured = [Measurements(device).found if device.host and own_speeds else {} for device in devices]
+    # A board's measured times are not used in a simulation that gives every device the same speed.
+    use_measured = scenario.engine != "sim" or "computation" not in equalised(scenario)
+    measured = [Measurements(device).found if device.host and use_measured else {} for device in devices]
     places = zip(range(count), cycle(zip(planned, measured, strict=True)), strict=False)
-    holders = [
+    clients = [
         ClientResources(device.name, device.profile, data.size(client), found) for client, (device, found) in places
     ]
-    return assign(pool, holders, scenario.constraints, server_bandwidth)
+    return assign(pool, clients, scenario.constraints, server_bandwidth)
 
 
 def _with_costs(client: ClientPlan, choice: SizeChoice) -> ClientPlan:

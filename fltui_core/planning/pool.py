@@ -1,4 +1,4 @@
-"""The pool's entries: each size of one algorithm, with what can be known of its cost without running it."""
+"""Defines the pool's entries. Each is one model size of one algorithm, with its cost estimated without running it."""
 
 import hashlib
 import math
@@ -13,7 +13,8 @@ from fltui_core.device.wire import Layout, layout_of, size_of
 from fltui_core.inventory.profiles import Profile
 from fltui_core.planning.memory import peak_tensor_bytes
 
-# Fitted to ResNet-101 and the HAR CNN on glibc: gaps between freed buffers, and the convolution library's own memory.
+# These allow for gaps between freed buffers and for the convolution library's own memory. They were fitted to
+# ResNet-101 and the HAR CNN on glibc.
 _FRAGMENTATION = 1.3
 _KERNEL_BYTES = 7.5e6
 
@@ -33,19 +34,19 @@ class PoolEntry:
 
     @cached_property
     def key(self) -> str:
-        """Of all in the scenario that affects a step's time and memory."""
+        """Returns a hash of everything in the scenario that affects a step's time and memory."""
         scenario = self.strategy.scenario
         parts = [*map(costs.step_identity, self.configs), scenario.train.threads, scenario.train.device]
         return hashlib.sha256(repr([*parts, scenario.network.compression]).encode()).hexdigest()[:32]
 
     @cached_property
     def bytes(self) -> int:
-        """What a client is sent, as it travels."""
+        """Returns the size of what a client is sent, after compression."""
         return compressed_size(self.strategy.payload_layout(self.size), self.strategy.scenario.network.compression)
 
     @cached_property
     def reply_layout(self) -> Layout | None:
-        """What comes back, unless it has the same form as what was sent."""
+        """Returns the layout of a client's reply, or None if it is the same as that of what was sent."""
         reply = layout_of(self.strategy.reply_layout(self.size))
         return None if reply == layout_of(self.strategy.payload_layout(self.size)) else reply
 
@@ -56,7 +57,7 @@ class PoolEntry:
 
     @cached_property
     def estimated_memory(self) -> int:
-        """The tensors, and the arrays that the agent holds beside them."""
+        """Estimates the bytes of the training tensors, plus the arrays that the agent holds beside them."""
         layouts = self.strategy.payload_layout(self.size), self.strategy.state_layout(self.size)
         tensors = max(peak_tensor_bytes(config, *layouts) for config in self.configs)
         unpacked = 0 if self.strategy.scenario.network.compression == "none" else 2 * self.variant.bytes
@@ -83,6 +84,7 @@ class PoolEntry:
 
 
 def pool_entries(strategy: Algorithm) -> list[PoolEntry]:
-    """The largest first: by level, or by parameters among architectures."""
+    """Returns an entry for each size, largest first. Levels sort by value, and architectures by parameter count."""
     entries = [PoolEntry(strategy, size) for size in strategy.held]
-    return sorted(entries, key=lambda own: own.variant.parameters if isinstance(own.size, str) else own.size)[::-1]
+    entries.sort(key=lambda entry: entry.variant.parameters if isinstance(entry.size, str) else entry.size)
+    return entries[::-1]

@@ -23,6 +23,6 @@ def load_scenario(source: ScenarioSource, overrides: Sequence[Override] = ()) ->
 
 
 def parse_scenario(document: Document, fill_defaults: bool = False) -> Scenario:
-    """Builds a scenario from nested dictionaries. One that a run stored has all its defaults already."""
+    """Builds a scenario from nested dictionaries. A scenario that a run stored already has all its defaults."""
     complete = with_all_defaults(document, ALGORITHMS) if fill_defaults else document
     return Scenario.model_validate(complete, context=ALGORITHMS)

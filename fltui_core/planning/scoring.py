@@ -1,4 +1,4 @@
-"""Settles how a run is scored, and checks the scenario's [evaluate] table against the task's metrics."""
+"""Decides how a run is scored, and checks the scenario's [evaluate] table against the task's metrics."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,10 @@ _NEED_PROBABILITIES = ("auroc", "perplexity", "loss")
 
 
 def scoring_for(strategy: Algorithm, personal: bool) -> Scoring:
-    """An algorithm without a global model says itself how its clients' models are scored on the shared test set."""
+    """Returns how the strategy's run is scored.
+
+    An algorithm without a global model defines for itself how its clients' models are scored on the shared test set.
+    """
     task, scenario = strategy.data.task, strategy.scenario
     metrics = [
         metric for metric in task.metrics if strategy.has_probabilities or metric.name not in _NEED_PROBABILITIES

@@ -1,4 +1,7 @@
-"""Which clients train in a round: a matter of the seed, the round and, for Oort, what earlier rounds showed."""
+"""Selects the clients that train in a round.
+
+The choice depends on the seed, the round and, for Oort, the results of earlier rounds.
+"""
 
 import math
 from collections.abc import Sequence
@@ -37,7 +40,10 @@ class RandomSelection:
 
 
 class Oort(RandomSelection):
-    """Lai et al., OSDI 2021: favour clients with a high loss, unless they are slower than a preferred duration."""
+    """The selection method of Lai et al., OSDI 2021.
+
+    It favours clients with a high loss, unless they are slower than a preferred duration.
+    """
 
     PENALTY = 2
     CUT_OFF = 0.95
@@ -48,7 +54,7 @@ class Oort(RandomSelection):
         self._utility = np.zeros(len(plan.clients))
         self._last_round = np.zeros(len(plan.clients))  # 0 for a client not tried yet
         self._seconds = np.array([plan.solo_s(client.client) for client in plan.clients])
-        self._percentile = 30.0  # of all durations, which is the preferred one
+        self._percentile = 30.0  # The preferred duration is this percentile of all clients' durations.
         self._gains: list[float] = []
 
     def learn(self, round_: int, outcomes: Sequence[TaskOutcome]) -> None:
@@ -62,7 +68,7 @@ class Oort(RandomSelection):
                 gain += self._utility[client]
         window = self.PACER_ROUNDS
         self._gains = [*self._gains, gain][-2 * window :]
-        # When the fast clients have less and less to teach, wait longer for the others.
+        # When the fast clients' utility is falling, accept slower clients.
         if round_ % window == 0 and round_ > window and sum(self._gains[:window]) > sum(self._gains[window:]):
             self._percentile = min(100.0, self._percentile + self.PACER_STEP)
 

@@ -15,12 +15,12 @@ from fltui_core.scenario.constraints import ConstraintSettings
 
 @dataclass(frozen=True)
 class ClientResources:
-    """A client on its device."""
+    """The resources that one client has on its device, and the amount of data that it trains on."""
 
     device: str
     profile: Profile
     samples: int
-    measured: Mapping[str, Measurement]  # on that device, by entry key
+    measured: Mapping[str, Measurement]  # the measurements on that device, by entry key
 
 
 @dataclass(frozen=True)
@@ -40,39 +40,47 @@ def budgets(constraints: ConstraintSettings, profile: Profile) -> dict[str, floa
 
 def assign(
     entries: Sequence[PoolEntry],
-    holders: Sequence[ClientResources],
+    clients: Sequence[ClientResources],
     constraints: ConstraintSettings,
     server_bandwidth: float,
 ) -> list[SizeChoice]:
-    """`entries` come largest first. Raises InputError, with a budget that would do, if a client can afford none."""
+    """Returns the largest entry that each client can afford. `entries` must be sorted largest first.
+
+    If a client can afford none, it raises InputError and suggests a budget that would be enough.
+    """
     choices: list[SizeChoice] = []
     unfit: list[tuple[ClientResources, SizeChoice]] = []
-    for holder in holders:
-        allowed = budgets(constraints, holder.profile)
-        options = [_cost(entry, holder, constraints, server_bandwidth) for entry in entries]
-        broken = [[limit for limit in allowed if own.costs[limit] > allowed[limit]] for own in options]
+    for client in clients:
+        allowed = budgets(constraints, client.profile)
+        options = [_cost(entry, client, constraints, server_bandwidth) for entry in entries]
+        broken = [[limit for limit in allowed if option.costs[limit] > allowed[limit]] for option in options]
         if [] in broken:
             place = broken.index([])
             choices.append(replace(options[place], decided_by=broken[place - 1] if place else []))
         else:
-            nearest = min(options, key=lambda own: max(own.costs[key] / max(allowed[key], 1e-9) for key in allowed))
-            unfit.append((holder, nearest))
+            nearest = min(options, key=lambda option: _worst_overrun(option, allowed))
+            unfit.append((client, nearest))
     if unfit:
-        raise _nothing_fits(unfit, constraints, len(holders))
+        raise _nothing_fits(unfit, constraints, len(clients))
     return choices
 
 
+def _worst_overrun(choice: SizeChoice, allowed: Mapping[str, float]) -> float:
+    """Returns the largest ratio of a cost to its budget."""
+    return max(choice.costs[limit] / max(allowed[limit], 1e-9) for limit in allowed)
+
+
 def _cost(
-    entry: PoolEntry, holder: ClientResources, constraints: ConstraintSettings, server_bandwidth: float
+    entry: PoolEntry, client: ClientResources, constraints: ConstraintSettings, server_bandwidth: float
 ) -> SizeChoice:
-    measured = holder.measured.get(entry.key)
-    costs = {"communication": holder.profile.transfer_s(entry.bytes, entry.bytes_up, server_bandwidth)}
-    if measured:  # One that ran out of memory on this device meets no limit.
-        costs["computation"] = measured.train_s(entry.steps(holder.samples)) or math.inf
+    measured = client.measured.get(entry.key)
+    costs = {"communication": client.profile.transfer_s(entry.bytes, entry.bytes_up, server_bandwidth)}
+    if measured:  # A variant that ran out of memory on this device meets no limit.
+        costs["computation"] = measured.train_s(entry.steps(client.samples)) or math.inf
         costs["memory"] = (measured.memory_bytes or entry.estimated_memory) if measured.fits else math.inf
         costs["communication"] = costs["communication"] if measured.fits else math.inf
     else:
-        costs["computation"] = entry.estimated_s(holder.profile, holder.samples)
+        costs["computation"] = entry.estimated_s(client.profile, client.samples)
         costs |= {"memory": entry.estimated_memory} if constraints.memory else {}
     return SizeChoice(entry, costs, measured is not None)
 
@@ -80,13 +88,15 @@ def _cost(
 def _nothing_fits(
     unfit: list[tuple[ClientResources, SizeChoice]], constraints: ConstraintSettings, clients: int
 ) -> InputError:
-    devices = list(dict.fromkeys(holder.device for holder, _ in unfit))
+    devices = list(dict.fromkeys(client.device for client, _ in unfit))
     algorithm = unfit[0][1].entry.strategy.scenario.algorithm.name
     message = f"constraints: no model of {algorithm} fits {len(unfit)} of {clients} clients, on {some_of(devices, 5)}."
     needs = []
     for limit in constraints.limits:
         over = [
-            own.costs[limit] for holder, own in unfit if own.costs[limit] > budgets(constraints, holder.profile)[limit]
+            choice.costs[limit]
+            for client, choice in unfit
+            if choice.costs[limit] > budgets(constraints, client.profile)[limit]
         ]
         if math.inf in over:
             return InputError(message, "Every size ran out of memory in `fltui pool`: choose a smaller model or batch.")
@@ -100,6 +110,6 @@ def _nothing_fits(
 
 
 def _rounded_up(value: float) -> float:
-    """To three digits."""
+    """Rounds a value up to three significant digits."""
     unit = 10 ** (math.floor(math.log10(value)) - 2)
     return float((math.floor(value / unit) + 1) * unit)

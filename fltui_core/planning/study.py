@@ -1,4 +1,4 @@
-"""A scenario file, the user's options and the inventory, checked together before any data or device is touched."""
+"""Checks a scenario file, the user's options and the inventory together, before any data or device is touched."""
 
 import json
 from collections.abc import Sequence
@@ -26,7 +26,8 @@ class Study:
     @property
     def devices_to_reach(self) -> list[Device]:
         used = zip(self.points, self.devices, strict=True)
-        return list({own.name: own for point, many in used if point.scenario.engine != "sim" for own in many}.values())
+        to_reach = (device for point, devices in used if point.scenario.engine != "sim" for device in devices)
+        return list({device.name: device for device in to_reach}.values())
 
 
 def load_study(
@@ -36,7 +37,7 @@ def load_study(
     devices: str | None = None,
     inventory: Path | None = None,
 ) -> Study:
-    """Naming `devices` without an `engine` means the fleet."""
+    """Loads a scenario's points and chooses their devices. Giving `devices` without an `engine` selects `fleet`."""
     flags = {"engine": engine, "clients.devices": devices}
     implied = ["engine=fleet"] if devices is not None else []
     given = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in flags.items() if value is not None]
@@ -45,12 +46,18 @@ def load_study(
     chosen: dict[object, list[Device]] = {}
 
     def devices_of(point: Point) -> list[Device]:
-        own = point.scenario
-        key = (own.engine, own.clients, own.data.partitions, repr(own.population), own.suggested_clients)
+        scenario = point.scenario
+        key = (
+            scenario.engine,
+            scenario.clients,
+            scenario.data.partitions,
+            repr(scenario.population),
+            scenario.suggested_clients,
+        )
         try:
-            chosen[key] = chosen.get(key) or choose_devices(own, loaded)
+            chosen[key] = chosen.get(key) or choose_devices(scenario, loaded)
         except InputError as error:
-            where = f"{source_name(source)}: clients.devices: " if devices is None and own.clients.devices else ""
+            where = f"{source_name(source)}: clients.devices: " if devices is None and scenario.clients.devices else ""
             raise InputError(where + error.message, error.fix) from None
         return chosen[key]
 

@@ -1,6 +1,7 @@
-"""The virtual clock: when each task's download, training and upload would end on the planned devices.
+"""Implements the virtual clock, which says when each download, training and upload would end on the planned devices.
 
-Transfers share the server's link fairly, each capped by its own device's, and the server takes in one reply at a time.
+Transfers share the server's link fairly, and each is also limited by its device's link. The server receives one reply
+at a time.
 """
 
 import heapq
@@ -23,32 +24,32 @@ class TimedTask:
     sizes: dict[str, int] = field(default_factory=dict)  # bytes down and up, where they are not the planned ones
     phase: str = "queued"
     due: float = math.inf  # when a phase of fixed length ends
-    bits_left: float = 0.0  # of a transfer
-    began: dict[str, float] = field(default_factory=dict)  # each phase reached so far
+    bits_left: float = 0.0  # what remains of the current transfer
+    began: dict[str, float] = field(default_factory=dict)  # the start time of each phase reached so far
 
 
 class VirtualClock:
     def __init__(self, plan: Plan, now: float = 0.0) -> None:
         self.now = now
-        self.trips: dict[int, TimedTask] = {}
+        self.tasks: dict[int, TimedTask] = {}
         self._plan = plan
-        self._lines: dict[str, deque[int]] = defaultdict(deque)  # only of the devices that have work
+        self._device_queues: dict[str, deque[int]] = defaultdict(deque)  # Only devices that have work have a queue.
         self._timers: list[tuple[float, int]] = []
         self._transfers: dict[int, TimedTask] = {}
         self._finished: deque[int] = deque()
         self._server_free_at = now
 
     def add(self, task_id: int, client: int, train_s: float, uploads: bool = True, **sizes: int) -> None:
-        trip = self.trips[task_id] = TimedTask(task_id, client, train_s, uploads, sizes, began={"queued": self.now})
-        line = self._lines[self._plan.clients[client].device]
-        line.append(task_id)
-        if len(line) == 1:
-            self._enter_next_phase(trip)
+        task = self.tasks[task_id] = TimedTask(task_id, client, train_s, uploads, sizes, began={"queued": self.now})
+        queue = self._device_queues[self._plan.clients[client].device]
+        queue.append(task_id)
+        if len(queue) == 1:
+            self._enter_next_phase(task)
 
     def next_finished(self, until: float = math.inf) -> TimedTask | None:
-        while not self._finished and self.now < until and (self.trips or until < math.inf):
+        while not self._finished and self.now < until and (self.tasks or until < math.inf):
             self._step(until)
-        return self.trips.pop(self._finished.popleft()) if self._finished else None
+        return self.tasks.pop(self._finished.popleft()) if self._finished else None
 
     def advance(self, seconds: float) -> None:
         until = self.now + seconds
@@ -56,37 +57,38 @@ class VirtualClock:
             self._step(until)
 
     def remove(self, task_id: int) -> TimedTask:
-        trip = self.trips.pop(task_id)
+        task = self.tasks.pop(task_id)
         self._transfers.pop(task_id, None)
-        if trip.phase == "done":
+        if task.phase == "done":
             self._finished.remove(task_id)
         else:
-            self._leave_device(trip)
-        if trip.phase == "receive":
-            self._server_free_at = max((own.due for own in self.trips.values() if own.phase == "receive"), default=0)
-        return trip
+            self._leave_device(task)
+        if task.phase == "receive":
+            receiving = (other for other in self.tasks.values() if other.phase == "receive")
+            self._server_free_at = max((other.due for other in receiving), default=0)
+        return task
 
     def save(self) -> dict[str, Any]:
-        trips = [asdict(trip) for trip in self.trips.values()]
-        return {"now": self.now, "trips": trips, "finished": list(self._finished), "server": self._server_free_at}
+        tasks = [asdict(task) for task in self.tasks.values()]
+        return {"now": self.now, "trips": tasks, "finished": list(self._finished), "server": self._server_free_at}
 
     def load(self, saved: dict[str, Any]) -> None:
         self.now, self._server_free_at, self._finished = saved["now"], saved["server"], deque(saved["finished"])
-        for trip in (TimedTask(**own) for own in saved["trips"]):
-            self.trips[trip.id] = trip
-            if trip.phase != "done":
-                self._lines[self._plan.clients[trip.client].device].append(trip.id)
-            if trip.phase in ("down", "up"):
-                self._transfers[trip.id] = trip
-            elif trip.phase not in ("queued", "done"):
-                heapq.heappush(self._timers, (trip.due, trip.id))
+        for task in (TimedTask(**fields) for fields in saved["trips"]):
+            self.tasks[task.id] = task
+            if task.phase != "done":
+                self._device_queues[self._plan.clients[task.client].device].append(task.id)
+            if task.phase in ("down", "up"):
+                self._transfers[task.id] = task
+            elif task.phase not in ("queued", "done"):
+                heapq.heappush(self._timers, (task.due, task.id))
 
     def _step(self, until: float) -> None:
-        """Move to the next moment at which a phase ends, or to `until`."""
-        while self._timers and self._timers[0][1] not in self.trips:
+        """Advances to the next moment at which a phase ends, or to `until` if that is sooner."""
+        while self._timers and self._timers[0][1] not in self.tasks:
             heapq.heappop(self._timers)
         rates = self._fair_rates("down") | self._fair_rates("up")
-        ends = {task_id: self.now + trip.bits_left / rates[task_id] for task_id, trip in self._transfers.items()}
+        ends = {task_id: self.now + task.bits_left / rates[task_id] for task_id, task in self._transfers.items()}
         then = min([until, *ends.values(), *(due for due, _ in self._timers[:1])])
         elapsed, self.now = then - self.now, then
         for task_id in sorted(ends):
@@ -94,15 +96,18 @@ class VirtualClock:
             if ends[task_id] <= then + 1e-9:
                 self._enter_next_phase(self._transfers.pop(task_id))
         while self._timers and self._timers[0][0] <= then:
-            if trip := self.trips.get(heapq.heappop(self._timers)[1]):
-                self._enter_next_phase(trip)
+            if task := self.tasks.get(heapq.heappop(self._timers)[1]):
+                self._enter_next_phase(task)
 
     def _fair_rates(self, direction: str) -> dict[int, float]:
-        """Max-min fairness: slow links get all they can use, and the rest split what is left."""
+        """Returns each transfer's rate under max-min fairness.
+
+        Slow links get all that they can use, and the others split what is left.
+        """
         caps = sorted(
-            (getattr(self._plan.device_of(trip.client).profile, direction), task_id)
-            for task_id, trip in self._transfers.items()
-            if trip.phase == direction
+            (getattr(self._plan.device_of(task.client).profile, direction), task_id)
+            for task_id, task in self._transfers.items()
+            if task.phase == direction
         )
         rates, left = {}, self._plan.server.bandwidth
         for served, (cap, task_id) in enumerate(caps):
@@ -110,38 +115,38 @@ class VirtualClock:
             left -= rates[task_id]
         return rates
 
-    def _enter_next_phase(self, trip: TimedTask) -> None:
-        gives_up = trip.phase == "train" and not trip.uploads
-        trip.phase = "done" if gives_up else _PHASES[_PHASES.index(trip.phase) + 1]
-        trip.began[trip.phase] = self.now
-        profile = self._plan.device_of(trip.client).profile
-        match trip.phase:
+    def _enter_next_phase(self, task: TimedTask) -> None:
+        gives_up = task.phase == "train" and not task.uploads
+        task.phase = "done" if gives_up else _PHASES[_PHASES.index(task.phase) + 1]
+        task.began[task.phase] = self.now
+        profile = self._plan.device_of(task.client).profile
+        match task.phase:
             case "down" | "up":
-                trip.bits_left = 8 * trip.sizes.get(trip.phase, self._plan.clients[trip.client].bytes_for(trip.phase))
-                self._transfers[trip.id] = trip
+                task.bits_left = 8 * task.sizes.get(task.phase, self._plan.clients[task.client].bytes_for(task.phase))
+                self._transfers[task.id] = task
             case "dial":
-                self._wake(trip, self.now + profile.latency_s)
+                self._set_timer(task, self.now + profile.latency_s)
             case "unpack":
-                self._wake(trip, self.now + profile.overhead_s)
+                self._set_timer(task, self.now + profile.overhead_s)
             case "train":
-                self._wake(trip, self.now + trip.train_s)
+                self._set_timer(task, self.now + task.train_s)
             case "pack":
-                self._wake(trip, self.now + profile.overhead_s + profile.latency_s)
+                self._set_timer(task, self.now + profile.overhead_s + profile.latency_s)
             case "receive":
                 self._server_free_at = max(self._server_free_at, self.now) + self._plan.server.receive_s
-                self._wake(trip, self._server_free_at)
+                self._set_timer(task, self._server_free_at)
             case "done":
-                self._finished.append(trip.id)
-                self._leave_device(trip)
+                self._finished.append(task.id)
+                self._leave_device(task)
 
-    def _wake(self, trip: TimedTask, due: float) -> None:
-        trip.due = due
-        heapq.heappush(self._timers, (due, trip.id))
+    def _set_timer(self, task: TimedTask, due: float) -> None:
+        task.due = due
+        heapq.heappush(self._timers, (due, task.id))
 
-    def _leave_device(self, trip: TimedTask) -> None:
-        line = self._lines[device := self._plan.clients[trip.client].device]
-        line.remove(trip.id)
-        if not line:
-            del self._lines[device]
-        elif self.trips[line[0]].phase == "queued":
-            self._enter_next_phase(self.trips[line[0]])
+    def _leave_device(self, task: TimedTask) -> None:
+        queue = self._device_queues[device := self._plan.clients[task.client].device]
+        queue.remove(task.id)
+        if not queue:
+            del self._device_queues[device]
+        elif self.tasks[queue[0]].phase == "queued":
+            self._enter_next_phase(self.tasks[queue[0]])

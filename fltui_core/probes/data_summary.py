@@ -20,11 +20,11 @@ def summarise_all(
     kind: str | None = None,
     settings: Sequence[DataSettings] = (),
 ) -> list[DeviceResult]:
-    """Has each board read its data as each of these [data] tables would, and keeps the summaries for plans."""
+    """Asks each board to read its data as each of these [data] tables would, and saves the summaries for planning."""
     distinct = {(data.reading_keys(), data.validation): data for data in settings if data.dataset == ON_DEVICE}
     readings = [(data.kind or kind, reading_of(data)) for data in distinct.values()] or [(kind, {})]
 
-    def survey(device: Device, access: Access, progress: Progress, outcome: DeviceResult) -> None:
+    def summarise(device: Device, access: Access, progress: Progress, outcome: DeviceResult) -> None:
         if not device.data:
             raise DeviceError("It has no data.", 'Give it one in the inventory: data = "~/data.npz"')
         with standalone_agent(device, access, progress) as session:
@@ -36,4 +36,4 @@ def summarise_all(
             f"{sum(summary.labels):,} training and {summary.tests:,} test samples of {shape}, {summary.target_text}"
         )
 
-    return run_on_devices(devices, login, watcher, survey, data=None)
+    return run_on_devices(devices, login, watcher, summarise, data=None)

@@ -1,4 +1,4 @@
-"""`fltui pool`: every variant of a scenario's model under every algorithm, with its cost on each device."""
+"""Implements `fltui pool`, which lists each variant of a model under each algorithm, with its cost on each device."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median_low
@@ -29,7 +29,10 @@ _COMPARED = ["fedavg", *(name for name, entry in ALGORITHMS.items() if entry.het
 
 class Pool:
     def __init__(self, study: Study, only: Sequence[str] = (), on_download: Downloading | None = None) -> None:
-        """Of the algorithms that the scenario sweeps, or else of all that suit it; or `only` of these."""
+        """Collects the variants of the algorithms that `only` names.
+
+        By default it takes the algorithms that the scenario sweeps or, if it sweeps none, all that suit the scenario.
+        """
         self.left_out: list[str] = []
         self._measured: dict[str, Mapping[str, Measurement]] = {}
         loaded: dict[object, FederatedData] = {}
@@ -61,7 +64,7 @@ class Pool:
         return run_on_devices(devices, login, watcher, work)
 
     def rows(self, device: Device, profile: Profile) -> Iterator[dict[str, Any]]:
-        """Times are a round's, for the client with the median number of samples."""
+        """Yields a row for each variant. Times are for one round of the client with the median number of samples."""
         for entry in self.entries:
             strategy, measured = entry.strategy, self._measured.get(device.name, {}).get(entry.key)
             samples = median_low(map(strategy.data.size, range(strategy.clients)))
@@ -80,18 +83,21 @@ class Pool:
 
 
 def _points(study: Study, only: Sequence[str]) -> Iterator[tuple[Point, int]]:
-    """Each with its number of clients."""
+    """Yields a point for each scenario and algorithm to list, together with its number of clients."""
     pairs = zip(study.points, study.devices, strict=True)
-    own = [(p, p.scenario.clients.count or len(d)) for p, d in pairs if not BASELINE_VALUES.keys() & p.values.keys()]
-    named = list(dict.fromkeys(point.scenario.algorithm.name for point, _ in own))
+    non_baselines = [
+        (point, point.scenario.clients.count or len(devices))
+        for point, devices in pairs
+        if not BASELINE_VALUES.keys() & point.values.keys()
+    ]
+    named = list(dict.fromkeys(point.scenario.algorithm.name for point, _ in non_baselines))
     for name in only or (named if len(named) > 1 else dict.fromkeys([*_COMPARED, *named])):
         if name in named:
-            yield from ((point, count) for point, count in own if point.scenario.algorithm.name == name)
+            yield from ((point, count) for point, count in non_baselines if point.scenario.algorithm.name == name)
         elif name in ALGORITHMS:
-            for point, count in own:
-                shared = {f"algorithm.{key}" for key in ALGORITHMS[name].settings.model_fields}.intersection(
-                    point.written
-                )
+            for point, count in non_baselines:
+                accepted = {f"algorithm.{key}" for key in ALGORITHMS[name].settings.model_fields}
+                shared = accepted.intersection(point.written)
                 changes = {key: point.written[key] for key in shared} | {"algorithm.name": name}
                 yield point.varied(("algorithm.",), changes, {}), count
         else:

@@ -1,4 +1,7 @@
-"""Times and weighs each variant in an agent of its own, so that one which does not fit ends nothing else."""
+"""Measures each variant's training time and peak memory.
+
+Each variant runs in a separate agent, so running out of memory affects only that variant.
+"""
 
 import math
 import re
@@ -23,8 +26,8 @@ from fltui_core.remote.board import Progress
 from fltui_core.remote.session import Conditions, Session
 from fltui_core.remote.tasks import ClientTask, TaskOutcome
 
-TRAINING_S = 1.0  # for each variant: long enough to average over a governor's or a limiter's cycles
-_BATCHES = 3  # By then the optimiser's state exists, and the allocator has settled.
+TRAINING_S = 1.0  # Each variant trains for long enough to average over the cycles of a CPU governor or limiter.
+_BATCHES = 3  # After this many, the optimiser's state exists and the allocator is stable.
 _MAX_BATCHES = 200
 _OUT_OF_MEMORY = re.compile("out of memory|memory ran out|MemoryError|allocate memory|bad_alloc", re.IGNORECASE)
 
@@ -36,7 +39,7 @@ class _DoesNotFit(Exception):
 def measure(
     entries: Sequence[PoolEntry], device: Device, access: Access, progress: Progress, fresh: bool = False
 ) -> Measurements:
-    """Those not known yet, or all if `fresh`. Each is saved as it is made."""
+    """Measures the entries that are not known yet, or all of them if `fresh`. It saves each result at once."""
     measurements = Measurements(device)
     if not entries:
         return measurements
@@ -80,7 +83,7 @@ class _Trial:
         return Measurement(fmean(starts), fmean(steps), round(peak - before) if peak and before else None)
 
     def _time(self, config: dict[str, Any]) -> tuple[float, float]:
-        """What is paid once a round, and for each step: from one batch and from many."""
+        """Returns the fixed time of a round and the time of each step, by comparing one batch with many."""
         enough, batches = TRAINING_S / math.sqrt(len(self._entry.configs)), _BATCHES
         one = median(self._train(config, 1) for _ in range(3))
         while (many := self._train(config, batches)) < enough / 2 and batches < _MAX_BATCHES:
@@ -91,7 +94,7 @@ class _Trial:
     def _train(self, config: dict[str, Any], batches: int) -> float:
         samples, variant = batches * self._batch, self._entry.variant
         self._session.replace_shard(0, self._shard(samples))
-        # A rate of zero costs the same, and cannot diverge.
+        # A learning rate of zero takes the same time, and cannot diverge.
         task = ClientTask(0, 0, 1, 0, 0, config | {"epochs": 1, "lr": 0.0}, lambda: self._arrays, samples)
         state = self._state if self._state.exists() else None
         outcome = TaskOutcome(replace(task, state_bytes=variant.state_bytes, state=state, next_state=self._state))
@@ -103,6 +106,6 @@ class _Trial:
         return outcome.train_s or 1e-3
 
     def _shard(self, samples: int) -> Arrays:
-        own = self._entry.strategy.data.shard(0)
-        own = own.take(np.arange(samples) % len(own))
-        return {"x": own.x, "y": own.y}
+        shard = self._entry.strategy.data.shard(0)
+        shard = shard.take(np.arange(samples) % len(shard))
+        return {"x": shard.x, "y": shard.y}

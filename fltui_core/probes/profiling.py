@@ -21,7 +21,7 @@ from fltui_core.remote.parallel import in_parallel
 from fltui_core.remote.session import Conditions, Session
 from fltui_core.remote.tasks import ClientTask, TaskOutcome
 
-TRAINING_S = 2.0  # for each workload: long enough to average over a CPU governor's or a limiter's cycles
+TRAINING_S = 2.0  # Each workload trains for long enough to average over the cycles of a CPU governor or limiter.
 _REPEATS = 3
 _SATURATED = 0.8  # The server's link is the limit when all boards together get less than this share of their rates.
 
@@ -64,9 +64,9 @@ class _BoardProfiler:
     def _transfer_s(self, workload: Workload) -> tuple[float, float]:
         self._session.replace_shard(0, workload.shard)
         outcomes = [self._perform(workload.task(1)) for _ in range(1 + _REPEATS)][1:]
-        return median(outcome.download_s or 0.0 for outcome in outcomes), median(
-            outcome.upload_s or 0.0 for outcome in outcomes
-        )
+        download_s = median(outcome.download_s or 0.0 for outcome in outcomes)
+        upload_s = median(outcome.upload_s or 0.0 for outcome in outcomes)
+        return download_s, upload_s
 
     def _perform(self, task: ClientTask) -> TaskOutcome:
         outcome = TaskOutcome(task)
@@ -80,7 +80,7 @@ class _BoardProfiler:
 def profile_all(
     devices: Sequence[Device], login: Login | None = None, watcher: ProgressListener | None = None
 ) -> list[DeviceResult]:
-    """Measure the real devices and this machine, and save the results for `plan` and `sim`."""
+    """Measures the real devices and this machine, and saves the results for `plan` and `sim`."""
     workloads, one_link_at_a_time = Workloads(), threading.Lock()
     shipped, source = Profiles("default", Inventory()), f"fltui profile, {date.today()}"
     measured: dict[str, tuple[_BoardProfiler, Profile]] = {}
@@ -108,9 +108,8 @@ def profile_all(
         outcomes = run_on_devices(devices, login, watcher, measure, profile=None)
         if boards := [device for device in devices if device.name in measured]:
             server = replace(shipped.server, basis="measured", source=source, **workloads.server_speeds())
-            save_measured(
-                [(device, measured[device.name][1]) for device in boards], _with_link(server, boards, measured)
-            )
+            board_profiles = [(device, measured[device.name][1]) for device in boards]
+            save_measured(board_profiles, _with_link(server, boards, measured))
     return outcomes
 
 

@@ -16,7 +16,7 @@ from fltui_core.remote.connection import AgentConnection
 from fltui_core.remote.session import Session, holder_name
 from fltui_core.remote.spool import Spool
 
-_TOKEN = secrets.token_hex(3)  # One for all devices, since several may share a board.
+_TOKEN = secrets.token_hex(3)  # All devices use one token, since several may share a board.
 
 
 @contextmanager
@@ -31,6 +31,6 @@ def standalone_agent(
     with closing(AgentConnection(link, time.monotonic)) as connection, tempfile.TemporaryDirectory() as scratch:
         session, claim = Session(connection, time.monotonic, Spool(Path(scratch))), f"{claim_for}-{_TOKEN}"
         session.greet()
-        if claim_for and not device.emulated and (holder := session.claim(claim, holder_name(claim), device.name)):
-            raise DeviceError(f"It is in use by {holder}.", "Measure it when that has ended.")
+        if claim_for and not device.emulated and (other_run := session.claim(claim, holder_name(claim), device.name)):
+            raise DeviceError(f"It is in use by {other_run}.", "Measure it when that has ended.")
         yield session

@@ -1,4 +1,7 @@
-"""The training that `fltui profile` times: CNN3 on noise, at sizes that tell the terms of a profile apart."""
+"""Defines the training that `fltui profile` times.
+
+Each workload trains CNN3 on noise. Their sizes differ so that the terms of a profile can be estimated separately.
+"""
 
 import itertools
 import math
@@ -31,13 +34,16 @@ class Workload:
     batch_size: int
 
     def task(self, samples: int) -> ClientTask:
-        """Training on at least `samples`, in whole batches, or whole epochs past one."""
+        """Returns a task that trains on at least `samples`.
+
+        The count is rounded up to whole batches or, beyond one epoch, to whole epochs.
+        """
         used = min(SAMPLES, math.ceil(samples / self.batch_size) * self.batch_size) if samples > 1 else 1
         config = self.config | {"epochs": math.ceil(samples / SAMPLES)}
         return ClientTask(0, 0, 1, 0, 0, config, lambda: self.arrays, used)
 
     def terms(self, task: ClientTask) -> list[float]:
-        """What `Profile.train_s` multiplies: GFLOP, steps, and steps times millions of parameters."""
+        """Returns what `Profile.train_s` multiplies: GFLOP, steps, and steps times millions of parameters."""
         steps = task.config["epochs"] * math.ceil(task.samples / self.batch_size)
         flops = self.flops_per_sample * task.samples * task.config["epochs"]
         return [flops / 1e9, steps, steps * self.parameters / 1e6]
@@ -57,7 +63,7 @@ class Workloads:
         self.all = [self.tiny, self.large, *itertools.starmap(self._make, others)]
 
     def server_speeds(self) -> dict[str, float]:
-        """This machine's GFLOPS while evaluating, and its seconds per megabyte merged."""
+        """Measures this machine's GFLOPS while evaluating, and the seconds that it takes to merge a megabyte."""
         spec, arrays = ModelSpec.loads(str(self.large.config["model"])), self.large.arrays
         evaluator = self._strategy.evaluator
         model, test = evaluator.network(spec, arrays), type(self._strategy.data.test)(**self.large.shard)
@@ -74,8 +80,13 @@ class Workloads:
 
     def _make(self, shape: tuple[int, ...], width: float, batch_size: int) -> Workload:
         spec, noise = ModelSpec("cnn3", "image", shape, 10, width=width), np.random.default_rng(0)
-        own = {"model": spec.dumps(), "mean": [128.0] * shape[0], "std": [74.0] * shape[0], "batch_size": batch_size}
-        config = self._strategy.train_config(1.0, 1) | own | {"lr": 1e-4}
+        overrides = {
+            "model": spec.dumps(),
+            "mean": [128.0] * shape[0],
+            "std": [74.0] * shape[0],
+            "batch_size": batch_size,
+        }
+        config = self._strategy.train_config(1.0, 1) | overrides | {"lr": 1e-4}
         shard: Arrays = {
             "x": noise.integers(256, size=(SAMPLES, *shape), dtype=np.uint8),
             "y": noise.integers(10, size=SAMPLES),
@@ -85,7 +96,7 @@ class Workloads:
 
 
 def fit_training_time(terms: list[list[float]], seconds: list[float]) -> dict[str, float]:
-    """The profile's three compute terms, none negative, with the least relative error."""
+    """Fits a profile's three compute terms with the least relative error, and keeps each from being negative."""
     relative, best = np.array(terms) / np.array(seconds)[:, None], (math.inf, np.zeros(3))
     for used in ([0], [0, 1], [0, 2], [0, 1, 2]):
         weights = np.zeros(3)

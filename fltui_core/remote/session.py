@@ -1,4 +1,4 @@
-"""The conversation with one agent: set it up, give it data, and have it perform tasks. Both engines use it."""
+"""Talks to one agent, to set it up, give it data and have it perform tasks. Every engine uses this."""
 
 import contextlib
 import getpass
@@ -23,15 +23,15 @@ from fltui_core.remote.spool import Spool
 from fltui_core.remote.tasks import ClientTask, TaskOutcome
 from fltui_core.store.states import read_state, write_state
 
-MAX_MESSAGE_BYTES = 2**31  # of a Flower app, as in Flower
-_MAX_STATISTICS_BYTES = 2**28  # of one board's test data
-RESIDENT_BYTES = 2**30  # of data on a GPU, for each worker
-STATE_LEEWAY_BYTES = 256 * 2**20  # by which a client's state may exceed twice what the plan expects
+MAX_MESSAGE_BYTES = 2**31  # This is Flower's own limit on an app's messages.
+_MAX_STATISTICS_BYTES = 2**28  # This limits the statistics of one board's test data.
+RESIDENT_BYTES = 2**30  # Each worker may keep this much data on a GPU.
+STATE_LEEWAY_BYTES = 256 * 2**20  # A client's state may exceed twice its planned size by this much.
 
 
 @dataclass
 class Conditions:
-    """What a task runs under. The defaults hold nothing back and report nothing."""
+    """The conditions that a task runs under. The defaults set no limits and report no progress."""
 
     compression: str = "none"
     down: Route = field(default_factory=Route)
@@ -40,37 +40,40 @@ class Conditions:
     slowdown: float = 1.0
     limit_s: float | None = None  # Training ends early after this long.
     report: Callable[[str, float], None] = lambda _state, _share: None
-    untimed: Callable[[], AbstractContextManager[Any]] = contextlib.nullcontext  # around moves of client state
+    untimed: Callable[[], AbstractContextManager[Any]] = contextlib.nullcontext  # It wraps transfers of client state.
 
 
 def holder_name(run_id: str) -> str:
-    """How a run is named to others that want its boards."""
+    """Returns the name by which a run is shown to others that want its boards."""
     return f"run {run_id} of {getpass.getuser()} on {socket.gethostname()}"
 
 
 class Session:
-    TRAINS = True  # in the agent itself
+    TRAINS = True  # whether the agent itself does the training
 
     def __init__(self, connection: AgentConnection, clock: Callable[[], float], spool: Spool) -> None:
         self.connection = connection
         self._clock, self._spool = clock, spool
         self._shards: dict[int, str] = {}
-        self._settled: dict[str, int] = {}
+        self._gpu_shard_bytes: dict[str, int] = {}
         self._kept_state: Path | None = None
 
     def greet(self) -> None:
         self._expect("hello")
 
-    def claim(self, run: str, holder: str, device: str) -> str | None:
-        """Who holds the board, if another run does."""
-        self.connection.send({"kind": "claim", "run": run, "holder": holder, "device": device})
+    def claim(self, run: str, claimant: str, device: str) -> str | None:
+        """Claims the board for a run. Returns None on success, or the name of the other run that is using the board."""
+        self.connection.send({"kind": "claim", "run": run, "holder": claimant, "device": device})
         other = self._expect("claimed").header.get("holder")
         return None if other is None else untrusted.text(other)
 
     def set_up(
         self, threads: int | None, device: str, worker: int = 0, sensors: Any = None, code: dict[str, str] | None = None
     ) -> dict[str, Any]:
-        """The device's `hardware`, and the `processor` that it will train on. `code` is the user's files."""
+        """Prepares the agent, and returns the device's `hardware` and the `processor` that it will train on.
+
+        `code` holds the user's files.
+        """
         setup = {"kind": "setup", "threads": threads, "device": device, "worker": worker, "sensors": sensors}
         self.connection.send(setup | {"code": code or {}, "trains": self.TRAINS})
         ready = self._expect("ready").header
@@ -78,11 +81,11 @@ class Session:
         return {"hardware": hardware, "processor": untrusted.text(ready.get("processor"), 30) if self.TRAINS else None}
 
     def give_shards(self, clients: Iterable[int], shard_of: Callable[[int], wire.Arrays]) -> None:
-        """Send the data that the device's cache lacks."""
+        """Sends the clients' data, except what the device already has in its cache."""
         self._shards = {client: digest(shard_of(client)) for client in clients}
-        held = list(self._shards.items())
-        for start in range(0, len(held), 1000):
-            offered = held[start : start + 1000]
+        digests = list(self._shards.items())
+        for start in range(0, len(digests), 1000):
+            offered = digests[start : start + 1000]
             self.connection.send({"kind": "offer", "shards": [name for _, name in offered]})
             missing = self._expect("missing").header.get("shards")
             for client, name in offered:
@@ -90,7 +93,7 @@ class Session:
                     self.connection.send({"kind": "shard", "name": name, "keep": True}, shard_of(client))
 
     def open_data(self, path: str, kind: str | None, reading: dict[str, Any]) -> DataSummary:
-        """Have the device use data of its own."""
+        """Tells the device to use data that is stored on it, and returns a summary of that data."""
         self.connection.send({"kind": "open_data", "path": path, "data_kind": kind, "reading": reading})
         try:
             return DataSummary.model_validate(self._expect("opened").header.get("summary"))
@@ -98,29 +101,35 @@ class Session:
             raise DeviceError("Its summary of its data is malformed.") from None
 
     def replace_shard(self, client: int, shard: wire.Arrays) -> None:
-        """Replace the data that the agent holds: a simulation's worker serves any client."""
+        """Replaces the data that the agent holds, so that a simulation's worker can serve any client."""
         self._shards = {client: "lent"}
         self.connection.send({"kind": "shard", "name": "lent", "keep": False}, shard)
 
     def cache_shard_on_gpu(self, client: int, shard_of: Callable[[int], wire.Arrays]) -> None:
-        """Leave a client's data on the agent's processor for good, or lend it once there is no more room."""
-        if (name := f"client-{client}") not in self._settled:
+        """Keeps a client's data on the agent's GPU for the rest of the run.
+
+        If there is no room left, it sends the data for the next task only.
+        """
+        if (name := f"client-{client}") not in self._gpu_shard_bytes:
             shard = shard_of(client)
-            if sum(self._settled.values()) + shard["x"].nbytes > RESIDENT_BYTES:
+            if sum(self._gpu_shard_bytes.values()) + shard["x"].nbytes > RESIDENT_BYTES:
                 self.replace_shard(client, shard)
                 return
-            self._settled[name] = shard["x"].nbytes
+            self._gpu_shard_bytes[name] = shard["x"].nbytes
             self.connection.send({"kind": "settle", "name": name}, shard)
         self._shards = {client: name}
 
     def measure_memory(self) -> tuple[float | None, float | None]:
-        """The agent's memory now, and at its peak."""
+        """Returns the agent's current and peak memory use."""
         self.connection.send({"kind": "weigh"})
         header = self._expect("weighed").header
         return untrusted.number(header.get("now")), untrusted.number(header.get("peak"))
 
     def perform(self, outcome: TaskOutcome, conditions: Conditions) -> None:
-        """Fill in `outcome` as its task proceeds. If the agent is lost, so says `connection.lost` afterwards."""
+        """Runs a task, and fills in `outcome` as it proceeds.
+
+        If the agent is lost, `connection.lost` is set afterwards.
+        """
         try:
             self._exchange(outcome, conditions)
         except Lost as lost:
@@ -146,7 +155,8 @@ class Session:
             dropped = task.drop_at is not None and not task.cancelled.is_set()
             outcome.fail(*(("dropped", "the scenario had it drop out") if dropped else ("late", "it was cancelled")))
             return
-        # The device's own timer is the exact one; ours, which spans it, bounds what it may claim.
+        # The device's timer is the exact one. The server's timer covers a longer span, so it bounds what the device may
+        # report.
         span = trained.ended - (outcome.started_at or 0.0)
         outcome.train_s = untrusted.number(trained.header.get("train_s"), 0, 1.01 * span + 1)
         outcome.work = untrusted.number(trained.header.get("work"), 0, 1)
@@ -186,7 +196,11 @@ class Session:
         conditions.report("train", 0.0)
 
     def _upload(self, outcome: TaskOutcome, layout: wire.Layout | None, conditions: Conditions) -> wire.Arrays:
-        """Timed from our request: a reply's first bytes arrive only with the rest of their 32 kB SSH packet."""
+        """Fetches the reply's arrays.
+
+        The upload is timed from the server's request, because a reply's first bytes arrive only with the rest of their
+        32 kB SSH packet.
+        """
         most = _MAX_STATISTICS_BYTES if outcome.task.kind == "score" else MAX_MESSAGE_BYTES
         size, hurry = most if layout is None else wire.size_of(layout), threading.Event()
 

@@ -1,4 +1,4 @@
-"""A piece of work for one client, and how it went."""
+"""Defines a task for one client, and the outcome of that task."""
 
 import threading
 from collections.abc import Callable
@@ -21,12 +21,12 @@ class ClientTask:
     seed: int
     config: dict[str, Any]
     arrays: Callable[[], Arrays]
-    samples: int  # all of its data, but for a warm-up
-    kind: str = "train"  # or score, on the device's own test data; or message, for a Flower app
-    reply_layout: Layout | None = None  # where the reply does not have the form of the arrays
+    samples: int  # the number of samples to use, which is all of them except in a warm-up
+    kind: str = "train"  # The other kinds are "score", on the device's own test data, and "message", for a Flower app.
+    reply_layout: Layout | None = None  # the reply's layout, if it differs from that of the arrays
     state_bytes: int = 0
     state: Path | None = None  # the client's state so far
-    next_state: Path | None = None  # where to put it after this task
+    next_state: Path | None = None  # where to store the client's state after this task
     sent_at: float = 0.0
     work: float = 1.0  # the share of its training to do
     slowdown: float = 1.0
@@ -36,14 +36,14 @@ class ClientTask:
 
 @dataclass(eq=False)
 class TaskOutcome:
-    """How a task went, as far as it got. Times are on the run's clock."""
+    """The result of a task, filled in as far as the task got. Times are on the run's clock."""
 
     task: ClientTask
     status: str = "ok"  # or failed, lost, rejected, dropped or late
     error: str | None = None
     detail: str | None = None
     diverged: bool = False
-    fatal: Exception | None = None  # a failure of the server's own, which ends the run
+    fatal: Exception | None = None  # a failure on the server, which ends the run
     started_at: float | None = None
     queue_s: float | None = None
     download_s: float | None = None
@@ -63,13 +63,13 @@ class TaskOutcome:
         return self
 
     def announce_failure(self, device: str, observer: "Observer") -> None:
-        """A lost device is announced by its engine."""
+        """Reports a failed task or a rejected reply. A lost device is reported by its engine instead."""
         if what := {"failed": "failed", "rejected": "had its reply rejected"}.get(self.status):
             observer.event("error", f"{device} (client {self.task.client}) {what}: {self.error}", device, self.detail)
 
 
 class Observer(Protocol):
-    """Hears what the devices do, from any thread, and must not block."""
+    """A listener for what the devices do. Any thread may call its methods, and they must not block."""
 
     def device(self, name: str, **columns: Any) -> None: ...
 

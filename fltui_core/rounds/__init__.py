@@ -1,1 +1,1 @@
-"""fltui's own round loop, and what it records."""
+"""Runs fltui's built-in round loop, and records its results."""

@@ -13,7 +13,10 @@ from fltui_core.store.models import SavedModels
 
 
 class CheckpointWriter:
-    """At most one round behind. A failure stops the run, and is raised by the next `wait`."""
+    """A background writer that is at most one round behind the run.
+
+    A failed write stops the run, and the next `wait` raises its error.
+    """
 
     def __init__(
         self, checkpoints: Checkpoints, models: SavedModels, recorder: Recorder, stop: threading.Event
@@ -35,9 +38,12 @@ class CheckpointWriter:
         in_flight: Iterable[Path | None],
         best_before: int | None = None,
     ) -> None:
-        """Nothing that is given may change afterwards. `in_flight` names the client states that tasks still use."""
+        """Starts writing a round, once the previous round is written.
+
+        The caller must not change any argument afterwards. `in_flight` names the client states that tasks still use.
+        """
         self.wait()
-        spare = self.checkpoints.files().difference(in_flight)  # Now, before the next round adds its own.
+        spare = self.checkpoints.files().difference(in_flight)  # List the files now, before the next round adds more.
         self._writing = self._thread.submit(self._write, checkpoint, record, model, spare, best_before)
 
     def _write(

@@ -1,4 +1,4 @@
-"""What a run's process gives to the program that it executes."""
+"""Defines what a run's process gives to the program that it executes."""
 
 import threading
 from collections.abc import Callable

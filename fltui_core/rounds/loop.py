@@ -1,4 +1,4 @@
-"""The round loop: it gathers replies, has the strategy merge and score them, and records each round."""
+"""Implements the round loop, which gathers replies, has the strategy merge and score them, and records each round."""
 
 import math
 import time
@@ -25,7 +25,7 @@ from fltui_core.store.models import SavedModels
 
 
 class RoundLoop:
-    """Call `start` once, and then `run_until`, or `run_round` for each round."""
+    """The loop that runs a run's rounds. Call `start` once, and then either `run_until` or `run_round` repeatedly."""
 
     def __init__(self, context: RunContext, strategy: Algorithm, grid: EngineGrid, checkpoints: Checkpoints) -> None:
         self.rounds_done = 0
@@ -94,7 +94,7 @@ class RoundLoop:
         engine = grid.engine
         self._recorder.round = round_
         seed_globals(self._plan.scenario.seed, 0, round_)
-        outcomes = sorted(schedule.gather(round_, arrays), key=lambda own: (own.task.client, own.task.id))
+        outcomes = sorted(schedule.gather(round_, arrays), key=lambda outcome: (outcome.task.client, outcome.task.id))
         gathered_at = engine.now()
         arrays = self._merge(round_, [outcome for outcome in outcomes if outcome.status == "ok"])
         engine.spend(self._plan.merge_s([outcome.task.client for outcome in outcomes if outcome.status == "ok"]))
@@ -107,7 +107,8 @@ class RoundLoop:
         model = self._strategy.exported(arrays) if is_last or self._best.round == round_ else None
         scores.logged.append((None, "train", self._strategy.take_logged()))
         schedule.selection.learn(round_, outcomes)
-        model, state = deepcopy((model, self._strategy.save_state()))  # The strategy goes on while they are written.
+        # Copy them, because the strategy keeps changing while they are written.
+        model, state = deepcopy((model, self._strategy.save_state()))
         files = dict(self._states.files)
         checkpoint = Checkpoint(round_, from_record(arrays), state, files, schedule.save(), engine.save())
         row = {
@@ -141,7 +142,7 @@ class RoundLoop:
         return arrays
 
     def _score(self, round_: int, arrays: ArrayRecord, is_last: bool) -> tuple[RoundScores, bool]:
-        """Returns the round's scores, and whether it is the last, which evaluate.patience may have made it."""
+        """Returns the round's scores, and whether the run ends here, which evaluate.patience can make it do early."""
         settings, scores = self._plan.scenario.evaluate, RoundScores(self._plan.scoring.metrics)
         self._strategy.rounds_merged(round_)
         if is_last or round_ % settings.every == 0:

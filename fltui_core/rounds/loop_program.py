@@ -1,4 +1,4 @@
-"""fltui's own round loop, as a program that a run executes."""
+"""Wraps fltui's built-in round loop as a program that a run executes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The interface of what a run executes: fltui's own round loop, or a Flower app's ServerApp.
+"""Defines the interface of what a run executes, which is fltui's built-in round loop or a Flower app's ServerApp.
 
 Commands that only read runs import this and its implementations, so those load torch inside their methods.
 """
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Program(ABC):
-    why_not_resumable: str | None = None  # completes "RUN ...", for a program whose runs cannot be resumed
+    why_not_resumable: str | None = None  # If runs cannot be resumed, this follows the run's id in the error message.
     has_forecast = True  # whether a plan knows the clients' data, bytes and times
 
     @abstractmethod
@@ -38,4 +38,4 @@ class Program(ABC):
 
     @abstractmethod
     def run(self, context: RunContext) -> None:
-        """Runs in the run's own process, from where the run has got to until its end."""
+        """Executes the run in its own process, from the point that it has reached until its end."""

@@ -34,7 +34,7 @@ class RoundRecord(NamedTuple):
 
     round: Row
     details: dict[str, list[Row]]  # by table
-    score: float | None  # its headline
+    score: float | None  # the value of the headline metric
 
 
 class Recorder:
@@ -65,12 +65,11 @@ class Recorder:
         self._store.set_meta(warnings=self._caveats)
 
     def stop_early(self, best: BestRound) -> None:
-        """Makes the current round the run's last, also for a resume."""
+        """Makes the current round the run's last, even if the run is resumed later."""
         self._store.set_meta(rounds=self.round)
         waited = f"{best.evaluations_since} evaluation{'s' * (best.evaluations_since > 1)}"
-        self.event(
-            "info", f"Stopping early: validation {best.metric.label} was best in round {best.round}, {waited} ago."
-        )
+        message = f"Stopping early: validation {best.metric.label} was best in round {best.round}, {waited} ago."
+        self.event("info", message)
 
     def announce_start(self) -> None:
         beginning = f"Resumed after round {self.round}" if self._segment else "Started"
@@ -90,25 +89,29 @@ class Recorder:
         scores: RoundScores,
         still_needed_from: float,
     ) -> RoundRecord:
-        """Returns the round's rows. `row` has its times. Sensor samples before `still_needed_from` are let go."""
+        """Returns the round's rows, given its times in `row`.
+
+        It discards sensor samples from before `still_needed_from`.
+        """
         others, test = scores.tasks, scores.test or Score()
         span = (row["started_at"], row["ended_at"])
         summaries = {name: self._readings.summary(name, *span) for name in self._plan.devices}
         device_rounds: list[Row] = [
-            {"device": name, "round": self.round} | own for name, own in summaries.items() if own
+            {"device": name, "round": self.round} | summary for name, summary in summaries.items() if summary
         ]
-        energies = [own["energy_j"] for own in device_rounds if own["energy_j"] is not None]
+        energies = [device["energy_j"] for device in device_rounds if device["energy_j"] is not None]
         tasks = [self._task_row(outcome) for outcome in outcomes]
         merged = [outcome for outcome in outcomes if outcome.status == "ok"]
         reported = [outcome for outcome in merged if "train_loss" in outcome.metrics]
         losses = [outcome.metrics["train_loss"] for outcome in reported]
+        examples = [outcome.metrics["num-examples"] or 1 for outcome in reported]
         cpu_s, self._cpu_s = self._cpu_s, time.process_time()
         row = row | {
             "round": self.round,
             "segment": self._segment,
             "accuracy": test.accuracy,
             "loss": test.loss,
-            "train_loss": fmean(losses, [own.metrics["num-examples"] or 1 for own in reported]) if losses else None,
+            "train_loss": fmean(losses, examples) if losses else None,
             "clients_ok": len(merged),
             "clients_failed": len(outcomes) - len(merged),
             "bytes_down": sum(outcome.bytes_down for outcome in (*outcomes, *others)),
@@ -118,12 +121,17 @@ class Recorder:
             "server_memory_bytes": psutil.Process().memory_info().rss,
         }
         score_rows = [
-            {"round": self.round, "client": own.client, "accuracy": own.accuracy, "own_accuracy": own.own_accuracy}
-            for own in scores.clients
+            {
+                "round": self.round,
+                "client": score.client,
+                "accuracy": score.accuracy,
+                "own_accuracy": score.own_accuracy,
+            }
+            for score in scores.clients
             if METRICS["accuracy"] in scores.metrics
         ]
         flags = [(self._plan.clients[task["client"]].device, task["flags"]) for task in tasks]
-        self._announce(flags + [(own["device"], own["flags"]) for own in device_rounds])
+        self._announce(flags + [(device["device"], device["flags"]) for device in device_rounds])
         self._readings.forget_before(still_needed_from)
         details = {"tasks": tasks, "device_rounds": device_rounds, "scores": score_rows}
         details["metrics"] = self._metric_rows(scores, merged)
@@ -142,12 +150,11 @@ class Recorder:
                 # An app may give a score's name to a value that is not that score, such as a percentage.
                 if (stored := self._names.admit(f"reported/{name}" if is_score else name)) is not None:
                     rows.append((client, split, stored, finite_or_none(float(value))))
-        return [
-            dict(zip(("round", "client", "split", "name", "value"), (self.round, *row), strict=True)) for row in rows
-        ]
+        columns = ("round", "client", "split", "name", "value")
+        return [dict(zip(columns, (self.round, *row), strict=True)) for row in rows]
 
     def commit(self, record: RoundRecord, weights_sha256: str) -> None:
-        """From any thread."""
+        """Writes a round's rows to the store, and logs the round. Any thread may call it."""
         row = record.round | {"weights_sha256": weights_sha256}
         self._store.insert({"rounds": [row], **record.details})
         merged = f"round {row['round']}: {row['clients_ok']} of {len(record.details['tasks'])} clients merged"
@@ -158,16 +165,16 @@ class Recorder:
         if outcome.started_at is not None and outcome.upload_at is not None and outcome.upload_s is not None:
             device = self._plan.clients[task.client].device
             energy_j = self._readings.energy_j(device, outcome.started_at, outcome.upload_at + outcome.upload_s)
-        own = ("status", "error", "started_at", "queue_s", "download_s", "train_s", "upload_at", "upload_s", "work")
+        copied = ("status", "error", "started_at", "queue_s", "download_s", "train_s", "upload_at", "upload_s", "work")
         return (
             {"round": self.round, "client": task.client, "attempt": task.attempt, "round_sent": task.round}
             | {"kind": "train", "energy_j": energy_j, "train_loss": outcome.metrics.get("train_loss")}
-            | {column: getattr(outcome, column) for column in (*own, "bytes_down", "bytes_up")}
+            | {column: getattr(outcome, column) for column in (*copied, "bytes_down", "bytes_up")}
             | {sensor: outcome.usage.get(sensor) for sensor in ("cpu_pct", "gpu_pct", "mem_pct", "flags")}
         )
 
     def _announce(self, flags_by_device: list[tuple[str, str | None]]) -> None:
-        """Say each flag the first time that a device raises it."""
+        """Warns about each flag the first time that a device raises it."""
         raised = {(device, flag) for device, flags in flags_by_device for flag in (flags or "").split(",") if flag}
         for device, flag in sorted(raised - self._flagged):
             self.event("warning", f"{device} {_FLAG_SENTENCES[flag]}.", device)

@@ -1,4 +1,4 @@
-"""All that was scored or logged in one round, and the rows of the store that hold it."""
+"""Collects everything that was scored or logged in one round, and turns it into rows of the store."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from fltui_core.remote.tasks import TaskOutcome
 from fltui_core.store.reader import Row
 from fltui_core.store.scoring import BASELINE
 
-MAX_BREAKDOWN = 1000  # classes or targets that are scored one by one
+MAX_BREAKDOWN = 1000  # At most this many classes or targets are scored one by one.
 
 
 @dataclass
@@ -21,10 +21,10 @@ class RoundScores:
     test: Score | None = None  # None in a round that is not evaluated
     server: dict[tuple[str, str], float | None] = field(default_factory=dict)  # by split and name
     clients: list[ClientScore] = field(default_factory=list)
-    # What the user's code reported: the client or None, the split, and the values by name.
+    # Each item is a report from the user's code: the client or None, the split, and the values by name.
     logged: list[tuple[int | None, str, Mapping[str, float]]] = field(default_factory=list)
     confusion: list[Row] = field(default_factory=list)
-    tasks: Sequence[TaskOutcome] = ()  # those that were not training, of which only the bytes count
+    tasks: Sequence[TaskOutcome] = ()  # the tasks other than training, of which only the bytes are recorded
 
     def add(self, split: str, score: Score, prefix: str = "") -> None:
         self.server |= {(split, prefix + metric.name): score.get(metric.name) for metric in self.metrics}
@@ -44,9 +44,8 @@ class RoundScores:
         """Adds the test scores of each class or target, and the confusion matrix."""
         totals = self.test.totals if self.test else {}
         if totals and len(names) <= MAX_BREAKDOWN:
-            self.server |= {
-                ("test", name): finite_or_none(value) for name, value in task.breakdown(totals, names).items()
-            }
+            breakdown = task.breakdown(totals, names)
+            self.server |= {("test", name): finite_or_none(value) for name, value in breakdown.items()}
         if "confusion" in totals:
             self.confusion = [
                 {"target": names[row], "prediction": names[column], "samples": int(totals["confusion"][row, column])}

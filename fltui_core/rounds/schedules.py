@@ -1,4 +1,4 @@
-"""How a round gathers its replies: by waiting for the clients it picked, or from a buffer that all keep filling."""
+"""Gathers a round's replies, either by waiting for the selected clients or from a buffer that clients keep filling."""
 
 import threading
 import time
@@ -20,13 +20,13 @@ from fltui_core.planning.plan import Plan
 from fltui_core.planning.selection import selection_for
 from fltui_core.remote.tasks import ClientTask, Observer, TaskOutcome
 
-MAX_FAILURES = 3  # of one client's training within one round
+MAX_FAILURES = 3  # One client's training may fail this many times in a round.
 MAX_SCRIPTED_FAILURES = 1000
 REJOIN_GRACE_S = 2  # Devices that were lost together come back together.
 
 
 class TooFewDevices(Stopped):
-    """The run stops by itself, and can be resumed."""
+    """A stop caused by too few available devices. The run can be resumed."""
 
 
 class Diverged(FltuiError):
@@ -44,13 +44,13 @@ class Schedule(ABC):
 
     @abstractmethod
     def gather(self, round_: int, arrays: ArrayRecord) -> list[TaskOutcome]:
-        """Every task that ended in this round. Those to merge have the status ok."""
+        """Returns the outcome of every task that ended in this round. Those with the status "ok" are to be merged."""
 
     def reply(self, round_: int, outcome: TaskOutcome) -> Message:
         return self._grid.reply(outcome)
 
     def save(self) -> dict[str, Any]:
-        """`bases` names the earlier rounds whose weights are still needed."""
+        """Returns the state for a checkpoint. Its `bases` are the earlier rounds whose weights are still needed."""
         tasks = self._grid.in_flight.values()
         return {
             "selection": self.selection.save(),
@@ -78,8 +78,8 @@ class Schedule(ABC):
         return outcome
 
     def _usable(self, round_: int, outcomes: Sequence[TaskOutcome]) -> list[int]:
-        """The clients that are worth sending to now."""
-        failures = Counter(own.task.client for own in outcomes if own.status not in ("ok", "dropped"))
+        """Returns the clients that are available, are not in an outage, and have not failed too often in this round."""
+        failures = Counter(outcome.task.client for outcome in outcomes if outcome.status not in ("ok", "dropped"))
         return [
             client
             for client in range(len(self._plan.clients))
@@ -89,25 +89,27 @@ class Schedule(ABC):
         ]
 
     def _stop_if_retrying_is_useless(self, round_: int, outcomes: Sequence[TaskOutcome]) -> None:
-        """End the run when trying again cannot help."""
+        """Raises an error that ends the run if trying again cannot help."""
         real = [outcome for outcome in outcomes if outcome.status != "dropped"]
         if len(outcomes) - len(real) > MAX_SCRIPTED_FAILURES * len(self._plan.clients):
             raise FltuiError(f"The scenario's faults leave round {round_} without clients.", "Lower faults.dropout.")
-        if any(own.diverged for own in real) and all(own.diverged or own.status == "lost" for own in real):
+        all_diverged_or_lost = all(outcome.diverged or outcome.status == "lost" for outcome in real)
+        if any(outcome.diverged for outcome in real) and all_diverged_or_lost:
             raise Diverged(round_, "every reply holds NaN or infinite values")
-        if round_ == 1 and real and len(real) == len(outcomes) and not any(own.status == "ok" for own in real):
-            tried = {own.task.client for own in real}
-            if (
-                tried.issuperset(self._usable(round_, outcomes))
-                or len(real) >= MAX_FAILURES * self._plan.sent_per_round
-            ):
+        if round_ == 1 and real and len(real) == len(outcomes) and not any(outcome.status == "ok" for outcome in real):
+            tried = {outcome.task.client for outcome in real}
+            tried_everyone = tried.issuperset(self._usable(round_, outcomes))
+            if tried_everyone or len(real) >= MAX_FAILURES * self._plan.sent_per_round:
                 raise FltuiError(f"No client trained. {self._reasons(real)}")
 
     def _await_devices(self, round_: int, outcomes: Sequence[TaskOutcome], needed: int, busy: set[int]) -> list[int]:
-        """At least `needed` usable clients that are not `busy`, waiting for devices to come back if need be."""
+        """Returns at least `needed` usable clients that are not `busy`.
+
+        If necessary, it waits for devices to return.
+        """
         began, patience = time.monotonic(), self._settings.patience
         waited = False
-        while len(usable := [own for own in self._usable(round_, outcomes) if own not in busy]) < needed:
+        while len(usable := [client for client in self._usable(round_, outcomes) if client not in busy]) < needed:
             if all(map(self._grid.engine.is_available, range(len(self._plan.clients)))):
                 raise FltuiError(f"Round {round_} cannot get enough replies. {self._reasons(outcomes)}")
             if time.monotonic() - began >= patience:
@@ -120,11 +122,13 @@ class Schedule(ABC):
                 raise Stopped
         if waited:
             self._stop.wait(REJOIN_GRACE_S)
-            usable = [own for own in self._usable(round_, outcomes) if own not in busy] or usable
+            usable = [client for client in self._usable(round_, outcomes) if client not in busy] or usable
         return usable
 
     def _reasons(self, outcomes: Sequence[TaskOutcome]) -> str:
-        reasons = {self._plan.clients[own.task.client].device: own.error for own in outcomes if own.error}
+        reasons = {
+            self._plan.clients[outcome.task.client].device: outcome.error for outcome in outcomes if outcome.error
+        }
         return " ".join(f"{device}: {reason.rstrip('.')}." for device, reason in list(reasons.items())[:5])
 
 
@@ -145,7 +149,10 @@ class Synchronous(Schedule):
             attempt += 1
 
     def _collect(self, replies: int) -> list[TaskOutcome]:
-        """The deadline counts only once there are `min_clients` replies."""
+        """Collects outcomes until the round can close.
+
+        The deadline applies only once there are `min_clients` replies.
+        """
         deadline = self._settings.deadline and self._grid.engine.now() + self._settings.deadline
         outcomes: list[TaskOutcome] = []
         while self._grid.in_flight:
@@ -165,7 +172,10 @@ class Synchronous(Schedule):
 
 
 class Buffered(Schedule):
-    """Clients train all the time, each on the weights it last received. A round is one buffer of replies."""
+    """A schedule in which clients train all the time, each on the weights that it last received.
+
+    A round ends when one buffer of replies is full.
+    """
 
     def gather(self, round_: int, arrays: ArrayRecord) -> list[TaskOutcome]:
         outcomes: list[TaskOutcome] = []
@@ -183,7 +193,7 @@ class Buffered(Schedule):
         return outcomes
 
     def reply(self, round_: int, outcome: TaskOutcome) -> Message:
-        """Also carries the weights that the client started from, and how many rounds old they are."""
+        """Returns the reply, adding the weights that the client started from and how many rounds old they are."""
         message = self._grid.reply(outcome)
         message.content["sent"] = self._grid.messages[outcome.task].content["arrays"]
         message.content.metric_records["metrics"]["staleness"] = round_ - outcome.task.round
@@ -194,7 +204,7 @@ class Buffered(Schedule):
     ) -> list[ClientTask]:
         busy = {task.client for task in self._grid.in_flight.values()}
         if not busy and round_ == 1 and not outcomes and not self._usable(round_, outcomes):
-            idle = list(range(len(self._plan.clients)))  # To learn why each is lost.
+            idle = list(range(len(self._plan.clients)))  # Sending to each client reveals why its device is lost.
         else:
             idle = self._await_devices(round_, outcomes, 0 if busy else 1, busy)
         tasks = []

@@ -1,4 +1,4 @@
-"""Scores a round's models: on the server, or on the devices where the data stays there."""
+"""Scores a round's models on the server or, if the data stays on the devices, on the devices."""
 
 from collections.abc import Callable, Iterator
 from typing import Protocol
@@ -17,7 +17,7 @@ from fltui_core.planning.plan import Plan
 from fltui_core.remote.tasks import Observer, TaskOutcome
 from fltui_core.rounds.round_scores import RoundScores
 
-_MAX_BASELINE_OUTPUTS = 10_000  # They travel in a message's header.
+_MAX_BASELINE_OUTPUTS = 10_000  # The baseline's outputs are sent in a message's header, so they must be few.
 
 
 class Scorer(Protocol):
@@ -67,7 +67,7 @@ class ServerScorer:
                     yield score
 
     def _baseline(self) -> Score:
-        """A personal model is held against the trivial model of its own client's data."""
+        """Scores the trivial model. Personal models are compared with the trivial model of each client's own data."""
         data, baseline, clients = self._data, self._strategy.evaluator.baseline, range(self._strategy.clients)
         if self._scoring.split == "test":
             return baseline(data.all_label_counts(), data.test)
@@ -77,7 +77,7 @@ class ServerScorer:
 
 
 class DeviceScorer:
-    """Each device scores the model that its client uses, and returns the task's statistics. They add up."""
+    """A scorer in which each device scores its client's model, and the server combines the returned statistics."""
 
     def __init__(self, plan: Plan, strategy: Algorithm, grid: EngineGrid, observer: Observer) -> None:
         self._plan, self._strategy, self._grid, self._observer = plan, strategy, grid, observer
@@ -132,7 +132,7 @@ class DeviceScorer:
         return message
 
     def _statistics(self, outcome: TaskOutcome) -> Statistics | None:
-        """Returns what a device sent, or says why it is left out."""
+        """Returns the statistics that a device sent. If they are missing or malformed, it warns and returns None."""
         reply, outcome.reply = outcome.reply and outcome.reply.load(), None
         if reply and self._is_well_formed(reply, self._plan.summaries[outcome.task.client]["tests"]):
             return reply
@@ -141,7 +141,7 @@ class DeviceScorer:
         return None
 
     def _is_well_formed(self, reply: Statistics, tests: int) -> bool:
-        """Whether its statistics have the shapes that the task gives here, and its scores lie in their ranges."""
+        """Returns whether a reply's statistics have the shapes that the task produces, and its scores are in range."""
         task, evaluator = self._task, self._strategy.evaluator
         blank = evaluator.score(lambda x: x.new_zeros(len(x), task.outputs()), made_up_samples(self._data)).totals
         expected = _shapes(task.for_upload(blank, self._plan.scoring.headline.name))
@@ -163,5 +163,5 @@ class DeviceScorer:
 
 
 def _shapes(totals: Statistics) -> dict[str, tuple[int, tuple[int, ...]]]:
-    """Returns each statistic's number of dimensions and its shape, less the one that counts samples."""
+    """Returns each statistic's number of dimensions and its shape, without the dimension that counts samples."""
     return {name: (np.ndim(values), values.shape[name.startswith(PER_SAMPLE) :]) for name, values in totals.items()}

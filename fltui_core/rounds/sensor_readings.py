@@ -9,7 +9,7 @@ import numpy as np
 
 Reading = dict[str, Any]
 
-_LONGEST_GAP = 3  # in sampling intervals; across a longer one the power is unknown
+_LONGEST_GAP = 3  # The power is unknown across a gap of more sampling intervals than this.
 
 
 class SensorReadings:
@@ -28,7 +28,10 @@ class SensorReadings:
                 samples[:] = [sample for sample in samples if sample[0] >= time - self._max_gap]
 
     def energy_j(self, device: str, start: float, end: float) -> float | None:
-        """Power, joined by straight lines between samples and held before the first and after the last."""
+        """Returns the energy that a device used between two times, or None if its samples are too far apart.
+
+        Power is interpolated linearly between samples, and is constant before the first sample and after the last.
+        """
         nearby = self._between(device, start - self._max_gap, end + self._max_gap)
         power = sorted((time, reading["power_w"]) for time, reading in nearby if reading["power_w"] is not None)
         times = np.array([start, *(time for time, _ in power if start < time < end), end])
@@ -38,7 +41,7 @@ class SensorReadings:
         return float((np.diff(times) * (watts[1:] + watts[:-1]) / 2).sum())
 
     def summary(self, device: str, start: float, end: float) -> Reading | None:
-        if device not in self._samples:  # As with each of a simulation's thousands.
+        if device not in self._samples:  # This returns quickly for a simulation's thousands of devices.
             return None
         readings = [reading for _, reading in self._between(device, start, end)]
         energy_j = self.energy_j(device, start, end)
@@ -48,7 +51,10 @@ class SensorReadings:
         def known(sensor: str) -> list[Any]:
             return [reading[sensor] for reading in readings if reading[sensor] is not None]
 
-        means = {own: fmean(known(own)) if known(own) else None for own in ("cpu_pct", "gpu_pct", "mem_pct", "power_w")}
+        means = {
+            sensor: fmean(known(sensor)) if known(sensor) else None
+            for sensor in ("cpu_pct", "gpu_pct", "mem_pct", "power_w")
+        }
         flags = ",".join(sorted({flag for flags in known("flags") for flag in flags.split(",") if flag}))
         extremes = {"temp_c": max(known("temp_c"), default=None), "flags": flags if known("flags") else None}
         return means | extremes | {"energy_j": energy_j}

@@ -45,14 +45,14 @@ def serve_rounds(context: RunContext) -> None:
 
 
 def _model_interface(plan: Plan, data: FederatedData) -> dict[str, object]:
-    """Says how to prepare an exported model's inputs, and how to read its outputs."""
+    """Returns a description of how to prepare an exported model's inputs, and how to read its outputs."""
     inputs, task = {key: data.spec[key] for key in ("shape", "mean", "std")}, data.task
     if task.has_classes:
         return inputs | {"classes": plan.class_names}
     inputs |= {"task": task.spec.name} | ({"targets": plan.class_names} if task.reads == "values" else {})
-    return inputs | (
-        {"target_mean": task.spec.mean, "target_std": task.spec.std} if isinstance(task, Regression) else {}
-    )
+    if isinstance(task, Regression):
+        return inputs | {"target_mean": task.spec.mean, "target_std": task.spec.std}
+    return inputs
 
 
 def _resume_point(context: RunContext, checkpoints: Checkpoints) -> tuple[Checkpoint | None, float]:
