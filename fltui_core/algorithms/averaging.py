@@ -1,4 +1,4 @@
-"""The masked mean that most algorithms merge with, folded one reply at a time."""
+"""The masked mean that most algorithms use to merge replies. It is built up one reply at a time."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,10 @@ from fltui_core.device.wire import Arrays
 
 
 class MaskedMean:
-    """Each entry's weighted mean over those who held it. An entry that nobody held keeps its previous value."""
+    """The weighted mean of each entry of each tensor, over the clients that held that entry.
+
+    An entry that no client held keeps its previous value.
+    """
 
     def __init__(self, previous: Mapping[str, np.ndarray]) -> None:
         self.previous = previous
@@ -18,7 +21,10 @@ class MaskedMean:
         self._entry_weights: Arrays = {}
 
     def add(self, arrays: Mapping[str, np.ndarray], weight: float, places: Mapping[str, Any] | None = None) -> None:
-        """`places` indexes where an array lies in the whole tensor, for those that are only part of one."""
+        """Adds one client's arrays to the mean.
+
+        If an array is only part of a tensor, `places` gives its NumPy index in the whole tensor.
+        """
         for name, values in arrays.items():
             shape = self.previous[name].shape
             if name not in self._sums:
@@ -39,6 +45,6 @@ class MaskedMean:
             weights = self._entry_weights.get(name, 0.0) + self.whole_weights.get(name, 0.0)
             if name in self._entry_weights or not weights:
                 merged[name] = np.divide(total, weights, out=merged[name].copy(), where=weights > 0)
-            else:  # A mask would make it several times slower.
+            else:  # Dividing with a mask is several times slower.
                 merged[name] = np.divide(total, weights, out=np.empty_like(merged[name], order="C"))
         return merged

@@ -1,4 +1,4 @@
-"""What every algorithm's server half shares: dealing out sizes, building messages, costs and evaluation."""
+"""The base class of every algorithm's server half. It assigns model sizes, builds messages and scores models."""
 
 import logging
 from abc import abstractmethod
@@ -40,26 +40,30 @@ States = Mapping[int, Arrays]
 
 
 class Reply(NamedTuple):
+    """The result of one client's training, as `Algorithm.merge` receives it."""
+
     client: int
     samples: int
     arrays: Arrays
     sent: Arrays | None  # in an asynchronous run, what the client started from
-    staleness: int  # and how many rounds ago
+    staleness: int  # how many rounds ago those arrays were sent
 
 
 class Algorithm(Strategy, Generic[Size]):
-    """A subclass says which model each size is (`spec`) and how replies merge (`merge`).
+    """The server half of a federated learning algorithm.
 
-    `arrays` is everything the server trains. By default it is the global model, and a client is sent the tensors
-    of it that its own model has.
+    A subclass says which model a client of each size trains (`spec`) and how replies are merged (`merge`).
+
+    In every method, `arrays` is everything that the server trains. By default it is the global model, and a client is
+    sent those of its tensors that the client's model has.
     """
 
     trainer = "plain"
     defaults: ClassVar[dict[str, Any]] = {}  # the settings of a user's algorithm
     has_global_model = True
-    starts_from_one_model = True  # so that model.weights can give it its starting values
-    needs_server_test_set = False  # so that it cannot use data that stays on the devices
-    needs_classes = False  # so that it refuses regression and anomaly detection
+    starts_from_one_model = True  # If true, model.weights can give it its starting values.
+    needs_server_test_set = False  # If true, it cannot use data that stays on the devices.
+    needs_classes = False  # If true, it refuses regression and anomaly detection.
     has_probabilities = True  # The softmax of its models' outputs is a probability, which loss and AUROC need.
 
     def __init__(self, scenario: Scenario, data: FederatedData, clients: int, code: dict[str, str]) -> None:
@@ -71,7 +75,7 @@ class Algorithm(Strategy, Generic[Size]):
                 f"and the task here, {data.task.spec.name}, has no classes to predict.",
                 "Choose an algorithm that merges weights, such as fedavg or sheterofl.",
             )
-        self.assigned: Sequence[Size] = ()  # each client's size, where they are not dealt in turn
+        self.assigned: Sequence[Size] = ()  # each client's size, unless sizes are given out in turn
         self.settings: Any = scenario.algorithm
         self.sizes: Sequence[Size] = self._offered_sizes()
         calibrates = isinstance(self.settings, StaticNormSettings) and len(data.test)
@@ -93,39 +97,50 @@ class Algorithm(Strategy, Generic[Size]):
         dataset = self.scenario.data.dataset  # The kind of a user's data was not known when the scenario was read.
         return () if dataset in DATASETS else default_family(dataset, self.data.spec["kind"], self.scenario.model.name)
 
-    # What an algorithm states.
+    # The hooks that a subclass overrides.
 
     @abstractmethod
     def spec(self, size: Size) -> ModelSpec:
-        """The model that clients of this size train."""
+        """Returns a description of the model that clients of this size train."""
 
     @abstractmethod
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
-        """The server's next arrays. Replies come once, in client order, and are not to be kept."""
+        """Merges one round's replies into `arrays`, and returns the server's next arrays.
+
+        The replies come in client order and can be read only once. Do not keep them.
+        """
 
     def prepare(self) -> None:
-        """Set up what the server will remember."""
+        """Sets up what the server remembers between rounds. It is called once, at the end of the constructor."""
 
     def check(self) -> None:
-        """Raise InputError for settings that cannot work together."""
+        """Raises InputError if the settings cannot work together."""
 
     def plan_warnings(self) -> list[str]:
         """Returns a sentence for each setting that works, but not as the user may expect. The run keeps them."""
         return []
 
     def round_policy(self) -> RoundPolicy:
-        """Says whether rounds are asynchronous, and whether clients may return partial work."""
+        """Returns whether rounds are asynchronous, and whether clients may return partial work."""
         return RoundPolicy()
 
     def global_spec(self) -> ModelSpec:
-        """By default the largest model that any client holds, since the rest would never be trained."""
+        """Returns a description of the global model.
+
+        By default it is the largest model that any client holds, since anything beyond that would never be trained.
+        """
         return self.spec(max(self.held))
 
     def start_arrays(self) -> Arrays:
+        """Returns the server's arrays before round 1.
+
+        By default they are the global model's random initial weights, or those in the file that model.weights names.
+        """
         model, arrays = self.scenario.model, build(self.global_spec()).initial_arrays(self.scenario.seed)
         return with_weights(arrays, Path(model.weights), model.strict is not False) if model.weights else arrays
 
     def payload(self, size: Size, arrays: Arrays, server_round: int) -> Arrays:
+        """Returns the arrays that a client of this size is sent. By default they are the tensors that its model has."""
         return {name: arrays[name] for name in build(self.spec(size)).declared()}
 
     def payload_layout(self, size: Size) -> Arrays:
@@ -135,7 +150,10 @@ class Algorithm(Strategy, Generic[Size]):
         return costs.placeholders(self.spec(size))
 
     def reply_layout(self, size: Size) -> Arrays:
-        """Returns the same for what comes back. For a user's trainer, it is found by training one batch."""
+        """Returns arrays with the names, shapes and types of what a client sends back, for plans.
+
+        For a user's trainer, they are found by training on one batch.
+        """
         sent = self.payload_layout(size)
         if not is_code(self.trainer):
             return sent
@@ -143,19 +161,23 @@ class Algorithm(Strategy, Generic[Size]):
         return sent if reply is None else reply
 
     def state_layout(self, size: Size) -> Arrays:
+        """Returns arrays with the names, shapes and types of what a client keeps between rounds, for plans."""
         return {}
 
     def trainer_settings(self, size: Size, server_round: int) -> dict[str, Any]:
-        """What this algorithm's trainer needs beyond the [train] table."""
+        """Returns the settings that the trainer needs beyond the [train] table. It finds them in its `config`."""
         return {}
 
     def label(self, size: Size) -> str:
+        """Returns the name under which plans and results show the model of this size."""
         return self.describe(self.spec(size))
 
     def global_model(self, arrays: Arrays) -> Predictor:
+        """Returns the model that the server scores on the test set, built from the server's arrays."""
         return self.evaluator.network(self.global_spec(), arrays)
 
     def device_model(self, size: Size, arrays: Arrays) -> Predictor:
+        """Returns the model that is scored for clients of this size. By default it is built from their payload."""
         return self.evaluator.network(self.spec(size), self.payload(size, arrays, 1))
 
     def client_arrays(self, client: int, arrays: Arrays, state: Arrays) -> Arrays:
@@ -175,20 +197,20 @@ class Algorithm(Strategy, Generic[Size]):
         self._logged.setdefault(str(name), []).append(float(value))
 
     def on_own_data(self, model: Predictor, client: int) -> Predictor:
-        """How a client's model is scored on the client's own test data."""
+        """Returns the model to score on a client's local test data. By default it is `model`, unchanged."""
         return model
 
     def save_state(self) -> Arrays:
-        """All that the server keeps beside its arrays."""
+        """Returns everything that the server remembers besides its arrays, to be saved in a checkpoint."""
         return {}
 
     def load_state(self, state: Mapping[str, np.ndarray]) -> None:
-        pass
+        """Restores what `save_state` returned, when a run is resumed."""
 
     # Models and their costs.
 
     def model(self, name: str | None = None, **changes: Any) -> ModelSpec:
-        """The scenario's model, at the scenario's width and depth, with `changes`."""
+        """Returns the spec of the scenario's model, at the scenario's width and depth, with `changes` applied."""
         data, model = self.data.spec, self.scenario.model
         shape, vocabulary = tuple(data["shape"]), data["vocabulary"] or 0
         task, rebuilds_inputs = self.data.task.spec, self.data.task.reads == "normal"
@@ -208,7 +230,7 @@ class Algorithm(Strategy, Generic[Size]):
         return replace(spec, **{"blocks": _share_of_blocks(spec, model.depth), **changes})
 
     def blocks_at(self, level: float) -> int:
-        """How many blocks a depth level keeps."""
+        """Returns how many blocks the model keeps at this depth level."""
         return _share_of_blocks(self.model(blocks=None), self.scenario.model.depth * level)
 
     @staticmethod
@@ -222,10 +244,11 @@ class Algorithm(Strategy, Generic[Size]):
 
     @cached_property
     def held(self) -> list[Size]:
-        """The sizes that at least one client has."""
+        """Returns the sizes that at least one client has, in sorted order."""
         return sorted({self.size_of(client) for client in range(self.clients)})
 
     def has_one_model(self) -> bool:
+        """Returns whether all clients train the same model."""
         return len({self.spec(size) for size in self.held}) == 1
 
     def variant(self, client: int) -> Variant:
@@ -243,28 +266,35 @@ class Algorithm(Strategy, Generic[Size]):
         return self._variants[size]
 
     def step_configs(self, size: Size) -> list[dict[str, Any]]:
-        """One for each kind of training step that is equally likely. Time is their mean, and memory their most."""
+        """Returns a trainer config for each kind of training step. All the kinds must be equally likely.
+
+        A plan uses the mean of their times, and the largest of their memory needs.
+        """
         return [self.train_config(size, 1)]
 
     def training_flops(self, size: Size) -> float:
+        """Returns the FLOPs that a client of this size needs to train on one sample for one epoch."""
         layouts = self.payload_layout(size), self.state_layout(size)
         return fmean(costs.training_flops(config, *layouts) for config in self.step_configs(size))
 
     def evaluation_flops(self) -> float:
+        """Returns the FLOPs that the server needs for one evaluation."""
         spec = self.global_spec()
         samples = len(self.data.test) + len(self.data.validation) + self.evaluator.calibration_size(spec)
         return costs.forward_flops(spec) * samples
 
     def aggregation_flops(self, clients: Iterable[int]) -> float:
-        """The training that the server itself does in a round with these clients."""
+        """Returns the FLOPs of any training that the server itself does in a round with these clients."""
         return 0.0
 
     # Flower's hooks.
 
     def initial_arrays(self) -> ArrayRecord:
+        """Returns `start_arrays()` as a Flower record."""
         return to_record(self.start_arrays())
 
     def train_config(self, size: Size, server_round: int) -> dict[str, Any]:
+        """Returns the config that the trainer of a client of this size receives in this round."""
         train = self.scenario.train
         return {
             "trainer": self.trainer,
@@ -282,6 +312,7 @@ class Algorithm(Strategy, Generic[Size]):
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterator[Message]:
+        """Returns a training message for each client in `grid`, with its payload and its trainer's config."""
         self._merge_base = from_record(arrays)  # Flower's own loop passes the server's arrays only here.
         return self._messages(server_round, self._merge_base, config, grid.get_node_ids())
 
@@ -302,9 +333,9 @@ class Algorithm(Strategy, Generic[Size]):
     def aggregate_train_into(
         self, arrays: ArrayRecord, server_round: int, replies: Iterable[Message]
     ) -> ArrayRecord | None:
-        """Merges the replies into `arrays`, the server's current ones. None means that nothing was merged.
+        """Merges the replies into `arrays`, the server's current ones. Returns None if nothing was merged.
 
-        These are not always what was last sent: an asynchronous round may send nothing at all.
+        The current arrays are not always those that were last sent, since an asynchronous round may send nothing.
         """
         self._merge_base = from_record(arrays)
         merged, metrics = self.aggregate_train(server_round, replies)
@@ -325,6 +356,7 @@ class Algorithm(Strategy, Generic[Size]):
         self._next_round = count + 1
 
     def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[ArrayRecord | None, MetricRecord]:
+        """Passes the replies to `merge`. Returns the new arrays, and the training loss weighted by samples."""
         losses, weights = [], []
 
         def read() -> Iterator[Reply]:
@@ -343,7 +375,10 @@ class Algorithm(Strategy, Generic[Size]):
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
-        """Called only where the test data stays on the devices. Each scores the model that it holds."""
+        """Returns messages that ask each client to score the model that it holds.
+
+        It is called only when the test data stays on the devices.
+        """
         return self._messages(server_round, from_record(arrays), config, grid.get_node_ids(), scoring=True)
 
     def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
@@ -414,7 +449,10 @@ class Algorithm(Strategy, Generic[Size]):
         return None if client_models.is_part_of(used, sent) else used
 
     def state_shapes_model(self, client: int, arrays: Arrays, state: Arrays) -> bool:
-        """Whether a client's model depends on its state, which makes it personal. Control variates do not."""
+        """Returns whether a client's model depends on its state, which makes the model personal.
+
+        State that holds only control variates does not change the model.
+        """
         return self.may_personalise and not client_models.is_part_of(
             self.client_arrays(client, arrays, state), self.client_arrays(client, arrays, {})
         )
@@ -422,5 +460,5 @@ class Algorithm(Strategy, Generic[Size]):
 
 @cache
 def _share_of_blocks(spec: ModelSpec, depth: float) -> int:
-    """The nearest whole number of blocks to this share of the model's, and at least one."""
+    """Returns this share of the model's blocks, rounded to the nearest whole number, and at least one."""
     return max(1, int(depth * len(build(spec).blocks) + 0.5))

@@ -12,7 +12,7 @@ from fltui_core.device.wire import Arrays
 
 
 def chooses_own_start(config: dict[str, Any]) -> bool:
-    """Whether the trainer may start from other weights than those that it is sent."""
+    """Returns whether the trainer may start from weights other than those that it is sent."""
     return getattr(trainer_class(config), "starting_arrays", Trainer.starting_arrays) is not Trainer.starting_arrays
 
 
@@ -29,4 +29,5 @@ def made_up_samples(data: FederatedData) -> Samples:
 
 
 def is_part_of(arrays: Mapping[str, np.ndarray], others: Mapping[str, np.ndarray]) -> bool:
+    """Returns whether every array in `arrays` is also in `others`, with the same name and values."""
     return all(name in others and np.array_equal(values, others[name]) for name, values in arrays.items())

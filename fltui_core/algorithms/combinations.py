@@ -20,7 +20,7 @@ def refuse_impossible(strategy: Algorithm) -> None:
         _check_architectures(strategy)
     elif is_plain(spec := strategy.model()):
         resized = (scenario.model.width, scenario.model.depth) != (1, 1)
-        if resized or not (isinstance(strategy, FedAvg) or {strategy.spec(own) for own in strategy.sizes} == {spec}):
+        if resized or not (isinstance(strategy, FedAvg) or {strategy.spec(size) for size in strategy.sizes} == {spec}):
             raise InputError(
                 f"{spec.name} comes in one size, and {'model.width or model.depth' if resized else name} needs others.",
                 "Build it from a `layers` argument, as docs/own-models.md shows.",
@@ -30,9 +30,9 @@ def refuse_impossible(strategy: Algorithm) -> None:
 def _check_architectures(strategy: Algorithm) -> None:
     algorithm, dataset, kind = strategy.scenario.algorithm, strategy.data.spec["name"], strategy.data.spec["kind"]
     if not strategy.sizes:
-        lone = short_name(strategy.scenario.model.name or dataset)
+        model_or_dataset = short_name(strategy.scenario.model.name or dataset)
         raise InputError(
-            f"{algorithm.name} mixes architectures, and {lone} has no family of them.",
+            f"{algorithm.name} mixes architectures, and {model_or_dataset} has no family of them.",
             f"List some in algorithm.architectures, from: {', '.join(MODELS_FOR_KIND[kind])}.",
         )
     for name in strategy.sizes:

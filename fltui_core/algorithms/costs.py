@@ -1,4 +1,4 @@
-"""What a model costs, counted on tensors that hold no values, so that any size is quick and takes no memory."""
+"""Counts what a model costs. It uses tensors that hold no values, so any size is quick and takes no memory."""
 
 import json
 import math
@@ -27,22 +27,22 @@ _counted: dict[str, float] = {}
 
 @dataclass(frozen=True)
 class Variant:
-    """One size or architecture, as one algorithm trains it."""
+    """The costs of one model size or architecture, as one algorithm trains it."""
 
     label: str
     parameters: int
-    bytes: int  # that a client is sent
+    bytes: int  # the size of what a client is sent
     state_bytes: int
     flops_per_sample: float  # per epoch, with every pass and phase
 
 
 def placeholders(spec: ModelSpec) -> Arrays:
-    """Arrays with the model's names, shapes and types that take no memory."""
+    """Returns arrays that have the names, shapes and types of the model's tensors, but take no memory."""
     return _placeholders(build(spec).tensors().items())
 
 
 def parameter_placeholders(spec: ModelSpec) -> Arrays:
-    """The same, without BatchNorm's statistics."""
+    """Returns placeholders for the model's parameters only, without BatchNorm's statistics."""
     model = build(spec)
     tensors = model.tensors()
     return _placeholders((name, tensors[name]) for name in model.parameter_names())
@@ -72,7 +72,10 @@ def blank_inputs(spec: ModelSpec, count: int) -> torch.Tensor:
 
 
 def block_memory(spec: ModelSpec, batch_size: int) -> list[int]:
-    """The values that training each block adds: its layers' outputs for a batch, its gradients and its momentum."""
+    """Returns, for each block, how many values training it adds to memory.
+
+    These are its layers' outputs for one batch, its gradients and its momentum.
+    """
     model, x, memory = build(spec).eval(), blank_inputs(spec, batch_size), [0]
 
     def count(layer: torch.nn.Module, inputs: object, output: torch.Tensor) -> None:
@@ -93,7 +96,7 @@ def forward_flops(spec: ModelSpec) -> float:
 
 
 def training_flops(config: dict[str, Any], arrays: Arrays, state: Arrays) -> float:
-    """Runs the algorithm's own trainer for one batch."""
+    """Returns the training FLOPs per sample, counted by running the algorithm's trainer on one batch."""
     # The optimiser's arithmetic is not counted, so the simplest will do.
     simplest = {"batch_size": _SAMPLES, "optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.0, "clip_norm": 0.0}
     if (key := step_identity(config | simplest)) not in _counted:
@@ -111,19 +114,18 @@ def trial_reply(config: dict[str, Any], arrays: Arrays, state: Arrays) -> Arrays
 
 
 def step_identity(config: dict[str, Any]) -> str:
-    """Equal for training steps that cost the same."""
+    """Returns a key that is equal for training steps that cost the same."""
     return json.dumps({key: value for key, value in config.items() if key not in _FREE_KEYS}, sort_keys=True)
 
 
 def blank_trainer(config: dict[str, Any], arrays: Arrays, state: Arrays, samples: int) -> Trainer:
-    """The algorithm's own trainer, for one epoch on tensors without values."""
+    """Returns the algorithm's trainer, set up for one epoch on blank samples."""
     spec = ModelSpec.loads(config["model"])
     x = np.zeros((samples, *spec.shape), np.uint8)
     y = create_task(spec.task_spec).blank_labels(x)
     one_epoch = {**config, "epochs": 1, "augment": False}
-    processor = (
-        "cpu" if is_plain(spec) or "code" in config or spec.task_spec.code else "meta"
-    )  # Users' code may look at values.
+    runs_user_code = is_plain(spec) or "code" in config or spec.task_spec.code
+    processor = "cpu" if runs_user_code else "meta"  # Users' code may look at values, and meta tensors have none.
     return trainer_for(Job(one_epoch, arrays, state, x, y, 0, processor, progress=lambda share: None))
 
 
@@ -137,6 +139,9 @@ def _flops_per_sample(work: Callable[[], object]) -> float:
 def _convolution_backward_flops(
     output: Sequence[int], _input: Sequence[int], weight: Sequence[int], *rest: Any, **_: Any
 ) -> int:
-    """One forward pass for each gradient. Torch's own formula takes a depthwise convolution for a full one."""
+    """Returns the FLOPs of a convolution's backward pass, as one forward pass for each gradient.
+
+    It replaces torch's formula, which counts a depthwise convolution as a full one.
+    """
     input_wanted, weight_wanted, _bias_wanted = rest[-1]
     return 2 * math.prod(output) * math.prod(weight[1:]) * (input_wanted + weight_wanted)

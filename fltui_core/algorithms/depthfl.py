@@ -35,7 +35,7 @@ class DepthFl(Algorithm[float]):
 
     @cached_property
     def drift(self) -> Arrays:
-        """FedDyn's h: the mean over all clients of their gradient terms."""
+        """Returns FedDyn's h, which is the mean of the gradient terms of all clients."""
         return {name: np.zeros_like(blank, order="C") for name, blank in self.state_layout(max(self.held)).items()}
 
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:

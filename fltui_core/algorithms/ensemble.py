@@ -19,10 +19,12 @@ from fltui_core.device.wire import Arrays
 from fltui_core.scenario.schema import Scenario
 
 _MOMENTUM = 0.9
-_PREDICTIONS_HELD = 2**25  # values, over all teachers; more than that are worked through in parts
+_PREDICTIONS_HELD = 2**25  # At most this many values, over all teachers, are worked on at once.
 
 
 class Teacher(NamedTuple):
+    """One client's trained model, which is kept on disk until its predictions are needed."""
+
     spec: ModelSpec
     path: Path
 
@@ -33,7 +35,10 @@ class Teacher(NamedTuple):
 
     @torch.no_grad()
     def predict(self, x: np.ndarray, evaluator: Evaluator) -> Tensor:
-        """Probabilities: samples x positions x classes, with one position unless words are predicted."""
+        """Returns probabilities of shape samples x positions x classes.
+
+        There is one position, unless the model predicts words.
+        """
         with np.load(self.path) as arrays:
             model = evaluator.network(self.spec, arrays)
         inputs = evaluator.inputs(x)
@@ -42,15 +47,16 @@ class Teacher(NamedTuple):
 
 
 def consensus(predictions: Tensor) -> tuple[Tensor, Tensor]:
-    """From clients x ... x classes: the pseudo-labels, and the dissenters' mean, which is zero where there are none.
+    """Returns the pseudo-labels, and the mean prediction of the clients that disagree with each label.
 
-    A client's say is the variance of its prediction, which grows with its confidence.
+    `predictions` has the shape clients x ... x classes. The mean is zero where no client disagrees. A client's weight
+    is the variance of its prediction, which grows with its confidence.
     """
-    say = predictions.var(-1, keepdim=True, correction=0)
-    say = torch.where(say.sum(0) > 0, say, 1.0)
-    labels = (say * predictions).sum(0).argmax(-1)
-    say = say * (predictions.argmax(-1) != labels).unsqueeze(-1)
-    return labels, (say * predictions).sum(0) / say.sum(0).clamp(min=torch.finfo().tiny)
+    weights = predictions.var(-1, keepdim=True, correction=0)
+    weights = torch.where(weights.sum(0) > 0, weights, 1.0)
+    labels = (weights * predictions).sum(0).argmax(-1)
+    weights = weights * (predictions.argmax(-1) != labels).unsqueeze(-1)
+    return labels, (weights * predictions).sum(0) / weights.sum(0).clamp(min=torch.finfo().tiny)
 
 
 def transfer_loss(logits: Tensor, labels: Tensor, dissent: Tensor, diversity: float) -> Tensor:
@@ -66,6 +72,7 @@ def distil(
     scenario: Scenario,
     random: np.random.Generator,
 ) -> None:
+    """Trains the student, in place, on the teachers' consensus about the public data."""
     settings: Any = scenario.algorithm
     spec = student.context.spec
     size = min(settings.server_batch_size, len(public))
@@ -89,7 +96,10 @@ def distil(
 
 @contextmanager
 def _repeatable(seed: int, threads: int | None) -> Iterator[None]:
-    """Dropout follows the seed, and rounding the number of threads, which engines set differently."""
+    """Fixes the seed and the number of threads, so that training gives the same result on every engine.
+
+    Dropout depends on the seed. Rounding depends on the number of threads, which engines set differently.
+    """
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     torch.manual_seed(seed)

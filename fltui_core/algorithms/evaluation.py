@@ -46,7 +46,7 @@ class Evaluator:
         return (slice(start, start + size) for start in range(0, count, size))
 
     def network(self, spec: ModelSpec, arrays: Arrays) -> Network:
-        """A model ready to be scored."""
+        """Builds a model from `arrays` that is ready to be scored."""
         model = build(spec).load(arrays, self.processor).eval()
         if self.calibration_size(spec):
             self.calibrate(model)
@@ -62,7 +62,7 @@ class Evaluator:
 
     @torch.no_grad()
     def calibrate(self, model: Network) -> None:
-        """Give static BatchNorm layers their cumulative statistics over the training data."""
+        """Gives static BatchNorm layers their cumulative statistics over a sample of the training data."""
         norms = [layer for layer in model.modules() if isinstance(layer, BatchNorm)]
         seen = 0
         for rows in self.batches(len(self._calibration)):
@@ -76,7 +76,7 @@ class Evaluator:
 
     @cached_property
     def _calibration(self) -> Inputs:
-        """A random sample of the clients' data, shuffled so that no batch is one client's."""
+        """Returns a random sample of the clients' data, shuffled so that no batch comes from a single client."""
         random = np.random.default_rng([self._seed, *b"calibration"])
         sizes = np.array([self._data.size(client) for client in range(self._clients)])
         counts = random.multivariate_hypergeometric(sizes, min(self._calibration_samples, sizes.sum()))
@@ -85,7 +85,7 @@ class Evaluator:
 
     @cached_property
     def _test_inputs(self) -> Inputs:
-        """They stay on the GPU, where there is one."""
+        """Returns the test inputs. They are cached so that they stay on the GPU, if there is one."""
         return self.inputs(self._data.test.x)
 
     def score(self, predict: Predictor, samples: Samples) -> Score:
@@ -122,7 +122,7 @@ class Evaluator:
         def on_batch(rows: slice) -> Result:
             return work(inputs.take(rows), self._data.task.label_tensor(samples.y[rows], self.processor))
 
-        # A batch on each core beats all cores on one batch, but users' modules may not bear threads.
+        # One batch per core is faster than all cores on one batch, but users' modules may not be thread-safe.
         threaded = self.processor == "cpu" and type(model) is Network and not self._data.task.spec.code
         return (self._cores.map if threaded else map)(on_batch, self.batches(len(samples)))
 

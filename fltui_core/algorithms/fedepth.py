@@ -14,7 +14,10 @@ from fltui_core.device.wire import Arrays
 
 
 def partition(memory: Sequence[int], budget: float) -> list[range]:
-    """Consecutive groups of blocks, each filled greedily. A block that is over budget by itself is in none."""
+    """Splits the blocks into consecutive groups, filling each group greedily up to the memory budget.
+
+    A block that exceeds the budget by itself is in no group.
+    """
     groups: list[range] = []
     for block, needed in enumerate(memory):
         if groups and groups[-1].stop == block and sum(memory[groups[-1].start : block + 1]) <= budget:
@@ -25,7 +28,7 @@ def partition(memory: Sequence[int], budget: float) -> list[range]:
 
 
 class FeDepth(Algorithm[float]):
-    """A level is a share of the memory that training all blocks at once takes."""
+    """FeDepth's server half. Here a level is a share of the memory needed to train all blocks at once."""
 
     trainer = "fedepth"
 
@@ -54,9 +57,9 @@ class FeDepth(Algorithm[float]):
 
     @cached_property
     def groups(self) -> dict[float, list[range]]:
-        """A level too small for any block trains the cheapest."""
+        """Returns the groups of blocks that each level trains. A level too small for any block trains the cheapest."""
         memory = {size: self._memory[: self._depth(size)] for size in self.sizes}
-        return {size: partition(own, max(size * sum(self._memory), min(own))) for size, own in memory.items()}
+        return {size: partition(needed, max(size * sum(self._memory), min(needed))) for size, needed in memory.items()}
 
     def spec(self, size: float) -> ModelSpec:
         edges = {edge for groups in self.groups.values() for group in groups for edge in (group.start, group.stop)}
@@ -80,7 +83,6 @@ class FeDepth(Algorithm[float]):
             trained: set[int | None] = {None}.union(*self.groups[self.size_of(reply.client)])
             if 0 in trained:
                 trained.add(STEM)
-            mean.add(
-                {name: values for name, values in reply.arrays.items() if block_of(name) in trained}, reply.samples
-            )
+            trained_arrays = {name: values for name, values in reply.arrays.items() if block_of(name) in trained}
+            mean.add(trained_arrays, reply.samples)
         return mean.result()

@@ -24,7 +24,10 @@ _SERVER = "server"
 
 
 class FedEt(Algorithm[str]):
-    """The server's arrays hold the large model, and one small model filed under each architecture's name."""
+    """Fed-ET's server half.
+
+    Its arrays hold the large model, and one small model for each architecture, prefixed with that architecture's name.
+    """
 
     starts_from_one_model = False
     needs_server_test_set = True
@@ -72,7 +75,7 @@ class FedEt(Algorithm[str]):
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
         large = MaskedMean(without_prefix(_SERVER, arrays))
         small = {size: MaskedMean(without_prefix(size, arrays)) for size in self.held}
-        # Every client's model is needed again as a teacher, so they wait on disk.
+        # Every client's model is needed again as a teacher, so the models are kept on disk.
         with tempfile.TemporaryDirectory(prefix="fltui-") as folder:
             teachers = []
             for reply in replies:
@@ -87,6 +90,7 @@ class FedEt(Algorithm[str]):
 
 
 def _with_one_head(large: Arrays, small: dict[str, Arrays]) -> Arrays:
+    """Joins the models into the server's arrays, giving every small model the large model's classifier."""
     arrays = with_prefix(_SERVER, large)
     for size, model in small.items():
         arrays |= with_prefix(size, model | {name: large[name] for name in CLASSIFIER})

@@ -60,10 +60,9 @@ class FedProto(Algorithm[str]):
         return mean.result()
 
     def evaluate(self, arrays: ArrayRecord, states: States) -> Score:
-        """There is no global model, so this is the mean over the clients' models."""
-        return replace(
-            Score.mean(score.test for score in self.evaluate_clients(arrays, states) if score.test), loss=None
-        )
+        """Returns the mean test score of the clients' models, since there is no global model."""
+        test_scores = (score.test for score in self.evaluate_clients(arrays, states) if score.test)
+        return replace(Score.mean(test_scores), loss=None)
 
     def evaluation_flops(self) -> float:
         flops = {size: costs.forward_flops(self.spec(size)) for size in self.held}
@@ -90,11 +89,11 @@ class FedProto(Algorithm[str]):
         return self._nearest_prototype(self.size_of(client), self.client_arrays(client, arrays, state), arrays)
 
     def exported_for(self, client: int, arrays: Arrays, state: Arrays) -> Arrays:
-        """A client predicts the class of the nearest prototype, so the prototypes go with its weights."""
+        """Returns a client's weights with the prototypes, since it predicts the class of the nearest prototype."""
         return self.client_arrays(client, arrays, state) | arrays
 
     def on_own_data(self, model: Predictor, client: int) -> Predictor:
-        """As in the paper's test, a client chooses among the classes that it has."""
+        """Returns a model that chooses only among the classes that the client has, as in the paper's test."""
         lacking = torch.tensor(self.data.label_counts(client) == 0, device=self.evaluator.processor)
         return lambda x: model(x).masked_fill(lacking, -torch.inf)
 

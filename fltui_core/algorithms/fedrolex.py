@@ -18,7 +18,7 @@ class FedRolex(SHeteroFl):
         return False
 
     def global_level(self) -> float:
-        """The server's model may be larger than any client's."""
+        """Returns the full width, since the server's model may be larger than any client's."""
         return 1.0
 
     def shift(self, server_round: int) -> int:

@@ -28,11 +28,11 @@ _UNUSED_ARGUMENTS = {
 
 @dataclass(frozen=True)
 class RunFacts:
-    """What the checks need to know of a run."""
+    """The facts about a run that the checks need."""
 
     scenario: Scenario
-    name: str  # of the algorithm, for messages
-    replies: int  # that a round merges
+    name: str  # the algorithm's name, for messages
+    replies: int  # how many replies a round merges
     equal_data: bool  # All clients hold equally many samples.
     has_buffers: bool  # The model sends tensors that are not parameters, such as BatchNorm's statistics.
     custom_trainer: bool

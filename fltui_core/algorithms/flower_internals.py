@@ -1,4 +1,4 @@
-"""Every use of Flower's private parts. They are the reason that flwr's minor version is pinned."""
+"""Holds every use of Flower's private parts. They are the reason that flwr's minor version is pinned."""
 
 import inspect
 import logging
@@ -20,13 +20,13 @@ _SERVER_NODE_ID = 2**32  # Clients are nodes 0, 1, 2 and so on.
 
 
 def claim_identity() -> None:
-    """Let this process create Messages, and keep Flower's own chatter out of the run's log."""
+    """Lets this process create Messages, and keeps Flower's routine messages out of the run's log."""
     TaskIdentity.run_id, TaskIdentity.task_id, TaskIdentity.node_id = _RUN_ID, 1, _SERVER_NODE_ID
     logging.getLogger("flwr").setLevel(logging.WARNING)
 
 
 class BareGrid(Grid):
-    """What our Grids have in common."""
+    """The base class of fltui's Grids, with the methods that they all share."""
 
     def __init__(self) -> None:
         self._run = Run.create_empty(_RUN_ID)

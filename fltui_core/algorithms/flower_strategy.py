@@ -30,9 +30,10 @@ _UNDERSTOOD |= {"server-round", _PROXIMAL_MU}
 
 
 class FlowerStrategy(FedAvg):
-    """The wrapped strategy sees only parameters.
+    """An adapter that runs a Flower strategy as an Algorithm.
 
-    BatchNorm's statistics are averaged beside it, because a server optimiser could make a variance negative.
+    The wrapped strategy sees only the parameters. BatchNorm's statistics are averaged separately, because a server
+    optimiser could make a variance negative.
     """
 
     def wrap(self, strategy: flower.Strategy) -> None:
@@ -42,7 +43,7 @@ class FlowerStrategy(FedAvg):
         self._config: dict[str, Any] = {"lr": self.scenario.train.lr}
         self._configured_round = 0
         self._instructions: dict[int, RecordDict] = {}  # what the wrapped strategy sends to each client this round
-        self._metrics: dict[int, dict[str, Any]] = {}  # of the replies being merged
+        self._metrics: dict[int, dict[str, Any]] = {}  # the metrics of the replies being merged, by client
         self._arrays_key, self._loss_key = "arrays", None
         for inner in self._chain:
             if isinstance(inner, flower.FedAvg):
@@ -65,7 +66,10 @@ class FlowerStrategy(FedAvg):
             flower_checks.refuse_unsupported(inner, self._facts)
 
     def plan_warnings(self) -> list[str]:
-        """Call this after a dry run, which shows what the wrapped strategy sends."""
+        """Returns a sentence for each setting that may not work as the user expects.
+
+        Call it after a dry run, which shows what the wrapped strategy sends.
+        """
         found = [*super().plan_warnings(), *flower_checks.unused_arguments(self.scenario)]
         found += [warning for inner in self._chain for warning in flower_checks.warnings_about(inner, self._facts)]
         name, sent = self._facts.name, self._instructions.values()
@@ -91,7 +95,7 @@ class FlowerStrategy(FedAvg):
 
     def _configure_wrapped(self, server_round: int, arrays: ArrayRecord) -> None:
         config, parameters = ConfigRecord(self._config), ArrayRecord({name: arrays[name] for name in self._parameters})
-        # The first round after a start is configured early, for the warm-up, and must draw as any other does.
+        # The warm-up configures the first round early. Its random draws must be the same as without a warm-up.
         with separately_seeded(self.scenario.seed, _CONFIGURE_STREAM, server_round):
             sent = self._wrapped.configure_train(server_round, parameters, config, grid_of(range(self.clients)))
             self._instructions = {message.metadata.dst_node_id: message.content for message in sent}
@@ -99,8 +103,8 @@ class FlowerStrategy(FedAvg):
 
     def _as_instructed(self, message: Message) -> Message:
         """Gives one of our messages the config and the weights that the wrapped strategy would send that client."""
-        anyones = next(iter(self._instructions.values()), RecordDict({"config": ConfigRecord(self._config)}))
-        theirs, ours = self._instructions.get(message.metadata.dst_node_id, anyones), message.content
+        fallback = next(iter(self._instructions.values()), RecordDict({"config": ConfigRecord(self._config)}))
+        theirs, ours = self._instructions.get(message.metadata.dst_node_id, fallback), message.content
         changes = {key: value for record in theirs.config_records.values() for key, value in record.items()}
         if changes.get("lr") == self.scenario.train.lr:  # It was left alone, so train.schedule applies.
             del changes["lr"]
@@ -176,5 +180,5 @@ def _with_inner_strategies(strategy: flower.Strategy) -> Iterator[flower.Strateg
 
 
 def _cast_like(ours: Arrays, theirs: ArrayRecord) -> Arrays:
-    """Some of Flower's strategies return double precision."""
+    """Returns `theirs` with the dtypes of `ours`, because some of Flower's strategies return double precision."""
     return {name: values.astype(ours[name].dtype) for name, values in from_record(theirs).items()}

@@ -23,7 +23,10 @@ _ADAM_LR = 0.01
 
 
 class InclusiveFl(Algorithm[float]):
-    """A tier is named by its number of blocks, and its model is filed under that name in the server's arrays."""
+    """InclusiveFL's server half.
+
+    A tier is named by its number of blocks, and that name is the prefix of its model in the server's arrays.
+    """
 
     starts_from_one_model = False
 
@@ -36,7 +39,7 @@ class InclusiveFl(Algorithm[float]):
 
     @cached_property
     def memory(self) -> Arrays:
-        """Each tier's distillation momentum and Adam state. What is missing is zero."""
+        """Holds each tier's distillation momentum and Adam state. A missing entry counts as zero."""
         return {}
 
     def start_arrays(self) -> Arrays:
@@ -102,7 +105,7 @@ class InclusiveFl(Algorithm[float]):
 
 
 def share_lower_layers(models: dict[int, Arrays], samples: Mapping[int, int]) -> None:
-    """Average the stem, and each layer over the tiers that go deeper than it. Top layers and heads stay private."""
+    """Averages the stem, and each layer over the tiers that go deeper than it. Top layers and heads are not shared."""
     shared = {}
     for tier, model in models.items():
         top = _top_layer(model)
@@ -116,7 +119,10 @@ def share_lower_layers(models: dict[int, Arrays], samples: Mapping[int, int]) ->
 
 
 def momentum(shallow: Arrays, deep_update: Arrays) -> Arrays:
-    """For each tensor of the shallow model's top layer, the deep model's mean update to its like from there on up."""
+    """Returns the distillation momentum for each tensor of the shallow model's top layer.
+
+    It is the deep model's mean update to the matching tensors, in that layer and in all the layers above it.
+    """
     top, last = _top_layer(shallow), _top_layer(deep_update)
     means = {}
     for name, update in deep_update.items():

@@ -1,4 +1,4 @@
-"""Between Flower's ArrayRecord and plain dictionaries of arrays."""
+"""Converts between Flower's ArrayRecord and plain dictionaries of arrays."""
 
 import io
 import math
@@ -15,12 +15,12 @@ def to_record(arrays: Mapping[str, np.ndarray]) -> ArrayRecord:
 
 
 def from_record(record: ArrayRecord) -> Arrays:
-    """Read-only views of the record's own bytes."""
+    """Returns the record's arrays as read-only views of its bytes."""
     return {name: _view(array) for name, array in record.items()}
 
 
 def with_prefix(folder: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
-    """For a server that keeps several models in one record."""
+    """Puts `folder/` before every name, so that a server can keep several models in one record."""
     return {f"{folder}/{name}": values for name, values in arrays.items()}
 
 
@@ -33,14 +33,15 @@ def numbers_in(record: Mapping[str, object]) -> dict[str, float]:
     """Returns the numbers of one of Flower's metric or config records. Those in a list are named NAME/0, NAME/1."""
     flat: dict[str, object] = {}
     for name, value in record.items():
-        flat |= (
-            {f"{name}/{place}": item for place, item in enumerate(value)} if isinstance(value, list) else {name: value}
-        )
+        if isinstance(value, list):
+            flat |= {f"{name}/{place}": item for place, item in enumerate(value)}
+        else:
+            flat[name] = value
     return {name: float(value) for name, value in flat.items() if isinstance(value, int | float)}
 
 
 def _to_array(values: np.ndarray) -> Array:
-    """Flower's own encoding, which is NumPy's file format, made with one copy instead of three."""
+    """Encodes an array as Flower does, in NumPy's file format, but with one copy instead of three."""
     values = np.asarray(values, order="C")
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(values))

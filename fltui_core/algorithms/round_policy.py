@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class RoundPolicy:
-    """The default is a synchronous round, in which every client does all of its training."""
+    """The way that rounds are run. By default they are synchronous, and every client does all of its training."""
 
     buffer: int | None = None  # Makes rounds asynchronous: a round ends once this many replies have arrived.
     partial_work: bool = False  # A client that would miss round.deadline sends what it has learnt so far.

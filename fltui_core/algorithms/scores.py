@@ -11,7 +11,10 @@ from fltui_core.device.task import Scores, Statistics, Task
 
 @dataclass(frozen=True)
 class Score:
-    """A score that cannot be computed is None. Accuracy and loss are fields, since released programs read them."""
+    """One model's scores on one set of samples. A score that cannot be computed is None.
+
+    Accuracy and loss have fields of their own, because programs written for earlier releases read them.
+    """
 
     accuracy: float | None = None
     loss: float | None = None

@@ -36,10 +36,10 @@ class SHeteroFl(WidthAlgorithm):
         return {"widths": widths, "mask_classes": self.masks_classes}
 
     def contribution(self, reply: Reply, kept: Windows) -> tuple[Arrays, Windows, float]:
-        """A client has no say in the classifier's rows for classes that it lacks."""
+        """Returns a reply's values, positions and weight, without the classifier's rows for classes that it lacks."""
         values, kept = dict(reply.arrays), dict(kept)
         if self.masks_classes:
-            own = np.flatnonzero(self.data.label_counts(reply.client))
+            present = np.flatnonzero(self.data.label_counts(reply.client))
             for name in CLASSIFIER:
-                values[name], kept[name] = values[name][own], [own, *kept[name][1:]]
+                values[name], kept[name] = values[name][present], [present, *kept[name][1:]]
         return values, kept, reply.samples if self.slimmable else 1

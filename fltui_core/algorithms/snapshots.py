@@ -18,7 +18,11 @@ class _Unsaveable(Exception):
 
 
 def take(attributes: Mapping[str, Any]) -> Arrays:
-    """An attribute of another kind, such as a function, is left as the strategy's constructor makes it."""
+    """Encodes the attributes as arrays, one of which holds their structure as JSON.
+
+    An attribute that cannot be encoded, such as a function, is skipped. After a resume it has the value that the
+    strategy's constructor gives it.
+    """
     arrays: Arrays = {}
 
     def encode(value: Any) -> Any:
@@ -30,7 +34,7 @@ def take(attributes: Mapping[str, Any]) -> Arrays:
         if isinstance(value, ArrayRecord):
             return {"record": encode(from_record(value))}
         if isinstance(value, dict):
-            return {"items": [[encode(key), encode(own)] for key, own in value.items()]}
+            return {"items": [[encode(key), encode(item)] for key, item in value.items()]}
         if isinstance(value, list | tuple):
             return {"list" if isinstance(value, list) else "tuple": list(map(encode, value))}
         if value is None or isinstance(value, int | float | str):
@@ -49,6 +53,8 @@ def take(attributes: Mapping[str, Any]) -> Arrays:
 
 
 def restore(owner: object, state: Mapping[str, np.ndarray]) -> None:
+    """Sets the attributes that `take` saved on `owner`."""
+
     def decode(node: Any) -> Any:
         match node:
             case {"array": name}:
@@ -56,7 +62,7 @@ def restore(owner: object, state: Mapping[str, np.ndarray]) -> None:
             case {"record": inner}:
                 return to_record(decode(inner))
             case {"items": pairs}:
-                return {decode(key): decode(own) for key, own in pairs}
+                return {decode(key): decode(item) for key, item in pairs}
             case {"list": items}:
                 return list(map(decode, items))
             case {"tuple": items}:

@@ -1,4 +1,4 @@
-"""Starting weights from a file. Reading one never runs code from it."""
+"""Reads starting weights from a file, without ever running code from it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,9 +13,13 @@ from fltui_core.device.wire import Arrays
 
 
 def with_weights(initial: Arrays, path: Path, strict: bool) -> Arrays:
-    """Unless `strict`, a tensor that the file lacks or has in another shape keeps its initial values."""
+    """Returns `initial` with its values replaced by those in the file.
+
+    If the file lacks a tensor or has it in another shape, that is an error when `strict` is true. Otherwise the tensor
+    keeps its initial values.
+    """
     given = {name.removeprefix("module."): tensor for name, tensor in _read(path).items()}
-    fitting = [name for name, own in initial.items() if name in given and tuple(given[name].shape) == own.shape]
+    fitting = [name for name, values in initial.items() if name in given and tuple(given[name].shape) == values.shape]
     if not fitting or (strict and len(fitting) < len(initial)):
         name = next(name for name in initial if name not in fitting)
         found = f"has the shape {tuple(given[name].shape)} there" if name in given else "is not there"
@@ -37,7 +41,7 @@ def _read(path: Path) -> Mapping[str, torch.Tensor]:
         return {name: tensor for name, tensor in inner.items() if isinstance(tensor, torch.Tensor)}
     except OSError as error:
         raise InputError(f"model.weights: {path}: {error.strerror or error}") from None
-    except Exception:  # Each format has its own.
+    except Exception:  # Each format raises different exceptions.
         raise InputError(
             f"model.weights: {path} is not a plain state dict.", "Save it with torch.save(model.state_dict(), ...)."
         ) from None

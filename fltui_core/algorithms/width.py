@@ -1,4 +1,4 @@
-"""What the width methods share: cutting a narrower model out of the global one, and merging it back."""
+"""The base of the width methods, which cut a narrower model out of the global one and merge it back."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,7 +16,7 @@ Windows = dict[str, list[np.ndarray]]  # for each tensor, the positions kept alo
 
 
 def windows(spec: ModelSpec, whole: Mapping[str, np.ndarray], shift: int) -> Windows:
-    """Where each of this model's tensors lies in the wider model's, when hidden axes start at unit `shift`."""
+    """Returns where each of this model's tensors lies in the wider model's, when hidden axes start at unit `shift`."""
     return {
         name: [
             dim.window(size, dim.size(spec.width), shift) if isinstance(dim, Axis) else np.arange(size)
@@ -27,7 +27,7 @@ def windows(spec: ModelSpec, whole: Mapping[str, np.ndarray], shift: int) -> Win
 
 
 def index(window: list[np.ndarray]) -> tuple[Any, ...]:
-    """A NumPy index for a window: slices where they will do, since they are much faster."""
+    """Returns a NumPy index for a window. It uses slices where possible, since they are much faster."""
     gaps = [dim for dim, kept in enumerate(window) if (np.diff(kept) != 1).any()]
     scattered = gaps[-1] + 1 if gaps else 0
     return (*np.ix_(*window[:scattered]), *(slice(kept[0], kept[-1] + 1) for kept in window[scattered:]))
@@ -48,7 +48,7 @@ class WidthAlgorithm(Algorithm[float]):
         return {name: arrays[name][index(window)] for name, window in kept.items()}
 
     def contribution(self, reply: Reply, kept: Windows) -> tuple[Arrays, Windows, float]:
-        """The values that count, where they lie, and their weight."""
+        """Returns the values of a reply that are merged, their positions in the global model, and their weight."""
         return reply.arrays, kept, reply.samples
 
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:

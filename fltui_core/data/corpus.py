@@ -37,10 +37,10 @@ class Users:
 
 @dataclass(frozen=True)
 class Recordings:
-    """Says that the training rows are in time order within each recording."""
+    """The recordings that the training rows come from. Within each recording, the rows are in time order."""
 
     train: np.ndarray  # the recording of each training row
-    gap: int = 0  # how many rows must lie between two, for them to share no reading
+    gap: int = 0  # Two rows share no reading if at least this many rows lie between them.
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,15 @@ class Corpus:
 
     @property
     def has_values(self) -> bool:
-        """Whether its targets are real numbers."""
+        """Returns whether the targets are real numbers."""
         return self.train.y.dtype.kind == "f"
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """Hashes of all its content. Users that the seed drew are hashed apart, so that seeds share the rest."""
+        """Returns hashes of all the content.
+
+        Users that were drawn by the seed are hashed separately, so that the other hash is the same for every seed.
+        """
         fixed = {"x_test": self.test.x, "y_test": self.test.y}
         fixed["classes"] = np.frombuffer("\0".join(self.class_names).encode(errors="backslashreplace"), np.uint8)
         dealt = {"x": self.train.x, "y": self.train.y}

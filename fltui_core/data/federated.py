@@ -1,4 +1,4 @@
-"""A dataset dealt to clients, as a run and its plan see it."""
+"""A dataset that has been split among clients, as a run and its plan see it."""
 
 import math
 from functools import cached_property, reduce
@@ -27,12 +27,15 @@ if TYPE_CHECKING:
 __all__ = ["FederatedData", "Samples", "load_federated"]
 
 
-_LEAST_LOCAL_TESTS = 100  # for each client, unless the clients together would need too many
-_MOST_TEST_PASSES = 5  # over the test set, for all the clients' own test data
+_LEAST_LOCAL_TESTS = 100  # Each client gets this many test samples, unless that would break the next limit.
+_MOST_TEST_PASSES = 5  # That minimum, over all clients, adds up to at most this many times the test set.
 
 
 class FederatedData:
-    """Client i holds partition i. The server holds `test`, and `public`: inputs without labels that no client has."""
+    """A dataset split among clients, where client i holds partition i.
+
+    The server holds `test`, and also `public`, which are inputs without labels that no client has.
+    """
 
     def __init__(
         self, info: DatasetInfo, corpus: Corpus, settings: DataSettings, clients: int, seed: int, choice: TaskChoice
@@ -78,7 +81,7 @@ class FederatedData:
 
     @cached_property
     def task(self) -> "Task":
-        """It is created on first use, so that a program that only reads the data does not load torch."""
+        """Returns the task. It is created on first use, so that a program that only reads data does not load torch."""
         return create_task(self._task_spec)
 
     def _hold_out(self, parts: list[np.ndarray], settings: DataSettings) -> np.ndarray:
@@ -123,7 +126,7 @@ class FederatedData:
 
     @cached_property
     def validation(self) -> Samples:
-        """All the clients' validation data."""
+        """Returns the validation data of all the clients together."""
         return self._corpus.train.take(np.concatenate(self._validation_rows))
 
     def validation_size(self, client: int) -> int:
@@ -144,7 +147,10 @@ class FederatedData:
         return samples if len(samples) else None
 
     def _test_rows_like(self, client: int) -> np.ndarray:
-        """A client gets its share of the test set, or more if that is tiny. So clients may have rows in common."""
+        """Returns rows of the test set that are distributed like the client's training data.
+
+        A client gets its share of the test set, or more if that share is tiny, so clients may have rows in common.
+        """
         by_group, tests = self._test_rows_by_group, len(self.test)
         if self._reads == "normal":  # Its training data has no anomalies, and a test needs them.
             wanted = np.array([len(rows) for rows in by_group])
@@ -201,7 +207,7 @@ def _partition_count(settings: DataSettings, clients: int) -> int:
 
 
 def _set_aside(corpus: Corpus, share: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The public rows, and the rest. Every user keeps a sample."""
+    """Returns the rows that become public data, and the remaining rows. Every user keeps at least one sample."""
     samples = len(corpus.train)
     offered = random.permutation(samples)
     if corpus.users:
@@ -212,8 +218,8 @@ def _set_aside(corpus: Corpus, share: float, random: np.random.Generator) -> tup
 
 
 def normalisation(moments: np.ndarray) -> dict[str, list[float]]:
-    """Each channel's `mean` and `std`, from its mean and mean square."""
+    """Returns each channel's `mean` and `std`, computed from its mean and mean square."""
     mean, mean_square = moments
     std = np.sqrt(np.maximum(mean_square - mean**2, 0))
-    # Single precision, so that the order in which this processor sums does not show.
+    # Rounding to single precision hides differences in the order in which processors add numbers up.
     return {"mean": mean.astype(np.float32).tolist(), "std": np.where(std > 1e-6, std, 1).astype(np.float32).tolist()}

@@ -1,4 +1,4 @@
-"""Data that stays on the boards, as the server knows it: from each board's summary."""
+"""Describes data that stays on the boards. The server knows it only from each board's summary."""
 
 import hashlib
 import json
@@ -24,6 +24,8 @@ _Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class DataSummary(BaseModel, allow_inf_nan=False):
+    """The sizes and statistics that one board reports about its data."""
+
     kind: Literal["image", "signal", "table"]
     shape: list[Annotated[int, Field(ge=1, le=100_000)]] = Field(min_length=1, max_length=3)
     labels: list[_Count] = Field(min_length=1, max_length=100_000)  # training samples: of each class, or in all
@@ -80,7 +82,7 @@ def load_on_device(settings: DataSettings, devices: Sequence[Device], code: dict
 
 
 class OnDeviceData(FederatedData):
-    """Client i is device i."""
+    """Federated data that stays on the devices, where client i is device i."""
 
     def __init__(self, summaries: Sequence[DataSummary], settings: DataSettings, code: dict[str, str]) -> None:
         _require_alike(summaries)

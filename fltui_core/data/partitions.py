@@ -1,4 +1,4 @@
-"""Ways to deal training samples into disjoint partitions, none of them empty. Each returns row numbers."""
+"""Splits training samples into disjoint partitions, none of them empty. A partition is an array of row numbers."""
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +11,7 @@ SMALLEST = 10
 
 
 def deal(settings: DataSettings, labels: np.ndarray, classes: int, count: int, random: Generator) -> list[np.ndarray]:
-    """`count` partitions of the samples with these `labels`."""
+    """Splits the samples with these `labels` into `count` partitions, in the way that data.partition names."""
     if count > len(labels):
         raise InputError(
             f"{settings.dataset} has {len(labels):,} training samples, too few for {count:,} partitions.",
@@ -32,27 +32,27 @@ def deal(settings: DataSettings, labels: np.ndarray, classes: int, count: int, r
 
 
 def by_user(dataset: str, users: np.ndarray, count: int) -> list[np.ndarray]:
-    """All the samples of each of the first `count` users."""
-    everyone = rows_by_owner(users)
-    if count > len(everyone):
+    """Returns the rows of each of the first `count` users."""
+    rows_by_user = rows_by_owner(users)
+    if count > len(rows_by_user):
         raise InputError(
-            f"{dataset} has {len(everyone):,} users, too few for {count:,} clients with natural partitions.",
+            f"{dataset} has {len(rows_by_user):,} users, too few for {count:,} clients with natural partitions.",
             'Lower clients.count, or set data.partition = "iid".',
         )
-    return everyone[:count]
+    return rows_by_user[:count]
 
 
 def rows_by_owner(owners: np.ndarray) -> list[np.ndarray]:
-    """The rows of each distinct owner, in the owners' order."""
+    """Returns the rows of each distinct owner, with the owners in sorted order."""
     rows = np.argsort(owners, kind="stable")
     return np.split(rows, np.flatnonzero(np.diff(owners[rows])) + 1)
 
 
-def _label_chunks(labels: np.ndarray, count: int, chunks_each: int, random: Generator) -> list[np.ndarray]:
-    chunks = count * chunks_each
+def _label_chunks(labels: np.ndarray, count: int, per_partition: int, random: Generator) -> list[np.ndarray]:
+    chunks = count * per_partition
     if chunks > len(labels):
         raise InputError(
-            f"{count:,} partitions of {chunks_each} chunks need {chunks:,} samples; there are {len(labels):,}.",
+            f"{count:,} partitions of {per_partition} chunks need {chunks:,} samples; there are {len(labels):,}.",
             "Lower clients.count or data.partitions.",
         )
     # The remainder is dropped before sorting, so that it does not all come from the last class.
@@ -66,19 +66,20 @@ def _dirichlet(labels: np.ndarray, count: int, alpha: float, random: Generator) 
     for rows in rows_by_owner(labels):
         owners[rows] = random.choice(count, len(rows), p=random.dirichlet(np.full(count, alpha)))
     smallest = min(SMALLEST, len(labels) // count)
-    needy = np.repeat(np.arange(count), np.maximum(smallest - np.bincount(owners, minlength=count), 0))
+    recipients = np.repeat(np.arange(count), np.maximum(smallest - np.bincount(owners, minlength=count), 0))
     spare = np.concatenate([random.permutation(rows)[smallest:] for rows in rows_by_owner(owners)])
-    moved = random.choice(spare, len(needy), replace=False)
-    # In label order, so that a partition is topped up from few classes and stays skewed.
-    places = random.permutation(count)[needy].argsort(kind="stable")
-    owners[moved[np.argsort(labels[moved], kind="stable")]] = needy[places]
+    moved = random.choice(spare, len(recipients), replace=False)
+    # Samples are moved in label order, so that a partition is topped up from few classes and stays skewed.
+    places = random.permutation(count)[recipients].argsort(kind="stable")
+    owners[moved[np.argsort(labels[moved], kind="stable")]] = recipients[places]
     return rows_by_owner(owners)
 
 
 def _few_classes(labels: np.ndarray, count: int, settings: DataSettings, random: Generator) -> list[np.ndarray]:
-    each = settings.samples_per_class
-    stocks = [random.permutation(rows)[: len(rows) // each * each].reshape(-1, each) for rows in rows_by_owner(labels)]
-    left = np.array([len(stock) for stock in stocks])
+    per_class = settings.samples_per_class
+    shuffled = [random.permutation(rows) for rows in rows_by_owner(labels)]
+    chunks_by_class = [rows[: len(rows) // per_class * per_class].reshape(-1, per_class) for rows in shuffled]
+    left = np.array([len(chunks) for chunks in chunks_by_class])
     partitions: list[np.ndarray] = []
     for wanted in random.integers(settings.min_classes, settings.max_classes, count, endpoint=True):
         if np.count_nonzero(left) < wanted:
@@ -88,5 +89,5 @@ def _few_classes(labels: np.ndarray, count: int, settings: DataSettings, random:
             )
         chosen = np.sort(random.choice(np.flatnonzero(left), wanted, replace=False))
         left[chosen] -= 1
-        partitions.append(np.concatenate([stocks[label][left[label]] for label in chosen]))
+        partitions.append(np.concatenate([chunks_by_class[label][left[label]] for label in chosen]))
     return partitions

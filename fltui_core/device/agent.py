@@ -1,4 +1,4 @@
-"""The agent: one warm process that trains for its server. docs/architecture.md lists the frames."""
+"""The agent, a long-lived process that trains for its server. docs/architecture.md lists the frames."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class Agent:
             self._start_sensors(**setup["sensors"])
         self._setup = {**setup, "board": board}
         try:
-            if setup["trains"]:  # Beside a SuperNode it does not, and leaves the memory to that.
+            if setup["trains"]:  # Beside a SuperNode the agent does not train, and leaves it the memory.
                 self._processor = take_processor(setup, board)
         except NoGpu as reason:
             fix = 'Run `fltui doctor`, or set train.device = "cpu" to train without the GPU.'
@@ -107,8 +107,9 @@ class Agent:
         pacer = Pacer(task, self._channel)
         received = expand(packed, task["compression"])
         x, y = shard["x"][rows], shard["y"][rows]
-        # Compression subtracts what was received, which a trainer may have trained in place.
-        arrays = received if task["compression"] == "none" else {name: own.copy() for name, own in received.items()}
+        # Compression later subtracts what was received, so a trainer that works in place must get a copy.
+        uncompressed = task["compression"] == "none"
+        arrays = received if uncompressed else {name: values.copy() for name, values in received.items()}
         update = train(Job(task["config"], arrays, state, x, y, task["seed"], self._processor, pacer.step))
         if self._processor != "cpu":
             import torch
@@ -145,8 +146,8 @@ class Agent:
 
 
 def main(workdir: str | None = None) -> None:
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # For repeatable results on CUDA.
-    # Idle threads that spin for long slow training a hundredfold when agents share a machine's cores.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # This makes results on CUDA repeatable.
+    # When agents share a machine's cores, idle threads that keep spinning make training a hundred times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     reuse_freed_memory()
     agent = Agent(Channel(), workdir)

@@ -23,10 +23,13 @@ class Inputs:
         self.samples = x if isinstance(x, Tensor) else torch.tensor(x, device=processor)
         self.augment = augment
         self.layout = memory_format(processor) if x.ndim == 4 else torch.contiguous_format
-        self.normalisers = [self._as_sample(own) for own in (mean, std) if len(own)]
+        self.normalisers = [self._as_sample(values) for values in (mean, std) if len(values)]
 
     def _as_sample(self, by_channel: Sequence[float]) -> Tensor:
-        """Arithmetic is vectorised only between tensors that are laid out alike."""
+        """Expands one value per channel to the shape and memory layout of a sample.
+
+        Arithmetic is vectorised only between tensors that have the same layout.
+        """
         shape = self.samples.shape[1:]
         values = torch.tensor(list(by_channel), dtype=torch.float32, device=self.samples.device)
         return values.view(-1, *[1] * (len(shape) - 1)).expand(1, *shape).contiguous(memory_format=self.layout)
@@ -36,7 +39,7 @@ class Inputs:
 
     def take(self, rows: Tensor | slice, generator: torch.Generator | None = None) -> Tensor:
         x = self.samples[rows]
-        if not self.normalisers:  # Words.
+        if not self.normalisers:  # Word numbers are not normalised.
             return x.long()
         if self.augment:
             x = crop_and_flip(x, generator)
@@ -45,7 +48,7 @@ class Inputs:
 
 
 def crop_and_flip(images: Tensor, generator: torch.Generator | None) -> Tensor:
-    """Pad with black, then give each image its own random crop and, half the time, a mirror flip."""
+    """Pads the images with black, then gives each a random crop and, half the time, a mirror flip."""
     count, _, height, width = images.shape
     padding = min(_CROP_PADDING, height // 7)  # More would crop most of a tiny image away.
     top, left = torch.randint(2 * padding + 1, (2, count), generator=generator)

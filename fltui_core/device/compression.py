@@ -1,4 +1,4 @@
-"""Smaller payloads. Weights travel down rounded, and only their change travels up.
+"""Compresses payloads. The server sends rounded weights, and a client sends back only their change.
 
 The server adds that change to its exact weights, so rounding does not build up from round to round. Only single
 precision is compressed. Other types, and small arrays such as biases and norms, travel as they are.
@@ -17,7 +17,7 @@ _FP16_MAX = float(np.finfo(np.float16).max)
 
 
 class OutOfRange(ValueError):
-    """A finite value is too large for the codec."""
+    """An error for a finite value that is too large for the compression method."""
 
 
 def compress(arrays: Arrays, method: str, base: Arrays | None = None) -> Arrays:
@@ -32,7 +32,7 @@ def compress(arrays: Arrays, method: str, base: Arrays | None = None) -> Arrays:
         if not _shrinks(array.dtype.name, array.shape, method):
             packed[f"raw:{name}"] = array
             continue
-        with np.errstate(all="ignore"):  # A diverged model must arrive as such, to be recognised.
+        with np.errstate(all="ignore"):  # NaN and infinity must get through, so that divergence is noticed.
             values = array - base[name] if base and _was_sent(name, array, base) else array
             if method == "fp16":
                 packed[f"fp16:{name}"] = _to_fp16(name, values)

@@ -20,7 +20,7 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
             return {key: file[key] for key in (*KEYS, "user_train", "user_test") if key in file}
     except OSError as error:
         raise BadData(error.strerror or str(error)) from None
-    except Exception as error:  # NumPy and zipfile have many for a damaged file.
+    except Exception as error:  # NumPy and zipfile raise many kinds of exception for a damaged file.
         reason = "it holds Python objects, which could run code" if "allow_pickle=False" in str(error) else "damaged"
         raise BadData(f"not a usable .npz of plain arrays: {reason}") from None
 
@@ -28,7 +28,7 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
 def checked(arrays: Mapping[str, Any], kind: str | None, reads: str | None) -> tuple[str, dict[str, np.ndarray]]:
     """Returns the kind of data and its four arrays, with inputs as bytes or single precision and channels first.
 
-    `reads` is the task's. Without a task, real-valued labels are read as values and all others as classes.
+    `reads` says how the task reads labels. Without it, real-valued labels are read as values and others as classes.
     """
     missing = [key for key in KEYS if key not in arrays]
     if missing:
@@ -72,7 +72,10 @@ def _inputs(name: str, x: np.ndarray, kind: str) -> np.ndarray:
 
 
 def channel_sums(x: np.ndarray) -> np.ndarray:
-    """Each channel's mean and mean square, a few samples at a time so that the data is never all held as floats."""
+    """Returns each channel's mean and mean square.
+
+    It reads a few samples at a time, so that the whole of the data is never held as floats.
+    """
     channels = x.reshape(*x.shape[:2], -1)
     sums = np.zeros((2, x.shape[1]))
     for start in range(0, len(x), 64):

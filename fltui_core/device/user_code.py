@@ -1,4 +1,4 @@
-"""Users' own Python files, which travel as text and run from a temporary folder, on the server and on boards alike."""
+"""Loads users' Python files. They travel as text and run from a temporary folder, on the server and on boards."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ def revision_of(files: dict[str, str]) -> str:
 
 
 def install(files: dict[str, str]) -> str:
-    """`files` holds texts by relative path. Returns the revision by which `load` finds them."""
+    """Writes the files to a temporary folder, and returns the revision by which `load` finds them.
+
+    `files` maps each relative path to the file's text.
+    """
     revision = revision_of(files)
     if files and revision not in _folders:
         _folders[revision] = tempfile.TemporaryDirectory(prefix="fltui-code-")
@@ -32,7 +35,7 @@ def install(files: dict[str, str]) -> str:
 
 
 def load(reference: str, revision: str) -> Any:
-    """What `file.py:name` stands for. The file's name may be that of an installed module."""
+    """Returns the object that `file.py:name` refers to. The file may have the same name as an installed module."""
     file, _, attribute = reference.rpartition(":")
     folder, name = activate(revision), f"own_{Path(file).stem}"
     if name not in sys.modules:
@@ -50,10 +53,10 @@ def load(reference: str, revision: str) -> Any:
 
 
 def activate(revision: str) -> str:
-    """Let this revision's files be imported, in place of any other's. Returns their folder."""
+    """Makes this revision's files importable, in place of any other revision's. Returns their folder."""
     folder = _folders[revision].name
     if folder not in sys.path:
-        others = tuple(own.name for own in _folders.values())
+        others = tuple(directory.name for directory in _folders.values())
         for name, module in list(sys.modules.items()):
             if str(getattr(module, "__dict__", {}).get("__file__")).startswith(others):
                 del sys.modules[name]
@@ -62,13 +65,13 @@ def activate(revision: str) -> str:
 
 
 def is_users(file: str) -> bool:
-    return file.startswith(tuple(own.name for own in _folders.values()))
+    return file.startswith(tuple(directory.name for directory in _folders.values()))
 
 
 def tidied(text: str) -> str:
-    """A traceback with users' files under their own names."""
-    for own in _folders.values():
-        text = text.replace(own.name + os.sep, "")
+    """Removes the temporary folders from a traceback, so that users' files appear under their usual names."""
+    for directory in _folders.values():
+        text = text.replace(directory.name + os.sep, "")
     return text
 
 

@@ -1,4 +1,7 @@
-"""Frames: a magic word, the header's length, a JSON header, then the raw bytes of each array that it lists."""
+"""Encodes and decodes the frames that the server and an agent exchange.
+
+A frame is a magic word, the header's length, a JSON header, and then the raw bytes of each array that the header lists.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,7 @@ Read = Callable[[int], bytes]
 
 
 class FrameError(Exception):
-    """What arrived is not a frame, or not one that may come now."""
+    """An error for data that is not a frame, or for a frame that is not allowed at this point."""
 
 
 def layout_of(arrays: Arrays) -> Layout:
@@ -63,7 +66,10 @@ def encode_arrays(arrays: Arrays, chunk_bytes: int = CHUNK_BYTES) -> Iterator[me
 
 
 def read_header(read: Read, skip_noise: bool = False) -> tuple[Header, Layout]:
-    """Raises EOFError at the end of the stream. Noise is what a login script prints before the first frame."""
+    """Reads a frame's header, and returns it with the layout of its arrays. Raises EOFError at the end of the stream.
+
+    `skip_noise` skips whatever a login script prints before the first frame.
+    """
     word = _read_exactly(read, len(MAGIC))
     for _ in range(MAX_NOISE_BYTES if skip_noise else 0):
         if word == MAGIC:

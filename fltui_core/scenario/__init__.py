@@ -1,1 +1,1 @@
-"""What to run: the scenario schema, overrides and sweeps."""
+"""Scenarios, which say what to run: their schema, overrides and sweeps."""

@@ -85,7 +85,10 @@ class CustomSettings(StaticNormSettings):
 
     @model_serializer(mode="wrap")
     def _only_what_was_given(self, serialise: SerializerFunctionWrapHandler) -> Document:
-        """A stored default would later look as if the user had given it, and would hide the class's own default."""
+        """Serialises only the keys that the user gave.
+
+        A stored default would later look as if the user had given it, and would hide the default of the user's class.
+        """
         return {key: value for key, value in serialise(self).items() if key in self.model_fields_set}
 
     def __getattribute__(self, name: str) -> Any:
@@ -96,7 +99,7 @@ class CustomSettings(StaticNormSettings):
 
 @dataclass(frozen=True)
 class AlgorithmEntry:
-    """What the registry knows of one algorithm."""
+    """The registry's record of one algorithm."""
 
     settings: type[AlgorithmSettings]
     strategy: str = ""  # "module:Class", so that reading a scenario does not load torch

@@ -25,9 +25,12 @@ _LEFT_OUT = (
 
 
 def baselines(points: Sequence[Point], clients: Sequence[int]) -> list[Point]:
-    """What the constrained points of a sweep need, each once. `clients` has each point's number of them."""
+    """Returns the baseline runs that the constrained points of a sweep need, without duplicates.
+
+    `clients` holds the number of clients of each point.
+    """
     settings = [point.scenario.algorithm for point in points]
-    levels = [level for own in settings if isinstance(own, LevelSettings) for level in own.levels]
+    levels = [level for algorithm in settings if isinstance(algorithm, LevelSettings) for level in algorithm.levels]
     smallest = min(levels or LevelSettings().levels)
     found: dict[str, Point] = {}
     for point, count in zip(points, clients, strict=True):

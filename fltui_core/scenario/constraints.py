@@ -13,12 +13,12 @@ class ConstraintSettings(TomlTable):
     computation: Annotated[Duration, Field(gt=0)] | None = None
     communication: Annotated[Duration, Field(gt=0)] | None = None
     memory: bool = False
-    reserve: SizeOrNothing = 400e6  # The system, Python and torch.
+    reserve: SizeOrNothing = 400e6  # This memory is left for the system, Python and torch.
     equalise: bool = True
 
     @property
     def limits(self) -> list[str]:
-        """Those that are set."""
+        """Returns the names of the limits that are set."""
         return [limit for limit in LIMITS if getattr(self, limit)]
 
 

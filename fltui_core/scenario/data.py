@@ -48,7 +48,7 @@ class DataSettings(TomlTable):
 
     @property
     def task_name(self) -> str | None:
-        """The task that the scenario asks for, or None if the data decides."""
+        """Returns the task that the scenario asks for, or None if the data decides."""
         return self.task or ("anomaly" if self.normal else None)
 
     @model_validator(mode="after")
@@ -66,7 +66,7 @@ class DataSettings(TomlTable):
             raise key_error(
                 "dataset", f"unknown value {self.dataset!r:.80}. {suggest(self.dataset, [*DATASETS, ON_DEVICE])}"
             )
-        # Beside a partition that is written out, another's keys stay, so that a sweep or --set can switch partitions.
+        # If data.partition is given, other partitions' keys are allowed, so that a sweep or --set can change it.
         for key, partition in _PARTITION_FOR_KEY.items():
             if key in self.model_fields_set and "partition" not in self.model_fields_set:
                 raise key_error(key, f'has no effect on IID partitions; add partition = "{partition}"')
@@ -83,7 +83,10 @@ class DataSettings(TomlTable):
         )
 
     def check_against(self, info: DatasetInfo) -> None:
-        """The user's own data can be checked only once it has been read."""
+        """Raises an error if these settings do not suit the dataset.
+
+        It is a separate step because the user's data can be checked only once it has been read.
+        """
         if self.partition == "natural" and not info.has_users:
             others = ", ".join(name for name, other in DATASETS.items() if other.has_users)
             raise key_error("partition", f"{self.dataset} does not say whose each sample is; 'natural' suits {others}")

@@ -1,4 +1,4 @@
-"""What is known of each dataset without reading it. Imports neither numpy nor torch."""
+"""Describes each built-in dataset without reading it. Imports neither numpy nor torch."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,8 +6,8 @@ from typing import Literal
 from fltui_core.common.errors import InputError, suggest
 
 Kind = Literal["image", "signal", "text", "next-word", "table"]
-ON_DEVICE = "on-device"  # Each board has its own.
-APP = "flower-app"  # Stands for the dataset and the algorithm, which an app keeps to itself.
+ON_DEVICE = "on-device"  # Each board holds its own data.
+APP = "flower-app"  # This stands in for the dataset and the algorithm, which a Flower app chooses itself.
 
 
 @dataclass(frozen=True)

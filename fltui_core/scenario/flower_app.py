@@ -13,7 +13,7 @@ from fltui_core.common.dotted import flatten
 from fltui_core.common.errors import InputError, suggest
 from fltui_core.scenario.references import read_source
 
-# Messages cross between the two ends in Flower's own format, so both need its same release.
+# Messages cross between the two ends in Flower's own format, so both need the same release of Flower.
 FLOWER = "flwr>=1.42,<1.43"
 _SUFFIXES = (".py", ".toml", ".yaml", ".yml", ".json")
 _ROUND_KEYS = ("num-server-rounds", "num-rounds", "num_server_rounds", "num_rounds")
@@ -43,12 +43,12 @@ class App:
         return config
 
     def files(self) -> dict[str, str]:
-        """Its code and settings, without hidden folders and virtual environments."""
+        """Returns the app's code and settings files, leaving out hidden folders and virtual environments."""
         found: dict[str, str] = {}
         for root, folders, names in os.walk(self.folder):
-            folders[:] = [own for own in folders if own[0] != "." and not Path(root, own, "pyvenv.cfg").exists()]
+            folders[:] = [name for name in folders if name[0] != "." and not Path(root, name, "pyvenv.cfg").exists()]
             for path in (Path(root, name) for name in names if name[0] != "." and name.endswith(_SUFFIXES)):
-                if path.name != "inventory.toml":  # How to reach the boards is stored with no run.
+                if path.name != "inventory.toml":  # A run must never store how to reach the boards.
                     found[path.relative_to(self.folder).as_posix()] = read_source(path, found)
         return found
 
@@ -60,7 +60,7 @@ def app_folder(source: str | Path) -> Path | None:
 
 
 def rounds_in(config: Mapping[str, Any]) -> int:
-    """A guess, for progress. The app itself decides."""
+    """Guesses the number of rounds from the app's config, to show progress. The app itself decides how many it runs."""
     return max(1, next((config[key] for key in _ROUND_KEYS if type(config.get(key)) is int), 1))
 
 
@@ -75,16 +75,15 @@ def read_app(folder: Path) -> App:
         return reference
 
     prefix = "tool.flwr.app.config."
-    config = {key.removeprefix(prefix): own for key, own in settings.items() if key.startswith(prefix)}
-    for key in (key for key, own in config.items() if not isinstance(own, int | float | str)):
+    config = {key.removeprefix(prefix): value for key, value in settings.items() if key.startswith(prefix)}
+    for key in (key for key, value in config.items() if not isinstance(value, int | float | str)):
         raise InputError(f"{path}: {prefix}{key}: Flower takes only numbers, text, true and false")
     try:
-        wanted = [Requirement(own) for own in settings.get("project.dependencies", [])]
+        wanted = [Requirement(value) for value in settings.get("project.dependencies", [])]
     except (InvalidRequirement, TypeError) as error:
         raise InputError(f"{path}: project.dependencies: {error}") from None
-    nodes = settings.get(
-        f"tool.flwr.federations.{settings.get('tool.flwr.federations.default')}.options.num-supernodes"
-    )
-    requirements = [FLOWER, *(str(own) for own in wanted if own.name.lower() != "flwr")]
+    federation = settings.get("tool.flwr.federations.default")
+    nodes = settings.get(f"tool.flwr.federations.{federation}.options.num-supernodes")
+    requirements = [FLOWER, *(str(requirement) for requirement in wanted if requirement.name.lower() != "flwr")]
     name = str(settings.get("project.name", folder.name))
     return App(folder, name, component("serverapp"), component("clientapp"), config, requirements, nodes)

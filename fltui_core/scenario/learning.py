@@ -31,7 +31,7 @@ class ModelSettings(TomlTable):
 
 
 class TrainSettings(TomlTable):
-    """The defaults here are the IoT-Edge paper's."""
+    """The settings of local training. The defaults are those of the IoT-Edge paper."""
 
     epochs: int = Field(2, ge=1, le=10_000)
     batch_size: int = Field(16, ge=1, le=1_000_000)

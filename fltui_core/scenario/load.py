@@ -1,4 +1,4 @@
-"""From a scenario's path or name, with overrides, to the checked scenarios that it stands for."""
+"""Turns a scenario's path or name, with any overrides, into the checked scenarios that it stands for."""
 
 import itertools
 import math
@@ -42,13 +42,16 @@ class Point:
     registry: Registry = field(repr=False)
 
     def varied(self, without: tuple[str, ...], changes: Document, values: dict[str, Any]) -> "Point":
-        """This point less the keys that begin with any of `without`, with `changes`, and with defaults afresh."""
+        """Returns a copy of this point without the keys that begin with any of `without`, and with `changes` applied.
+
+        The defaults are worked out again.
+        """
         written = {key: value for key, value in self.written.items() if not key.startswith(without)} | changes
         return Point(_check(written, {}, Path(self.scenario.name), self.registry), values, written, self.registry)
 
 
 def read_points(source: ScenarioSource, registry: Registry, overrides: Sequence[Override] = ()) -> list[Point]:
-    """One point for each run of the sweep; without a sweep, one point with no values."""
+    """Returns one point for each run of the sweep. Without a sweep, it returns one point with no swept values."""
     path, settings, sources, grids, full_key = _read_source(source)
     for override in overrides:
         key, value = _parse_override(override) if isinstance(override, str) else _plain(override)
@@ -73,7 +76,7 @@ def read_points(source: ScenarioSource, registry: Registry, overrides: Sequence[
 
 
 class _Source(NamedTuple):
-    """What a scenario file, or a Flower app's folder, says before any override."""
+    """The contents of a scenario file, or of a Flower app's folder, before any override is applied."""
 
     path: Path
     settings: Document  # by dotted key
@@ -106,7 +109,10 @@ def _read_source(source: ScenarioSource) -> _Source:
 
 
 def _in_app(key: str, app: App) -> str:
-    """An override's key belongs to the app's run config, unless only a scenario has such a key."""
+    """Returns the full key for an override of a Flower app.
+
+    The key belongs to the app's run config, unless only a scenario has such a key.
+    """
     if key.startswith("sweep."):
         return f"sweep.{_in_app(key.removeprefix('sweep.'), app)}"
     is_ours = key not in app.config and key.partition(".")[0] in (*Scenario.model_fields, "sweep")
@@ -114,17 +120,24 @@ def _in_app(key: str, app: App) -> str:
 
 
 def _fixed(grid: Document, key: str, value: Any) -> Document:
-    """The grid with one key no longer swept. Of a list of tables, those that have the value stay, or else all do."""
+    """Returns the grid with `key` no longer swept.
+
+    If the grid sweeps over a list of tables, only those that have this value are kept. If none has it, all are kept,
+    without the key.
+    """
     table, _, inner = key.partition(".")
     kept = {axis: values for axis, values in grid.items() if axis != key}
     if isinstance(cases := kept.get(table), list) and all(isinstance(case, dict) for case in cases):
         chosen = [case for case in cases if case.get(inner) == value]
-        kept[table] = chosen or [{name: own for name, own in case.items() if name != inner} for case in cases]
+        kept[table] = chosen or [{name: setting for name, setting in case.items() if name != inner} for case in cases]
     return kept
 
 
 def _read_with_parents(path: Path, children: list[Path]) -> tuple[Document, dict[str, str], list[Document]]:
-    """Settings by dotted key, the file that gave each, and the sweep's grids. A name or sweep is not inherited."""
+    """Reads a file and those that it extends. A name or a sweep is not inherited.
+
+    Returns the settings by dotted key, the file that gave each key, and the sweep's grids.
+    """
     if path.resolve() in children or len(children) > MAX_EXTENDS:
         raise InputError(f"{path}: extends: the files extend each other in a circle, or over {MAX_EXTENDS} deep")
     return _with_parents(read_toml(path), path, children)
@@ -142,9 +155,9 @@ def _with_parents(
     if not all(isinstance(grid, dict) for grid in grids):
         raise InputError(f"{path}: sweep: should be a table of lists, such as seed = [0, 1, 2]")
     shipped = {file.resolve(): name for name, file in shipped_scenarios().items()}
-    own = {"name": shipped.get(path.resolve(), path.stem), "description": ""}
-    own |= with_absolute_paths(flatten(document), path.parent)
-    return settings | own, sources | dict.fromkeys(own, str(path)), [flatten(grid) for grid in grids]
+    from_file = {"name": shipped.get(path.resolve(), path.stem), "description": ""}
+    from_file |= with_absolute_paths(flatten(document), path.parent)
+    return settings | from_file, sources | dict.fromkeys(from_file, str(path)), [flatten(grid) for grid in grids]
 
 
 def _find_parent(path: Path, parent: object) -> Path:
@@ -164,7 +177,7 @@ def _parse_override(override: str) -> tuple[str, Any]:
     try:
         [value] = tomli.loads(f"value = {'0' * text.startswith('.')}{text}").values()
     except (ValueError, RecursionError):
-        return key, {"true": True, "false": False}.get(text.lower(), text)  # Shells eat the quotes around text.
+        return key, {"true": True, "false": False}.get(text.lower(), text)  # Shells remove the quotes around text.
     is_text = key in _TEXT_KEYS or (key in _TEXT_OR_LIST_KEYS and not isinstance(value, list))
     return key, text if is_text and not isinstance(value, str) else value
 
@@ -182,7 +195,7 @@ def _expand(grids: list[Document], path: Path) -> Iterator[Document]:
 
 def _check(settings: Document, sources: dict[str, str], path: Path, registry: Registry) -> Scenario:
     def source_of(key: str) -> str:
-        given = (source for own, source in sources.items() if f"{own}.".startswith(f"{key.split('[')[0]}."))
+        given = (source for setting, source in sources.items() if f"{setting}.".startswith(f"{key.split('[')[0]}."))
         return next(given, str(path))
 
     document: Document = {"data": {}}
@@ -194,8 +207,7 @@ def _check(settings: Document, sources: dict[str, str], path: Path, registry: Re
             if not isinstance(table, dict):
                 raise InputError(f"{source_of(key)}: {key}: '{parent}' is not a table")
         if isinstance(table.get(last), dict):
-            raise InputError(
-                f"{source_of(key)}: {key}: should be a table, as in {key}.{next(iter(table[last]), 'KEY')}"
-            )
+            example = next(iter(table[last]), "KEY")
+            raise InputError(f"{source_of(key)}: {key}: should be a table, as in {key}.{example}")
         table[last] = value
     return validate(Scenario, with_all_defaults(document, registry), source_of, context=registry)

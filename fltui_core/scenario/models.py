@@ -1,4 +1,4 @@
-"""Which models there are, what they take, and which suit each dataset. Imports no torch."""
+"""Lists the built-in models, the inputs that they take, and which suit each dataset. Imports no torch."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -39,7 +39,7 @@ _INPUTS = {"image": "images", "signal": "sensor signals", "text": "text", "next-
 
 
 def default_family(dataset: str, kind: str, model: object) -> tuple[str, ...]:
-    """The family of the model that the scenario names, or else the dataset's. Empty where there is none."""
+    """Returns the family of the model that the scenario names, or else the dataset's. It is empty if there is none."""
     if model is not None:
         return next((family for family in FAMILIES if model in family), ())
     by_kind = {"image": _SMALL_CNNS, "signal": _HAR_CNNS, "next-word": _ALBERTS, "table": _PERCEPTRONS}

@@ -1,4 +1,4 @@
-"""Values that point at users' files: `net.py:build`, a dataset's path, starting weights."""
+"""Handles the values that point at users' files, such as `net.py:build`, a dataset's path or starting weights."""
 
 import ast
 import os
@@ -22,44 +22,48 @@ def is_code(value: object) -> bool:
 
 
 def short_name(name: str) -> str:
-    """A name as it is shown and as it travels: a file's without its folders."""
+    """Returns a name as it is shown and sent to devices. For a file, that is its name without its folders."""
     return os.path.basename(name) if os.path.isabs(name) else name
 
 
 def with_absolute_paths(settings: Document, folder: Path) -> Document:
-    """Files are named relative to the scenario that names them, and must still be found from a run's process."""
+    """Returns the settings with every file's path made absolute.
+
+    A scenario names files relative to its own folder, and a run's process must still be able to find them.
+    """
     found = {}
     for key, value in settings.items():
         if isinstance(value, str) and value and "\0" not in value:
             path = os.path.abspath(folder / os.path.expanduser(value.replace("\\", "/")))
-            own_data = key == "data.dataset" and value not in (*DATASETS, ON_DEVICE)
-            own_data = own_data and bool(re.search(r"[./\\]", value) or os.path.isdir(path))
-            if (
-                key in _FILE_KEYS
-                or own_data
-                or (key in ("model.name", "algorithm.name", "data.task") and is_code(value))
-            ):
+            custom_data = key == "data.dataset" and value not in (*DATASETS, ON_DEVICE)
+            custom_data = custom_data and bool(re.search(r"[./\\]", value) or os.path.isdir(path))
+            custom_code = key in ("model.name", "algorithm.name", "data.task") and is_code(value)
+            if key in _FILE_KEYS or custom_data or custom_code:
                 found[key] = path
     return settings | found
 
 
 def read_code(references: Iterable[str | None]) -> dict[str, str]:
-    """By file name: the files that these name, and those beside them that they import or name in turn."""
+    """Returns the text of the files that the references name, by file name.
+
+    It includes the files in the same folder that those import or name in turn.
+    """
     files: dict[str, str] = {}
     origins: dict[str, Path] = {}
-    waiting = [Path(str(own).rpartition(":")[0]) for own in references if is_code(own)]
+    waiting = [Path(str(reference).rpartition(":")[0]) for reference in references if is_code(reference)]
     while waiting:
         path = waiting.pop()
         if origins.setdefault(path.name, path) != path:
             raise InputError(f"{origins[path.name]} and {path} have the same name.", "Rename one.")
         if path.name not in files:
             files[path.name] = read_source(path, files)
-            waiting += [own for name in _files_named(path, files[path.name]) if (own := path.parent / name).is_file()]
+            neighbours = [path.parent / name for name in _files_named(path, files[path.name])]
+            waiting += [neighbour for neighbour in neighbours if neighbour.is_file()]
     return files
 
 
 def read_source(path: Path, others: Mapping[str, str]) -> str:
-    """One more of the user's files, within the limit that it shares with the `others`."""
+    """Reads one more of the user's files. Raises InputError if it and the `others` together exceed the size limit."""
     room = MAX_CODE_BYTES - sum(map(len, others.values()))
     return read_text(path, room, f"your code is larger than the limit of {format_size(MAX_CODE_BYTES)} in all")
 
@@ -72,4 +76,5 @@ def _files_named(path: Path, text: str) -> list[str]:
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
     named = [str(node.value) for node in nodes if isinstance(node, ast.Constant) and is_code(node.value)]
-    return [f"{module}.py" for module in modules] + [own.rpartition(":")[0] for own in named if len(own) < 200]
+    referenced = [reference.rpartition(":")[0] for reference in named if len(reference) < 200]
+    return [f"{module}.py" for module in modules] + referenced

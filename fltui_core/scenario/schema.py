@@ -114,9 +114,8 @@ class Scenario(TomlTable):
     @model_validator(mode="after")
     def _check_partitions(self) -> Self:
         if self.data.partitions and (self.clients.count or 0) > self.data.partitions:
-            reason = (
-                f"{self.clients.count} clients need a partition each, but data.partitions is {self.data.partitions}"
-            )
+            clients, partitions = self.clients.count, self.data.partitions
+            reason = f"{clients} clients need a partition each, but data.partitions is {partitions}"
             raise key_error("clients.count", reason)
         return self
 
@@ -146,7 +145,7 @@ class Scenario(TomlTable):
 
     @property
     def custom_code(self) -> list[str]:
-        """The names of the model, the algorithm and the task, where they are not built in."""
+        """Returns the names of the model, the algorithm and the task, for those that are not built in."""
         return [short_name(name) for name in self._named_parts if ":" in name]
 
     @property
@@ -155,26 +154,26 @@ class Scenario(TomlTable):
 
     @property
     def code_references(self) -> list[str]:
-        """The `file.py:name` references whose files travel to the devices and are stored with a run."""
+        """Returns the `file.py:name` references whose files are sent to the devices and stored with a run."""
         return [name for name in self._named_parts if is_code(name)]
 
     @property
     def limits(self) -> list[str]:
-        """The constraints that are set."""
+        """Returns the names of the constraints that are set."""
         return self.constraints.limits if self.constraints else []
 
     @property
     def suggested_clients(self) -> int | None:
-        """The number of nodes that a Flower app's own configuration asks for in a simulation."""
+        """Returns the number of nodes that a Flower app's configuration asks for in a simulation."""
         return read_app(Path(self.app.path)).nodes if self.app else None
 
     @property
     def uses_population(self) -> bool:
-        """Devices that the user names take the place of a population."""
+        """Returns whether the devices come from [population]. Devices that the user names take its place."""
         return self.population is not None and self.engine == "sim" and self.clients.devices is None
 
     def to_document(self) -> Document:
-        """Every setting, as a scenario file would hold it."""
+        """Returns every setting, as a scenario file would hold it."""
         return self.model_dump(mode="json", exclude_none=True)
 
 

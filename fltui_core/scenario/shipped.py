@@ -11,14 +11,14 @@ _SCENARIOS = SHIPPED / "scenarios"
 
 
 def shipped_scenarios() -> dict[str, Path]:
-    """By name, such as `demo` or `iot-edge/rq1`."""
+    """Returns the path of each shipped scenario by its name, such as `demo` or `iot-edge/rq1`."""
     return {
         file.relative_to(_SCENARIOS).with_suffix("").as_posix(): file for file in sorted(_SCENARIOS.rglob("*.toml"))
     }
 
 
 def find_scenario(source: str, beside: Path | None = None) -> Path:
-    """A path wins over the copy that `init` wrote, and that over the shipped scenario."""
+    """Returns a scenario's file. It tries a path first, then the copy that `init` wrote, then the shipped scenario."""
     folder, name = beside.parent if beside else Path(), source.removesuffix(".toml")
     candidates = [folder / Path(source).expanduser(), folder / f"{name}.toml", folder / "scenarios" / f"{name}.toml"]
     for candidate in candidates:
@@ -31,7 +31,10 @@ def find_scenario(source: str, beside: Path | None = None) -> Path:
 
 
 def copy_shipped(folder: Path) -> dict[Path, bool]:
-    """Write the inventory and the scenarios. Says for each file whether it was written: none is overwritten."""
+    """Copies the inventory and the scenarios into `folder`, and returns whether each file was written.
+
+    A file that already exists is never overwritten.
+    """
     sources = {folder / "inventory.toml": SHIPPED_INVENTORY}
     sources |= {folder / "scenarios" / f"{name}.toml": file for name, file in shipped_scenarios().items()}
     written = {target: not target.exists() for target in sources}

@@ -1,4 +1,4 @@
-"""Follows which round has the best model. With validation data, the test set has no say in it."""
+"""Tracks which round has the best model. If there is validation data, the test set plays no part in the choice."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,10 @@ from fltui_core.store.reader import Run
 
 
 class BestRound:
-    """The loss decides if the validation data cannot give the headline, as AUROC needs anomalies."""
+    """The round with the best headline score so far.
+
+    If the validation data cannot give the headline metric, the loss decides. For example, AUROC needs anomalies.
+    """
 
     def __init__(self, run: Run) -> None:
         scoring = run.scoring()
@@ -33,7 +36,7 @@ class BestRound:
         return self._waited[self.metric] if self._best else 0
 
     def add(self, round_: int, scores: Mapping[tuple[str, str], float | None]) -> None:
-        """Takes a round's scores, by split and name."""
+        """Records a round's scores, which are given by split and name."""
         for metric in self._candidates:
             if (self.split, metric.name) in scores:
                 self._add(metric, round_, scores[self.split, metric.name])

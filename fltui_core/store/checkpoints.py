@@ -22,7 +22,7 @@ class Checkpoint:
 
 
 class Checkpoints:
-    """Keeps the last two, and whatever they name."""
+    """A run's checkpoints on disk. The last two are kept, with every file that they refer to."""
 
     def __init__(self, run_folder: Path) -> None:
         self.states_folder = run_folder / STATES_FOLDER
@@ -47,7 +47,7 @@ class Checkpoints:
         return Checkpoint(round_, weights, strategy, states, notes["schedule"], notes["engine"])
 
     def latest_whole(self, last_round: int) -> Checkpoint | None:
-        """The newer of the last two that is undamaged, with every file that it names."""
+        """Returns the newer of the last two checkpoints that is undamaged, as are all the files that it refers to."""
         whole = [checkpoint for round_ in (last_round - 1, last_round) if (checkpoint := self._if_whole(round_))]
         self._needed = [self._files_of(checkpoint) for checkpoint in whole]
         return whole[-1] if whole else None
@@ -56,7 +56,10 @@ class Checkpoints:
         return {*self._folder.glob("*.npz"), *self.states_folder.glob("*.npz")}
 
     def prune(self, spare: set[Path]) -> None:
-        """Call only once the round is committed: until then a resume needs the earlier ones."""
+        """Deletes the files in `spare` that the last two checkpoints do not need.
+
+        Call it only after the round is committed, because until then a resume needs the earlier files.
+        """
         for path in spare.difference(*self._needed):
             path.unlink(missing_ok=True)
 

@@ -1,4 +1,4 @@
-"""What runs and sweeps have in common: a folder, a lock that says whether its process lives, and a stop request."""
+"""The folder of a run or a sweep, with a lock that shows whether its process is alive, and a way to ask it to stop."""
 
 import contextlib
 import fcntl
@@ -14,7 +14,7 @@ from fltui_core.common.errors import FltuiError, InputError
 
 
 def log(line: str) -> None:
-    """From the folder's own process, whose stdout is its log."""
+    """Prints a line with the time. Call it from the run's or sweep's own process, whose stdout is the log."""
     with contextlib.suppress(OSError):  # A full disk is reported by the store.
         print(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}", flush=True)
 
@@ -53,7 +53,10 @@ class Folder:
         return False
 
     def lock(self) -> int:
-        """Become the only writer, for as long as this or any process holds the returned descriptor."""
+        """Takes the lock that makes this process the only writer, and returns its file descriptor.
+
+        The lock lasts for as long as this or any other process holds that descriptor.
+        """
         descriptor = os.open(self._lock_path, os.O_RDWR | os.O_CREAT, 0o666)
         for _ in range(20):  # Readers hold the lock for an instant to see whether it is free.
             try:
@@ -83,7 +86,7 @@ class Folder:
         return self._stop_path.exists()
 
     def wait(self, timeout: float | None = None) -> None:
-        """Return once the process has ended."""
+        """Waits until the process has ended. Raises FltuiError if it is still running after `timeout` seconds."""
         began = time.monotonic()
         while self.is_alive():
             if timeout is not None and time.monotonic() - began > timeout:

@@ -19,7 +19,10 @@ class SavedModels:
         self._run = run
 
     def keep(self, round_: int, arrays: Arrays, best_before: int | None) -> None:
-        """Call this before the round is committed. The best model before it stays, in case the round is repeated."""
+        """Saves a round's model and deletes the older ones. Call it before the round is committed.
+
+        The best model before this round is kept too, in case the round is repeated.
+        """
         write_state(_path(self._run, round_), arrays)
         kept = {_path(self._run, number) for number in (best_before or 0, round_)}
         for path in set(self._run.path.glob("models/*.npz")) - kept:
@@ -69,7 +72,7 @@ def write_model(run: Run, arrays: Arrays, file: Path) -> None:
 
 
 def _keeps_model(meta: Row) -> bool:
-    """Release 0.1.0 did not record this."""
+    """Returns whether the run keeps a global model. For release 0.1.0, which did not say, the algorithm decides."""
     return bool(meta.get("keeps_model", meta["scenario"]["algorithm"]["name"] not in ("fedproto", "flower-app")))
 
 

@@ -40,8 +40,8 @@ class Run(Folder):
     """A run's folder. Each call reads the store afresh, and may come from any thread."""
 
     def summary(self) -> Row:
-        """Status and headline figures, as `fltui show --json` prints them."""
-        alive = self.is_alive()  # First, or a run that ends between the two reads would look interrupted.
+        """Returns the run's status and headline figures, as `fltui show --json` prints them."""
+        alive = self.is_alive()  # Ask first, or a run that ends between the two reads would look interrupted.
         meta = self.meta()
         [last] = self.query(
             """SELECT count(*) AS rounds, total(clients_failed) AS failed, max(ended_at) AS time_s,
@@ -86,7 +86,7 @@ class Run(Folder):
         return [column["name"] for column in self.query(f"PRAGMA table_info({_view(name)})")]
 
     def meta(self) -> Row:
-        """What docs/runs.md lists under `meta`: the resolved scenario, versions, timing and so on."""
+        """Returns what docs/runs.md lists under `meta`: the resolved scenario, versions, timing and so on."""
         return {row["key"]: json.loads(row["value"]) for row in self.query("SELECT * FROM meta")}
 
     def scoring(self) -> Scoring:
@@ -94,9 +94,8 @@ class Run(Folder):
 
     def series(self, name: str, split: str = "test") -> dict[int, float | None]:
         """Returns a metric by round. For one that only the clients report, it is their mean."""
-        rows = self.query(f"{_SERVER_SERIES} ORDER BY round", [split, name]) or self.query(
-            _CLIENT_SERIES, [split, name]
-        )
+        server_rows = self.query(f"{_SERVER_SERIES} ORDER BY round", [split, name])
+        rows = server_rows or self.query(_CLIENT_SERIES, [split, name])
         return {row["round"]: row["value"] for row in rows}
 
     def score_in(self, round_: int, name: str, split: str = "test") -> float | None:
@@ -150,7 +149,7 @@ class Run(Folder):
         return self.query("SELECT * FROM events WHERE id > ? ORDER BY id", [after])
 
     def caveats(self) -> list[str]:
-        """What a reader must know before trusting this run's numbers."""
+        """Returns a sentence for each thing that a reader must know before trusting this run's numbers."""
         meta = self.meta()
         notes = [*meta.get("warnings", []), *self.score_caveats()]
         if meta["takes_turns"]:
@@ -210,12 +209,12 @@ def runs_folder() -> Path:
 
 
 def list_runs() -> list[Run]:
-    """Every run under FLTUI_HOME, oldest first: ids begin with the time."""
+    """Returns every run under FLTUI_HOME. They come oldest first, because ids begin with the time."""
     return [Run(database.parent) for database in sorted(runs_folder().glob(f"[!.]*/{DATABASE}"))]
 
 
 def open_run(reference: str | Path = "latest") -> Run:
-    """The run with this id, unique prefix or folder, or the `latest` one."""
+    """Returns the run with this id, unique id prefix or folder, or the newest run for `latest`."""
     runs, text = list_runs(), str(reference)
     matching = [run for run in runs if run.id == text]
     if not matching and text and (Path(text) / DATABASE).is_file():

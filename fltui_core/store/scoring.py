@@ -13,12 +13,12 @@ BASELINE = "baseline/"
 
 @dataclass(frozen=True)
 class Scoring:
-    """The defaults describe every run of release 0.1.0."""
+    """A description of how a run is scored. The defaults describe every run of release 0.1.0."""
 
     task: str = "classification"
     metrics: tuple[Metric, ...] = (METRICS["accuracy"], METRICS["loss"])  # the headline first
     personal: bool = False  # Clients hold models of their own, and the headline is the mean of their scores.
-    split: str = "test"  # of the headline: the shared test set, or each client's `own` test data
+    split: str = "test"  # The headline comes from the shared test set, or from each client's `own` test data.
     validates: bool = False
     on_devices: bool = False  # The test data stays on the boards, where each scores the model that its client uses.
     baseline: str = ""  # what the trivial model does, as in "always predicting the mean"
@@ -29,13 +29,13 @@ class Scoring:
 
     @property
     def qualifier(self) -> str:
-        """Says whose score the headline is, unless it is the global model's."""
+        """Returns words that say whose score the headline is, or nothing if it is the global model's."""
         where = " on their own test data" * (self.split == "own")
         return f"mean of the clients' personal models{where}" * self.personal
 
     @property
     def test_models(self) -> str:
-        """Says whose scores the test split holds, where that is not the headline's. Otherwise it is empty."""
+        """Returns words that say whose scores the test split holds, or nothing if it holds the headline."""
         return ("personal models, pooled" if self.on_devices else "global model") * (self.split == "own")
 
     def metric(self, name: str) -> Metric:
@@ -43,7 +43,7 @@ class Scoring:
         return next((metric for metric in self.metrics if metric.name == name), METRICS.get(name, Metric(name)))
 
     def is_detail(self, name: str) -> bool:
-        """Whether a name is that of the baseline's score, or of the score of one class or target."""
+        """Returns whether a name is that of the baseline's score, or of the score of one class or target."""
         prefixes = (BASELINE, "precision/", "recall/", *(f"{metric.name}/" for metric in self.metrics))
         return self.task != APP_TASK and name.startswith(prefixes)
 

@@ -1,4 +1,4 @@
-"""Arrays on disk that a run must be able to trust: client state and checkpoints."""
+"""Writes and reads client states and checkpoints, so that a damaged file is always noticed."""
 
 import os
 import secrets
@@ -18,13 +18,13 @@ STATES_FOLDER = "states"
 
 
 class DamagedFile(InputError):
-    """One of a run's files is missing or cannot be read."""
+    """An error for one of a run's files that is missing or cannot be read."""
 
 
 def write_state(path: Path, arrays: Arrays) -> None:
-    """An .npz file, which appears whole or not at all, and whose checksums show later damage."""
+    """Writes an .npz file, which appears whole or not at all. Its checksums reveal any later damage."""
     path.parent.mkdir(exist_ok=True)
-    # np.savez takes some names for its own arguments.
+    # np.savez is not used, because it would mistake some array names for its own arguments.
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -37,7 +37,7 @@ def write_state(path: Path, arrays: Arrays) -> None:
 
 
 def read_state(path: Path) -> Arrays:
-    """Raises DamagedFile if the file is missing or its checksums fail."""
+    """Reads a file that `write_state` wrote. Raises DamagedFile if it is missing or its checksums fail."""
     try:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
             return dict(file)
@@ -57,7 +57,7 @@ class ClientStates(Mapping[int, Arrays]):
         return self.folder / self.files[client] if client in self.files else None
 
     def new_path(self, client: int) -> Path:
-        """A name that no file has had, so that a late writer can never replace a merged state."""
+        """Returns a path that no file has had, so that a late writer can never replace a merged state."""
         return self.folder / f"{client}-{secrets.token_hex(6)}.npz"
 
     def __getitem__(self, client: int) -> Arrays:

@@ -25,11 +25,11 @@ class Sweep(Folder):
         return manifest
 
     def write(self, manifest: Row) -> None:
-        """For whoever holds the lock."""
+        """Writes the manifest. Only the holder of the sweep's lock may call it."""
         write_json(self.path / MANIFEST, manifest)
 
     def entries(self) -> list[Row]:
-        """For each point: its swept `values`, its `run_id` once started, and the `error` if it could not start."""
+        """Returns each point's swept `values`, its `run_id` once it has started, and its `error` if it could not."""
         return [
             entry | {"run_id": entry["run_id"] if _exists(entry["run_id"]) else None}
             for entry in self.manifest()["entries"]
@@ -48,11 +48,11 @@ class Sweep(Folder):
         return {"sweep_id": self.id, "name": manifest["name"], "status": status} | counts
 
     def was_refused(self) -> bool:
-        """Whether bad input kept every one of its runs from starting or resuming."""
+        """Returns whether bad input kept every one of the sweep's runs from starting or resuming."""
         return all(entry["error"] and entry.get("bad_input") for entry in self.manifest()["entries"])
 
     def status(self, alive: bool, runs: int, completed: int, failed: int) -> str:
-        """Whether it was `alive` is to be asked before the runs are counted."""
+        """Returns the sweep's status. The caller must find out whether it is `alive` before counting the runs."""
         if alive:
             return "running"
         if completed + failed >= runs:
@@ -69,7 +69,10 @@ def list_sweeps() -> list[Sweep]:
 
 
 def open_run_or_sweep(reference: str) -> Run | Sweep:
-    """Sweep ids begin with `sweep-` and run ids with a date, so a prefix cannot mean both."""
+    """Returns the sweep or the run that `reference` names.
+
+    Sweep ids begin with `sweep-` and run ids with a date, so a prefix cannot mean both.
+    """
     matching = [sweep for sweep in list_sweeps() if reference and sweep.id.startswith(reference)]
     if len(matching) > 1:
         raise InputError(f"'{reference}' matches several sweeps: {', '.join(sweep.id for sweep in matching)}.")
@@ -81,7 +84,7 @@ def _exists(run_id: str | None) -> bool:
 
 
 def remove(target: Run | Sweep) -> None:
-    """Delete a run, or a sweep with those of its runs that no other sweep shares."""
+    """Deletes a run, or a sweep together with those of its runs that no other sweep shares."""
     if isinstance(target, Sweep):
         shared = {run.id for other in list_sweeps() if other.id != target.id for run in other.runs()}
         runs = [run for run in target.runs() if run.id not in shared]
@@ -89,8 +92,8 @@ def remove(target: Run | Sweep) -> None:
         runs = []
     else:
         raise InputError(f"{target.path} is not in {runs_folder()}, so fltui leaves deleting it to you.")
-    for own in (target, *runs):
-        if own.is_alive():
-            raise InputError(f"{own.id} is running.", f"Stop it first: fltui stop {target.id}")
-    for own in (*runs, target):
-        own.remove()
+    for folder in (target, *runs):
+        if folder.is_alive():
+            raise InputError(f"{folder.id} is running.", f"Stop it first: fltui stop {target.id}")
+    for folder in (*runs, target):
+        folder.remove()

@@ -1,4 +1,4 @@
-"""Writes a run's database. Only the holder of the run's lock may."""
+"""Writes a run's database. Only the holder of the run's lock may do so."""
 
 import json
 import sqlite3
@@ -15,12 +15,15 @@ from fltui_core.store.reader import DATABASE, Row
 
 
 class Store:
-    """Thread-safe. Samples and device states arrive often, so they wait in memory for `flush`."""
+    """A thread-safe writer of a run's database.
+
+    Samples and device states arrive often, so they wait in memory until `flush` is called.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._connection = sqlite3.connect(folder / DATABASE, timeout=30, check_same_thread=False)
         self._lock = threading.RLock()
-        self._pending_lock = threading.Lock()  # Apart, so that a slow disk never delays a timed transfer.
+        self._pending_lock = threading.Lock()  # It is separate, so that a slow disk never delays a timed transfer.
         self._pending_rows: list[tuple[str, Row]] = []
         self._pending_devices: dict[str, Row] = {}
         self._connection.execute("PRAGMA journal_mode = WAL")
@@ -35,7 +38,7 @@ class Store:
             self._insert("meta", [{"key": key, "value": json.dumps(value)} for key, value in values.items()])
 
     def insert(self, tables: Mapping[str, Iterable[Row]]) -> None:
-        """Commit rows to several tables at once, durably. Lists and dictionaries are stored as JSON."""
+        """Commits rows to several tables at once, durably. Lists and dictionaries are stored as JSON."""
         with self._transaction(durable=True):
             self._write_pending()
             for table, rows in tables.items():
@@ -65,7 +68,7 @@ class Store:
             self._write_pending()
 
     def discard_after(self, round_: int, ended_at: float) -> None:
-        """Forget what followed the round that a resume continues from. Events stay: they did happen."""
+        """Deletes what followed the round that a resume continues from. Events are kept, since they did happen."""
         with self._transaction(durable=True):
             for table in ("rounds", "tasks", "device_rounds", "scores", "metrics", "confusion"):
                 self._connection.execute(f"DELETE FROM {table} WHERE round > ?", [round_])
@@ -74,7 +77,10 @@ class Store:
             )
 
     def close(self, at_rest: bool = True) -> None:
-        """A run `at_rest` is one plain file, which opens on read-only and network filesystems too."""
+        """Writes what is pending, and closes the database.
+
+        With `at_rest`, it becomes one plain file, which also opens on read-only and network filesystems.
+        """
         with self._lock:
             self.flush()
             for _ in range(200 if at_rest else 0):

@@ -56,8 +56,8 @@ def test_a_stock_strategy_carries_on_exactly_from_saved_state(name):
     before = first.arrays
     second = Federation(name, after=first.run(2), **tables)
     assert_same_values(first.round().arrays, second.round().arrays)
-    assert all(own.dtype == np.float32 for own in first.arrays.values())
-    assert any((own != before[key]).any() for key, own in first.arrays.items())
+    assert all(values.dtype == np.float32 for values in first.arrays.values())
+    assert any((values != before[key]).any() for key, values in first.arrays.items())
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from tests.support.federation import Federation, assert_same_values
 
 TOPOLOGY = ("fedproto", "fed-et")
 QUICK = {"fed-et": {"server_steps": 3, "server_batch_size": 8}, "inclusivefl": {"server_optimizer": "adam"}}
-each_algorithm = pytest.mark.parametrize("name", NATIVE_NAMES)
+for_every_algorithm = pytest.mark.parametrize("name", NATIVE_NAMES)
 
 
-@each_algorithm
+@for_every_algorithm
 def test_learns_digits_in_a_few_rounds(name):
     """At their default rates, FedAvg and the topology methods would need more of them."""
     rate = {"fedavg": 0.1, "fedprox": 0.1, "fedbuff": 0.1, "fedproto": 0.03, "fed-et": 0.03}.get(name)
@@ -23,7 +23,7 @@ def test_learns_digits_in_a_few_rounds(name):
     assert federation.run(5 if name in TOPOLOGY else 4).accuracy() > 0.5
 
 
-@each_algorithm
+@for_every_algorithm
 def test_a_new_strategy_carries_on_exactly_from_saved_state(name):
     tables = {"algorithm": QUICK.get(name, {}), "model": {"name": "cnn4", "width": 0.1}}
     first = Federation(name, **tables).round().round(None if name == "fedbuff" else [1, 2])
@@ -33,7 +33,7 @@ def test_a_new_strategy_carries_on_exactly_from_saved_state(name):
     assert_same_values(second.round(picked).arrays, first.round(picked).arrays)
 
 
-@each_algorithm
+@for_every_algorithm
 @pytest.mark.parametrize("dataset", ["harbox", "stackoverflow"])
 def test_trains_and_scores_each_user_on_signals_and_text(name, dataset, tiny):
     algorithm = dict(QUICK.get(name, {}))
@@ -49,7 +49,7 @@ def test_trains_and_scores_each_user_on_signals_and_text(name, dataset, tiny):
     assert federation.strategy.variant(3).flops_per_sample > 0
 
 
-@each_algorithm
+@for_every_algorithm
 def test_variants_state_what_really_travels_and_stays(name):
     federation = Federation(name, algorithm=QUICK.get(name, {})).round()
     for client in range(4):

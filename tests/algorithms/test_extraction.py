@@ -18,7 +18,7 @@ from tests.support.models import inputs_for, loaded, small_spec
 
 FAMILIES = ["cnn3", "cnn4", "har-cnn", "resnet18", "resnet50", "mobilenet-v2", "mobilenet-v3-small"]
 FAMILIES += ["transformer", "albert-base", "mlp"]
-each_family = pytest.mark.parametrize("name", FAMILIES)
+for_every_family = pytest.mark.parametrize("name", FAMILIES)
 few = settings(max_examples=5)
 levels, shifts = st.floats(0.05, 1), st.integers(0, 5000)
 
@@ -38,7 +38,7 @@ def cut(spec, arrays, level, shift):
     return narrow, {name: arrays[name][place] for name, place in places.items()}, places
 
 
-@each_family
+@for_every_family
 @few
 @given(clients=st.lists(st.tuples(levels, st.integers(1, 900)), min_size=1, max_size=2), shift=shifts)
 def test_merging_untrained_models_changes_nothing(name, clients, shift):
@@ -52,7 +52,7 @@ def test_merging_untrained_models_changes_nothing(name, clients, shift):
     assert all(np.array_equal(merged[key], arrays[key]) for key in arrays)
 
 
-@each_family
+@for_every_family
 @few
 @given(level=levels, shift=shifts)
 def test_a_trained_model_lands_where_it_was_cut_and_nowhere_else(name, level, shift):
@@ -66,7 +66,7 @@ def test_a_trained_model_lands_where_it_was_cut_and_nowhere_else(name, level, sh
     assert all((merged[key] != arrays[key]).sum() == part[key].size for key in arrays)
 
 
-@each_family
+@for_every_family
 @few
 @given(shift=shifts)
 def test_a_rolled_model_of_full_width_computes_the_same_function(name, shift):
@@ -77,7 +77,7 @@ def test_a_rolled_model_of_full_width_computes_the_same_function(name, shift):
         torch.testing.assert_close(loaded(spec, rolled).eval()(x), loaded(spec, arrays).eval()(x), atol=5e-3, rtol=0)
 
 
-@each_family
+@for_every_family
 @few
 @given(level=levels)
 def test_running_at_a_lower_width_is_running_the_extracted_model(name, level):
@@ -89,7 +89,7 @@ def test_running_at_a_lower_width_is_running_the_extracted_model(name, level):
         torch.testing.assert_close(nested(x), loaded(narrow, part).eval()(x), atol=5e-3, rtol=1e-3)
 
 
-@each_family
+@for_every_family
 @few
 @given(depth=levels)
 def test_a_shallow_model_is_the_first_blocks_of_the_deep_one(name, depth):

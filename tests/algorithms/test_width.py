@@ -43,12 +43,12 @@ def test_static_heterofl_counts_clients_and_slimmable_counts_samples(slimmable, 
 
 def test_a_client_neither_trains_nor_merges_the_classes_it_lacks():
     federation = Federation("sheterofl", data={"partition": "extreme-non-iid"}, algorithm={"levels": [1]})
-    own, before = federation.data.label_counts(0) > 0, federation.arrays["head.classifier.weight"]
+    present, before = federation.data.label_counts(0) > 0, federation.arrays["head.classifier.weight"]
     trainer, x, y = trainer_for(federation.job(0))
-    expected = functional.cross_entropy(trainer.model(x) * torch.tensor(own), y)
+    expected = functional.cross_entropy(trainer.model(x) * torch.tensor(present), y)
     torch.testing.assert_close(trainer.loss(x, y), expected)
     after = federation.round([0], lambda client, arrays: filled(arrays, 7)).arrays["head.classifier.weight"]
-    assert own.sum() <= 2 and (after[own] == 7).all() and (after[~own] == before[~own]).all()
+    assert present.sum() <= 2 and (after[present] == 7).all() and (after[~present] == before[~present]).all()
 
 
 def test_the_scaler_divides_hidden_outputs_by_the_share_of_the_global_width():

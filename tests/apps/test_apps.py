@@ -40,8 +40,12 @@ def main(grid, context):
 def flowers_processes():
     """Those of this test: their FLTUI_HOME or their board's marker is in its folder."""
     everyone = psutil.process_iter(["environ", "status"])
-    found = ((own, own.info["environ"] or {}) for own in everyone if own.info["status"] != "zombie")
-    return [own for own, env in found if "FLWR_HOME" in env and env.get("FLTUI_HOME", "").startswith(str(Path.cwd()))]
+    found = ((process, process.info["environ"] or {}) for process in everyone if process.info["status"] != "zombie")
+    return [
+        process
+        for process, env in found
+        if "FLWR_HOME" in env and env.get("FLTUI_HOME", "").startswith(str(Path.cwd()))
+    ]
 
 
 async def test_a_tutorial_app_trains_over_ssh_under_a_bandwidth_limit_and_can_be_looked_at(examples, sshd):
@@ -109,9 +113,12 @@ def test_fedavg_on_superlink_over_ssh_equals_sim_listens_on_loopback_and_leaves_
     expected, run = start(**tables), start(engine="superlink", **tables)
     wait_until(lambda: not run.is_alive() or run.devices()[0]["state"] == "download", 300)
     listening = [
-        own.laddr.ip for each in flowers_processes() for own in each.net_connections() if own.status == "LISTEN"
+        connection.laddr.ip
+        for process in flowers_processes()
+        for connection in process.net_connections()
+        if connection.status == "LISTEN"
     ]
     assert weights(finished(run)) == weights(finished(expected))
-    assert len(listening) == 2 and all(ipaddress.ip_address(own).is_loopback for own in listening)
+    assert len(listening) == 2 and all(ipaddress.ip_address(address).is_loopback for address in listening)
     assert all(row["download_s"] > 0 and row["train_s"] > 0 for row in run.table("clients"))
     wait_until(lambda: not flowers_processes())

@@ -38,11 +38,11 @@ def test_the_demo_learns_and_prints_plain_lines_without_a_terminal(fltui):
     assert "round 1/" in done.stderr
     assert "\x1b" not in done.stderr
     clients = json.loads(fltui("export", "latest", "--table", "clients", "--format", "json").stdout)
-    planned = {own["client"]: own["train_s"] for own in summary_of(fltui("plan", "demo", "--json"))["clients"]}
-    assert all(own["train_s"] >= 0.99 * planned[own["client"]] for own in clients)  # Each is slowed to its type.
+    planned = {row["client"]: row["train_s"] for row in summary_of(fltui("plan", "demo", "--json"))["clients"]}
+    assert all(row["train_s"] >= 0.99 * planned[row["client"]] for row in clients)  # Each is slowed to its type.
     samples = open_run().table("samples")
     assert samples
-    assert all(own["cpu_pct"] is not None and own["power_w"] is None for own in samples)
+    assert all(sample["cpu_pct"] is not None and sample["power_w"] is None for sample in samples)
 
 
 def test_plan_shows_each_client_and_creates_nothing(fltui):

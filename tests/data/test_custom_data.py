@@ -28,7 +28,9 @@ def data_of(dataset, **keys):
 def table(text, **keys):
     Path("t.csv").write_bytes(text.encode())
     data = data_of("t.csv", **{"user": "who"} | keys)
-    return data.class_names, [(own.x.tolist(), own.y.tolist()) for own in (data.shard(0), data.shard(1), data.test)]
+    return data.class_names, [
+        (samples.x.tolist(), samples.y.tolist()) for samples in (data.shard(0), data.shard(1), data.test)
+    ]
 
 
 @pytest.mark.parametrize("source", ["bars.py:load", "made/bars.npz", "made/bars.csv", "made/images"])

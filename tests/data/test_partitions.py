@@ -89,8 +89,8 @@ def test_few_classes(seed):
 def test_few_classes_clients_are_tested_on_their_own_classes():
     data = load_federated(DataSettings(dataset="digits", partition="few-classes", samples_per_class=10), 8, 0)
     for client in range(8):
-        own = np.unique(data.shard(client).y)
-        assert np.array_equal(data.held_out(client).y, data.test.y[np.isin(data.test.y, own)])
+        local_classes = np.unique(data.shard(client).y)
+        assert np.array_equal(data.held_out(client).y, data.test.y[np.isin(data.test.y, local_classes)])
 
 
 def test_more_clients_bring_more_data_and_another_seed_other_data():

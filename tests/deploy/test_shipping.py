@@ -91,7 +91,7 @@ def test_python_is_any_command_and_the_home_folder_shadows_nothing(sshd, tmp_pat
 
 def test_clean_leaves_the_users_files_in_a_shared_folder(sshd):
     folder = sshd.home / "project"
-    own = [
+    user_files = [
         "notes.txt",
         "code/train.py",
         "data/cifar.npz",
@@ -99,12 +99,12 @@ def test_clean_leaves_the_users_files_in_a_shared_folder(sshd):
         "envs/mine/bin/python",
         "wheels/x.whl",
     ]
-    for name in [*own, f"data/{'b' * 64}.npz", f"data/{'c' * 64}.4321.part"]:
+    for name in [*user_files, f"data/{'b' * 64}.npz", f"data/{'c' * 64}.4321.part"]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("x")
     (folder / "envs/fltui-env-link").symlink_to(folder / "envs/mine")
     device = sshd.loaded(workdir=str(folder))
     size = ship(device)
     wait_until(lambda: clean_all([device])[0].details["bytes_freed"] > size)
-    assert {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()} == set(own)
+    assert {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()} == set(user_files)
     assert clean_all([device])[0].summary == "nothing to remove"

@@ -19,7 +19,7 @@ from tests.support.sshd import write_inventory
 WHOLE = {"width": 1.0}
 
 
-def own(name, file="own-model/net.py"):
+def custom_model(name, file="own-model/net.py"):
     return {"name": f"{Path(file).absolute()}:{name}"}
 
 
@@ -43,7 +43,7 @@ def test_a_plain_model_trains_over_ssh_as_on_sim_and_loads_without_fltui(example
 
 @pytest.mark.parametrize("name", ["fjord", "sheterofl", "fedrolex", "fedepth", "inclusivefl", "depthfl"])
 def test_a_model_built_from_layers_gets_every_width_and_depth_method(examples, name):
-    federation = Federation(name, model=own("scalable"))
+    federation = Federation(name, model=custom_model("scalable"))
     assert len({federation.strategy.variant(client).label for client in range(4)}) > 2
     before = federation.arrays
     assert any((values != before[key]).any() for key, values in federation.round().arrays.items())
@@ -62,7 +62,7 @@ class Net(nn.Module):
         return self.out(self.conv(x).view(len(x), -1))
 """
     Path("random.py").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    federation = Federation("fedprox", model=own("Net", "random.py"), train={"momentum": 0.9})
+    federation = Federation("fedprox", model=custom_model("Net", "random.py"), train={"momentum": 0.9})
     before, after = federation.arrays, federation.round().arrays
     assert [name for name in before if (before[name] != after[name]).any()] == ["out.weight", "out.bias"]
 
@@ -89,14 +89,14 @@ def test_a_mistake_in_a_model_shows_in_the_plan(body, reason):
 
 def test_a_plain_model_is_refused_for_a_method_that_resizes_it(examples):
     with pytest.raises(InputError, match="comes in one size, and sheterofl needs others"):
-        plan_of(model=own("plain") | WHOLE, algorithm={"name": "sheterofl"})
+        plan_of(model=custom_model("plain") | WHOLE, algorithm={"name": "sheterofl"})
 
 
 def test_starting_weights_must_fit_unless_told_otherwise(examples):
     trained = runpy.run_path("own-model/net.py")["plain"]((1, 8, 8), 3).state_dict()
     save_file(trained, "start.safetensors")
     torch.save(torch.nn.Linear(1, 1), "pickled.pt")
-    model = own("plain") | {"weights": "start.safetensors"}
+    model = custom_model("plain") | {"weights": "start.safetensors"}
     with pytest.raises(InputError, match=r"4.weight, of shape \(10, 512\), has the shape \(3, 512\)"):
         Federation(model=model)
     with pytest.raises(InputError, match="not a plain state dict"):

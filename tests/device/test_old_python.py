@@ -47,8 +47,8 @@ def jobs(tiny):
     for name in MODELS:
         spec = small_spec(name, exits=(1, len(build(small_spec(name)).blocks)))
         x = inputs_for(spec, 16).numpy()
-        own = config | {"model": spec.dumps()} | ({"mean": [], "std": []} if spec.vocabulary else {})
-        yield Job(own, build(spec).initial_arrays(0), {}, x, np.arange(16) % 5, 0, "cpu", abs)
+        model_config = config | {"model": spec.dumps()} | ({"mean": [], "std": []} if spec.vocabulary else {})
+        yield Job(model_config, build(spec).initial_arrays(0), {}, x, np.arange(16) % 5, 0, "cpu", abs)
 
 
 @pytest.mark.slow

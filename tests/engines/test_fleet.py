@@ -36,16 +36,20 @@ def test_one_scenario_gives_the_same_weights_on_sim_local_devices_and_ssh(fltui,
     faults = {"dropout": 0.2, "outages": [{"devices": "all:1", "first_round": 9}]}
     tables = {"clients": {"count": 3}, "data": {"augment": True}, "faults": faults, "network": {"compression": "int8"}}
     write_scenario(**tables, sensors={"interval": "100ms"})
-    assert [own["ok"] for own in json_rows(fltui("deploy", "--devices", "a", "--json"))] == [True]
+    assert [row["ok"] for row in json_rows(fltui("deploy", "--devices", "a", "--json"))] == [True]
     over_ssh = summary_of(fltui("run", "small.toml", "--devices", "ssh", "--json"))
     local = finished(start(**tables | {"engine": "fleet", "clients": {"count": 3, "devices": "local"}}))
     simulated = finished(start(**tables))
     run = open_run(over_ssh["run_id"])
     assert weights(run) == weights(local) == weights(simulated)
-    assert [own.summary()["timing"] for own in (run, local, simulated)] == ["measured", "emulated", "modelled"]
+    assert [compared.summary()["timing"] for compared in (run, local, simulated)] == [
+        "measured",
+        "emulated",
+        "modelled",
+    ]
 
-    def merged(own):
-        return [row for row in own.table("clients") if row["status"] == "ok"]
+    def merged(finished_run):
+        return [row for row in finished_run.table("clients") if row["status"] == "ok"]
 
     assert [row["bytes_up"] for row in merged(run)] == [row["bytes_up"] for row in merged(simulated)]
     for row in merged(run):

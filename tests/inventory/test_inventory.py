@@ -93,8 +93,12 @@ def test_a_selector_that_does_not_fit_gets_one_that_does(selector, expected):
 
 
 def test_simulation_makes_up_the_devices_that_the_inventory_lacks():
-    assert [own.name for own in select_for_simulation(Inventory(), "pi3:2,nano:1")] == ["pi3-01", "pi3-02", "nano-01"]
-    assert len({own.name for own in select_for_simulation(load(SHELF), "pi4:12")}) == 12
+    assert [device.name for device in select_for_simulation(Inventory(), "pi3:2,nano:1")] == [
+        "pi3-01",
+        "pi3-02",
+        "nano-01",
+    ]
+    assert len({device.name for device in select_for_simulation(load(SHELF), "pi4:12")}) == 12
 
 
 def test_the_shipped_inventory_contacts_nobody():

@@ -18,21 +18,21 @@ def devices(count, seed=0, **population):
 
 def read(text):
     Path("d.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return [(own.name, own.type, own.speeds) for own in read_population(Path("d.csv"))]
+    return [(device.name, device.type, device.speeds) for device in read_population(Path("d.csv"))]
 
 
 def test_phones_follow_the_fitted_distributions_whatever_the_runs_seed():
-    phones = [own.speeds for own in devices(201, name="phones")]
-    speeds = [own.gflops for own in phones]
+    phones = [device.speeds for device in devices(201, name="phones")]
+    speeds = [phone.gflops for phone in phones]
     assert (median(speeds), max(speeds) / min(speeds)) == pytest.approx((3, 9.1), rel=0.02)
-    assert median(own.up for own in phones) == pytest.approx(3103 * 8e3)
-    assert median(own.down for own in phones) == pytest.approx(5172 * 8e3, rel=0.1)
-    assert phones == [own.speeds for own in devices(201, seed=1, name="phones")]
+    assert median(phone.up for phone in phones) == pytest.approx(3103 * 8e3)
+    assert median(phone.down for phone in phones) == pytest.approx(5172 * 8e3, rel=0.1)
+    assert phones == [device.speeds for device in devices(201, seed=1, name="phones")]
 
 
 def test_memory_classes_come_in_their_shares():
     fleet = devices(10, name="memory-classes", shares=[2, 5, 3])
-    kinds = Counter((own.type, own.speeds.memory / 2**30) for own in fleet)
+    kinds = Counter((device.type, device.speeds.memory / 2**30) for device in fleet)
     assert kinds == {("orin-nx", 16): 2, ("tx2-nx", 4): 5, ("pi4", 2): 3}
 
 
@@ -40,7 +40,9 @@ def test_a_table_beside_the_scenario_gives_the_plan_its_speeds():
     Path("lab").mkdir()
     Path("lab/devices.csv").write_text(CLEAN)
     plan = plan_of(path="lab/s.toml", population={"file": "devices.csv"})
-    found = [(name, own.profile.gflops, own.profile.up, own.profile.memory) for name, own in plan.devices.items()]
+    found = [
+        (name, device.profile.gflops, device.profile.up, device.profile.memory) for name, device in plan.devices.items()
+    ]
     assert found == [("hub", 1.5, 1e7, 512e6), ("kiosk-02", 2.967, 2.5e6, 8e9), ("kiosk-03", 2.967, 2.5e6, 8e9)]
 
 

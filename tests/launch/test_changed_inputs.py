@@ -16,7 +16,7 @@ from fltui_core.launch.sweep_identity import entries_for
 from fltui_core.planning.study import load_study
 from tests.support.runs import finished, plan_of, start, weights, write_scenario
 
-OWN_DATA = {"data": {"dataset": "data.npz", "partition": "natural"}, "clients": {"count": 2}, "rounds": 1}
+CUSTOM_DATA = {"data": {"dataset": "data.npz", "partition": "natural"}, "clients": {"count": 2}, "rounds": 1}
 NET = "from mylib.parts import hidden\nfrom torch import nn\ndef build(shape, classes):\n"
 NET += "    return nn.Sequential(nn.Flatten(), nn.Linear(64, hidden()), nn.Linear(hidden(), classes))\n"
 
@@ -49,7 +49,7 @@ def identities(**tables):
 
 def test_a_resume_is_refused_when_a_later_clients_data_has_changed_and_the_run_is_untouched():
     write_data()
-    run = finished(start(**OWN_DATA))
+    run = finished(start(**CUSTOM_DATA))
     before = run.summary()
     write_data(changed_row=25)
     with pytest.raises(InputError, match=r"data\.npz are not those that this run began with"):
@@ -98,13 +98,13 @@ def test_a_sweep_follows_imported_modules_and_starting_weights(library):
 
 def test_a_sweep_on_changed_data_trains_afresh_and_its_runs_are_not_averaged_with_the_old():
     write_data()
-    old = run_scenario(write_scenario(sweep={"seed": [0, 1]}, **OWN_DATA))
+    old = run_scenario(write_scenario(sweep={"seed": [0, 1]}, **CUSTOM_DATA))
     shutil.copy("data.npz", "old.npz")
     write_data(changed_row=25)
     with pytest.warns(UserWarning, match="ran the same settings with other data or code"):
         new = run_scenario("small.toml")
     assert weights(new[0]) != weights(old[0])
     experiments = compare([old[0].id, new[1].id]).experiments
-    assert [("differ from another experiment's" in each.caveats[0]) for each in experiments] == [True, True]
+    assert [("differ from another experiment's" in experiment.caveats[0]) for experiment in experiments] == [True, True]
     shutil.copy("old.npz", "data.npz")
     assert [run.id for run in run_scenario("small.toml")] == [run.id for run in old]

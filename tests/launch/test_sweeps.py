@@ -19,7 +19,7 @@ def test_a_sweep_goes_on_past_failures_survives_a_stop_and_skips_what_is_complet
 
     done = fltui("run", "small.toml", "--json", status=1)
     assert "round.min_clients: 5 is more than" in done.stderr
-    ended = [(own["run_id"], own["status"], own["resumes"]) for own in json_rows(done)]
+    ended = [(row["run_id"], row["status"], row["resumes"]) for row in json_rows(done)]
     assert ended == [(first.id, "completed", 0), (second.id, "completed", 1)]
     assert "2 of 3 runs" in fltui("show", sweep_id).stdout
     fltui("rm", sweep_id)

@@ -76,18 +76,18 @@ def test_a_boards_own_measurements_replace_the_estimates():
 def test_the_plan_says_which_limit_decided_and_which_binds_nobody():
     constraints = {"computation": "0.06s", "memory": True}
     plan = plan_of(algorithm={"name": "sheterofl"}, clients=MIX, constraints=constraints)
-    assert [(own.size, own.decided_by) for own in plan.clients] == [
+    assert [(client.size, client.decided_by) for client in plan.clients] == [
         (0.25, ["computation"]),
         (0.75, ["computation"]),
         (1.0, []),
     ]
-    assert [own.split(" under")[0] for own in warnings(plan)] == ["constraints.memory binds nobody"]
+    assert [warning.split(" under")[0] for warning in warnings(plan)] == ["constraints.memory binds nobody"]
 
 
 def test_resources_not_under_test_are_the_median_devices():
     def speeds(**constraints):
         plan = plan_of(clients=MIX, constraints=constraints)
-        return [(own.profile.gflops, own.profile.up) for own in plan.devices.values()]
+        return [(device.profile.gflops, device.profile.up) for device in plan.devices.values()]
 
     assert speeds(computation="9s") == [(0.4187, 1e9), (2.967, 1e9), (12.95, 1e9)]
     assert speeds(communication="9s") == [(2.967, 1e8), (2.967, 1e9), (2.967, 1e9)]

@@ -24,7 +24,9 @@ def timeline_of(rates, server_rate=1e9, receive_s=0.0, clients=None, **terms):
         for (name, device), rate in zip(plan.devices.items(), rates, strict=True)
     }
     server = ServerProfile("estimated", "", server_rate, receive_s, 0, 1)
-    plan = replace(plan, devices=devices, server=server, clients=[replace(own, bytes=125_000) for own in plan.clients])
+    plan = replace(
+        plan, devices=devices, server=server, clients=[replace(client, bytes=125_000) for client in plan.clients]
+    )
     timeline = VirtualClock(plan)
     for client in range(len(plan.clients)):
         timeline.add(client, client, 10)
@@ -70,8 +72,10 @@ def test_the_papers_profiles_are_the_fit_and_predict_its_mixed_fleets_within_15_
     profiles = {kind: shipped.of(Device(name=kind, type=kind)) for kind in paper.TRAIN_S}
     fitted, server = paper.fit(profiles, shipped.server)
     assert server.receive_s == pytest.approx(shipped.server.receive_s, rel=1e-3)
-    for kind, own in profiles.items():
-        assert (fitted[kind].gflops, fitted[kind].overhead_s) == pytest.approx((own.gflops, own.overhead_s), rel=5e-3)
+    for kind, profile in profiles.items():
+        assert (fitted[kind].gflops, fitted[kind].overhead_s) == pytest.approx(
+            (profile.gflops, profile.overhead_s), rel=5e-3
+        )
     for fleet, published in paper.HELD_OUT:
         assert paper.exchange_s(fleet, profiles, shipped.server) == pytest.approx(published, rel=0.15)
 

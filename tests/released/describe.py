@@ -11,16 +11,22 @@ from pydantic import BaseModel
 def signature(function):
     """It has neither annotations nor `self`."""
     parameters = inspect.signature(function).parameters.values()
-    return inspect.Signature([own.replace(annotation=own.empty) for own in parameters if own.name != "self"])
+    return inspect.Signature(
+        [parameter.replace(annotation=parameter.empty) for parameter in parameters if parameter.name != "self"]
+    )
 
 
 def commands(command, name="fltui"):
     """Each command has its flags by name, and its arguments by position."""
-    arguments = [own for own in command.params if isinstance(own, click.Argument)]
+    arguments = [parameter for parameter in command.params if isinstance(parameter, click.Argument)]
     found = {name: {}}
-    for own in command.params:
-        names = [f"argument-{arguments.index(own) + 1}"] if own in arguments else own.opts + own.secondary_opts
-        found[name] |= dict.fromkeys(names, _command_parameter(own))
+    for parameter in command.params:
+        names = (
+            [f"argument-{arguments.index(parameter) + 1}"]
+            if parameter in arguments
+            else parameter.opts + parameter.secondary_opts
+        )
+        found[name] |= dict.fromkeys(names, _command_parameter(parameter))
     for inner_name, inner in getattr(command, "commands", {}).items():
         found |= commands(inner, f"{name} {inner_name}")
     return found
@@ -31,8 +37,8 @@ def tables(schema, name):
     found = {name: {}}
     for key, field in schema.model_fields.items():
         types = list(_types_within(field.annotation))
-        inner = [own for own in types if isinstance(own, type) and issubclass(own, BaseModel)]
-        choices = [choice for own in types if get_origin(own) is Literal for choice in get_args(own)]
+        inner = [hint for hint in types if isinstance(hint, type) and issubclass(hint, BaseModel)]
+        choices = [choice for hint in types if get_origin(hint) is Literal for choice in get_args(hint)]
         default = None if inner or field.is_required() else field.get_default(call_default_factory=True)
         found[name][key] = _entry(default, required=field.is_required(), choices=choices)
         for table in inner:
@@ -61,7 +67,7 @@ def _command_parameter(parameter):
 
 
 def _entry(default, **traits):
-    return ({} if default is None else {"default": default}) | {name: own for name, own in traits.items() if own}
+    return ({} if default is None else {"default": default}) | {name: value for name, value in traits.items() if value}
 
 
 def _types_within(annotation):

@@ -50,7 +50,7 @@ def project(tmp_path, monkeypatch):
         printed_by(f"stop {sweep.name}")
 
 
-def each(section):
+def for_released(section):
     return pytest.mark.parametrize(("name", "released"), RELEASED[section].items(), ids=list(RELEASED[section]))
 
 
@@ -83,8 +83,8 @@ def todays_commands():
 
 def inventory_tables():
     inventory = load_inventory(HERE / "every-key.toml")
-    device, own_type = inventory.devices[0], inventory.types["own"]
-    return describe.tables(type(device), "devices") | describe.tables(type(own_type), "types")
+    device, custom_type = inventory.devices[0], inventory.types["own"]
+    return describe.tables(type(device), "devices") | describe.tables(type(custom_type), "types")
 
 
 def missing(released, today):
@@ -104,34 +104,40 @@ def assert_kept(released, today):
         assert new.get("many") or not old.get("many"), name
 
 
-@each("exports")
+@for_released("exports")
 def test_a_module_exports_its_names(name, released):
     module = resolve(name)
-    assert missing(released, [own for own in module.__all__ if hasattr(module, own)]) == []
+    assert missing(released, [export for export in module.__all__ if hasattr(module, export)]) == []
 
 
-@each("signatures")
+@for_released("signatures")
 def test_a_function_takes_the_calls_that_it_took(name, released):
     old, new = inspect.signature(eval(f"lambda {released}: None")), describe.signature(resolve(name))
-    positional = [own.name for own in old.parameters.values() if own.kind is own.POSITIONAL_OR_KEYWORD]
+    positional = [
+        parameter.name for parameter in old.parameters.values() if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+    ]
     assert list(new.parameters)[: len(positional)] == positional
-    defaults = {own.name: own.default for own in old.parameters.values() if own.default is not own.empty}
+    defaults = {
+        parameter.name: parameter.default
+        for parameter in old.parameters.values()
+        if parameter.default is not parameter.empty
+    }
     assert {key: new.parameters[key].default for key in defaults} == defaults
     new.bind(*positional, **dict.fromkeys(missing(old.parameters, positional)))
     new.bind(**dict.fromkeys(missing(old.parameters, defaults)))
 
 
-@each("bases")
+@for_released("bases")
 def test_a_class_keeps_its_base(name, released):
     assert issubclass(resolve(name), resolve(released))
 
 
-@each("abstract")
+@for_released("abstract")
 def test_a_subclass_need_define_no_more_than_it_did(name, released):
     assert missing(getattr(resolve(name), "__abstractmethods__", ()), released) == []
 
 
-@each("class_defaults")
+@for_released("class_defaults")
 def test_a_class_attribute_keeps_its_default(name, released):
     assert resolve(name) == released
 
@@ -152,12 +158,12 @@ def test_results_have_their_attributes(project):
     assert comparison.experiments[0].overall["accuracy"]
 
 
-@each("commands")
+@for_released("commands")
 def test_a_command_keeps_its_flags_and_arguments(name, released):
     assert_kept(released, todays_commands()[name])
 
 
-@each("scenario")
+@for_released("scenario")
 def test_a_scenario_table_keeps_its_keys(name, released):
     assert_kept(released, describe.tables(type(scenario_with()), "top")[name])
 
@@ -168,30 +174,30 @@ def test_a_scenario_can_extend_another_and_sweep():
     assert (scenario.rounds, scenario.seed) == (3, 7)
 
 
-@each("algorithms")
+@for_released("algorithms")
 def test_an_algorithm_keeps_its_settings(name, released):
     today = describe.tables(type(scenario_of(name, released).algorithm), name)[name]
     assert_kept(released, today)
 
 
-@each("algorithm_defaults")
+@for_released("algorithm_defaults")
 def test_an_algorithm_keeps_the_defaults_that_it_brings(name, released):
     scenario = scenario_of(name, RELEASED["algorithms"][name])
     assert {key: attrgetter(key)(scenario) for key in released} == released
 
 
-@each("dataset_defaults")
+@for_released("dataset_defaults")
 def test_a_dataset_keeps_the_defaults_that_it_brings(name, released):
     scenario = scenario_with(data={"dataset": name})
     assert {key: attrgetter(key)(scenario) for key in released} == released
 
 
-@each("inventory")
+@for_released("inventory")
 def test_an_inventory_table_keeps_its_keys(name, released):
     assert_kept(released, inventory_tables()[name])
 
 
-@each("json")
+@for_released("json")
 def test_json_keeps_its_fields(project, name, released):
     first_line = printed_by(name).splitlines()[0]
     assert missing(released, describe.fields(json.loads(first_line))) == []
@@ -201,12 +207,12 @@ def test_a_summary_in_the_library_has_the_fields_of_a_listed_run(project):
     assert missing(RELEASED["json"]["runs --json"], fltui_core.open_run("latest").summary()) == []
 
 
-@each("columns")
+@for_released("columns")
 def test_a_table_begins_with_its_released_columns(project, name, released):
     assert header_of(name)[: len(released)] == released
 
 
-@each("columns")
+@for_released("columns")
 def test_a_table_of_a_new_run_begins_with_them_too(project, name, released):
     """A run's database defines its own tables, so the stored run cannot show a change to today's schema."""
     [schema], [database] = ROOT.glob("fltui_core/**/schema.sql"), Path().glob("home/runs/*/run.sqlite")
@@ -217,6 +223,6 @@ def test_a_table_of_a_new_run_begins_with_them_too(project, name, released):
     assert header_of(name)[: len(released)] == released
 
 
-@each("examples")
+@for_released("examples")
 def test_a_released_example_is_unchanged(name, released):
     assert hashlib.sha256((ROOT / "examples" / name).read_bytes()).hexdigest() == released

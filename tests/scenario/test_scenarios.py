@@ -111,7 +111,7 @@ def test_a_scenario_extends_another_but_not_its_name_or_sweep():
 def test_a_sweep_is_a_product_and_an_override_takes_an_axis_out():
     write(CLEAN + "[sweep]\nclients.count = [2, 4]\nseed = [0, 1]")
     assert [tuple(point.values.values()) for point in load_points("s.toml")] == [(2, 0), (2, 1), (4, 0), (4, 1)]
-    assert [(own.scenario.clients.count, own.scenario.seed) for own in load_points("s.toml", ["seed=9"])] == [
+    assert [(point.scenario.clients.count, point.scenario.seed) for point in load_points("s.toml", ["seed=9"])] == [
         (2, 9),
         (4, 9),
     ]
@@ -120,7 +120,7 @@ def test_a_sweep_is_a_product_and_an_override_takes_an_axis_out():
 
 def test_several_sweep_tables_add_up_without_repeats():
     points = load_points(write(CLEAN + "[[sweep]]\nseed = [0, 1]\n[[sweep]]\nrounds = [7, 8]"))
-    assert [(own.scenario.seed, own.scenario.rounds) for own in points] == [(0, 7), (1, 7), (0, 8)]
+    assert [(point.scenario.seed, point.scenario.rounds) for point in points] == [(0, 7), (1, 7), (0, 8)]
 
 
 @pytest.mark.parametrize("name", shipped_scenarios())

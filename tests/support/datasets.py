@@ -100,11 +100,13 @@ def _uci_har(folder, info, users=4, windows=10):
 def _harbox(folder, info, users=4, windows=10):
     """Users with even numbers never wave."""
     for person in range(1, users + 1):
-        own = folder / "large_scale_HARBox" / str(person)
-        own.mkdir(parents=True, exist_ok=True)
+        user_folder = folder / "large_scale_HARBox" / str(person)
+        user_folder.mkdir(parents=True, exist_ok=True)
         for activity, name in enumerate(HARBOX_ACTIVITIES[: 4 + person % 2]):
             rows = overlapping_windows(person, activity, windows, 100).reshape(-1, 9)
-            np.savetxt(own / f"{name}_train.txt", np.column_stack([1.6e12 + 20 * np.arange(len(rows)), rows]), "%.7f")
+            np.savetxt(
+                user_folder / f"{name}_train.txt", np.column_stack([1.6e12 + 20 * np.arange(len(rows)), rows]), "%.7f"
+            )
 
 
 def _ag_news(folder, info, train=200, test=40):

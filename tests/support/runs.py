@@ -79,7 +79,11 @@ def agents(marker):
     """The living processes whose inventory entry has env = {TEST_AGENT = marker}."""
     found = []
     for process in psutil.process_iter(["environ", "name", "status"]):
-        own = process.info
-        if (own["environ"] or {}).get("TEST_AGENT") == marker and "python" in own["name"] and own["status"] != "zombie":
+        info = process.info
+        if (
+            (info["environ"] or {}).get("TEST_AGENT") == marker
+            and "python" in info["name"]
+            and info["status"] != "zombie"
+        ):
             found.append(process)
     return found

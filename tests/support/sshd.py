@@ -82,9 +82,9 @@ class Sshd:
 
     def host_block(self, alias, *lines):
         """This server under an alias, for an ssh_config."""
-        own = ["HostName 127.0.0.1", f"Port {self.port}", f"User {self.user}", f"IdentityFile {self.key}"]
-        own += [f"UserKnownHostsFile {self.known_hosts}", "IdentityAgent none"]
-        return "\n  ".join([f"Host {alias}", *lines, *own]) + "\n"
+        defaults = ["HostName 127.0.0.1", f"Port {self.port}", f"User {self.user}", f"IdentityFile {self.key}"]
+        defaults += [f"UserKnownHostsFile {self.known_hosts}", "IdentityAgent none"]
+        return "\n  ".join([f"Host {alias}", *lines, *defaults]) + "\n"
 
     def logins(self):
         return self.log.read_text().count("Accepted ")

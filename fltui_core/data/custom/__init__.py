@@ -1,4 +1,4 @@
-"""The user's own data: an .npz file, a table, a folder of images, or a function."""
+"""Reads the user's data from an .npz file, a table, a folder of images or a function."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,7 +22,10 @@ DEFAULT_TEST_SHARE = 0.2
 
 
 def read_custom(settings: DataSettings, reads: str | None = None) -> tuple[DatasetInfo, Corpus]:
-    """`reads` says how the task reads labels. Without it, real-valued labels are targets and others are classes."""
+    """Reads and checks the user's dataset, and splits off a test set if it has none.
+
+    `reads` says how the task reads labels. Without it, real-valued labels are targets and others are classes.
+    """
     labels = settings.label if isinstance(settings.label, list) else [settings.label or "label"]
     reads = reads or ("values" if len(labels) > 1 else None)
     try:
@@ -55,7 +58,7 @@ def _number_classes(arrays: dict[str, np.ndarray], fewest: int) -> list[str]:
 
 
 def _read(settings: DataSettings, labels: list[str], reads: str | None) -> Mapping[str, Any]:
-    """Either split already, or `x`, `y` and perhaps `user`."""
+    """Returns the dataset's arrays. They are either split into train and test, or are `x`, `y` and perhaps `user`."""
     path = Path(settings.dataset)
     if is_code(settings.dataset):
         import fltui_core.device.trainers  # noqa: F401  # The same file may define a trainer, from `fltui_trainer`.
@@ -75,7 +78,10 @@ def _read(settings: DataSettings, labels: list[str], reads: str | None) -> Mappi
 
 
 def _split(arrays: Mapping[str, Any], share: float, reads: str | None) -> dict[str, np.ndarray]:
-    """Holds out a share of each user's samples, or else of each class's. It is the same under every seed."""
+    """Holds out a share of each user's samples for testing, or of each class's if there are no users.
+
+    The split is the same for every seed.
+    """
     whole = {key: np.asarray(arrays[key]) for key in ("x", "y", "user") if key in arrays}
     if "y" not in whole or len({values.shape[:1] for values in whole.values()}) > 1:
         raise BadData("x, y and user must have one entry for each sample")
@@ -92,8 +98,8 @@ def _split(arrays: Mapping[str, Any], share: float, reads: str | None) -> dict[s
 
 
 def _users(arrays: Mapping[str, Any], samples: int, test: Samples) -> Users:
-    writers, testers = np.ravel(arrays["user_train"]), np.ravel(arrays.get("user_test", []))
-    if len(writers) != samples or len(testers) not in (0, len(test)):
+    train_users, test_users = np.ravel(arrays["user_train"]), np.ravel(arrays.get("user_test", []))
+    if len(train_users) != samples or len(test_users) not in (0, len(test)):
         raise BadData("user_train and user_test must have one user for each sample")
-    names, owners = np.unique(writers, return_inverse=True)
-    return Users(owners, {user: test.take(np.flatnonzero(testers == name)) for user, name in enumerate(names)})
+    names, owners = np.unique(train_users, return_inverse=True)
+    return Users(owners, {user: test.take(np.flatnonzero(test_users == name)) for user, name in enumerate(names)})

@@ -1,4 +1,4 @@
-"""Images in one folder for each class, perhaps under train/ and test/."""
+"""Reads images that are kept in one folder for each class, perhaps under train/ and test/."""
 
 from pathlib import Path
 
@@ -13,14 +13,13 @@ _TEST_FOLDERS = ("test", "val", "valid", "validation")
 
 
 def read_images(folder: Path, side: int | None) -> dict[str, np.ndarray]:
-    inside = {own.name.lower(): own for own in _visible(folder) if own.is_dir()}
+    inside = {entry.name.lower(): entry for entry in _visible(folder) if entry.is_dir()}
     test = next((inside[name] for name in _TEST_FOLDERS if name in inside), None)
-    parts = (
-        {"_train": inside["train"], "_test": test} if "train" in inside and test else {"": inside.get("train", folder)}
-    )
+    train = inside.get("train", folder)
+    parts = {"_train": train, "_test": test} if "train" in inside and test else {"": train}
     arrays = {}
     for suffix, root in parts.items():
-        found = [(path, own.name) for own in _visible(root) if own.is_dir() for path in _images_under(own)]
+        found = [(path, entry.name) for entry in _visible(root) if entry.is_dir() for path in _images_under(entry)]
         if not found:
             raise InputError(f"{root} has no images in folders.", "Put each class's images in a folder of its name.")
         arrays[f"x{suffix}"] = np.stack([_pixels(path, side or DEFAULT_SIDE) for path, _ in found])
@@ -29,20 +28,20 @@ def read_images(folder: Path, side: int | None) -> dict[str, np.ndarray]:
 
 
 def _visible(folder: Path) -> list[Path]:
-    return sorted(own for own in folder.iterdir() if not own.name.startswith((".", "__MACOSX")))
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
 
 
 def _images_under(folder: Path) -> list[Path]:
-    found = (_images_under(own) if own.is_dir() else [own] for own in _visible(folder))
+    found = (_images_under(entry) if entry.is_dir() else [entry] for entry in _visible(folder))
     return [path for paths in found for path in paths if path.suffix.lower() in _SUFFIXES]
 
 
 def _pixels(path: Path, side: int) -> np.ndarray:
-    """Upright, in colour, and the largest central square."""
+    """Returns the image's largest central square, upright, in colour and resized to `side`, with channels first."""
     try:
         with Image.open(path) as image:
-            return np.asarray(ImageOps.fit(ImageOps.exif_transpose(image).convert("RGB"), (side, side))).transpose(
-                2, 0, 1
-            )
+            upright = ImageOps.exif_transpose(image).convert("RGB")
+            square = ImageOps.fit(upright, (side, side))
+            return np.asarray(square).transpose(2, 0, 1)
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: cannot be read as an image: {error}", "Replace or remove it.") from None

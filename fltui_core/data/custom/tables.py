@@ -1,4 +1,4 @@
-"""A CSV table with a column of labels, and perhaps one of users."""
+"""Reads a CSV table that has a column of labels, and perhaps a column of users."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,10 @@ MAX_CATEGORIES = 100
 
 
 def read_table(path: Path, labels: Sequence[str], user: str | None, as_values: bool) -> dict[str, np.ndarray]:
-    """Several `labels` are real-valued targets, and so is a single one if `as_values`."""
+    """Returns the table as the arrays `x`, `y` and, if `user` names a column, `user`.
+
+    Several `labels` are read as real-valued targets. A single one is read that way only if `as_values` is true.
+    """
     sheet = read_spreadsheet(path, MAX_BYTES)
     targets = [_find(sheet, "data.label", label) for label in labels]
     if as_values or len(targets) > 1:
@@ -39,7 +42,7 @@ def _values(sheet: Spreadsheet, column: int) -> np.ndarray:
 
 
 def _find(sheet: Spreadsheet, key: str, heading: str) -> int:
-    headings = [own.lower() for own in sheet.header]
+    headings = [name.lower() for name in sheet.header]
     if heading.lower() not in headings:
         raise InputError(f"{sheet.path}: has no column '{heading}'.", f"Set {key}. {suggest(heading, sheet.header)}")
     return headings.index(heading.lower())
@@ -55,7 +58,10 @@ def _cells(sheet: Spreadsheet, column: int) -> list[str]:
 
 
 def _refuse_two_spellings(sheet: Spreadsheet, column: int) -> None:
-    """Walk and walk would silently be two classes. Single letters may really differ by case."""
+    """Raises InputError if two labels differ only in case, since "Walk" and "walk" would silently be two classes.
+
+    Single letters are allowed, because their case may really matter.
+    """
     seen: dict[str, str] = {}
     for line, row in sheet.rows:
         if len(cell := row[column]) > 1 and (first := seen.setdefault(cell.casefold(), cell)) != cell:
@@ -63,13 +69,13 @@ def _refuse_two_spellings(sheet: Spreadsheet, column: int) -> None:
 
 
 def _names(cells: list[str]) -> np.ndarray:
-    """Numbers where all are, so that 1 and 1.0 are one class and 10 follows 9."""
+    """Returns the cells as numbers if they all are numbers, so that 1 and 1.0 are one class and 10 follows 9."""
     numbers = list(map(_number, cells))
     return np.array(cells if None in numbers else numbers)
 
 
 def _feature(sheet: Spreadsheet, column: int) -> np.ndarray:
-    """A column of numbers, or one column of 0 and 1 for each value of a column of words."""
+    """Returns a column of numbers as it is, and a column of words as one column of 0 and 1 for each distinct word."""
     cells, heading = _cells(sheet, column), sheet.header[column]
     numbers = list(map(_number, cells))
     if None not in numbers:

@@ -1,4 +1,4 @@
-"""The models, each at any width and depth."""
+"""Builds the models, each at any width and depth."""
 
 from __future__ import annotations
 
@@ -45,6 +45,6 @@ ARCHITECTURES: dict[str, Callable[[Context], Structure]] = {
 
 
 def build(spec: ModelSpec) -> Network:
-    """The network without values, which is cheap at any size. `load` gives it values."""
+    """Builds the network without values, which is cheap at any size. Its `load` method gives it values."""
     context = Context(spec)
     return build_custom(context) if ":" in spec.name else Network(context, ARCHITECTURES[spec.name](context))

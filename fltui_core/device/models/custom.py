@@ -1,4 +1,4 @@
-"""Models from a user's file or from torchvision."""
+"""Builds models from a user's file or from torchvision."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ TORCHVISION = "torchvision:"
 
 
 def is_plain(spec: ModelSpec) -> bool:
-    """Whether it is an ordinary module, which comes in one size."""
+    """Returns whether the model is an ordinary torch module, which comes in only one size."""
     if ":" not in spec.name or spec.name.startswith(TORCHVISION):
         return ":" in spec.name
     return "layers" not in inspect.signature(user_code.load(spec.name, spec.code)).parameters
@@ -77,13 +77,17 @@ class Plain(Network):
         return scores
 
     def tensors(self) -> dict[str, Tensor]:
-        return {name: own for name, own in self.module.state_dict(keep_vars=True).items() if own.is_floating_point()}
+        return {
+            name: tensor
+            for name, tensor in self.module.state_dict(keep_vars=True).items()
+            if tensor.is_floating_point()
+        }
 
     def declared(self) -> dict[str, Declared]:
-        return {name: Declared(tuple(own.shape), 0.0, 0.0) for name, own in self.tensors().items()}
+        return {name: Declared(tuple(tensor.shape), 0.0, 0.0) for name, tensor in self.tensors().items()}
 
     def parameter_names(self) -> list[str]:
-        return [name for name, own in self.tensors().items() if isinstance(own, nn.Parameter)]
+        return [name for name, tensor in self.tensors().items() if isinstance(tensor, nn.Parameter)]
 
     def initial_arrays(self, seed: int) -> dict[str, np.ndarray]:
         with torch.random.fork_rng(devices=[]):
@@ -98,4 +102,4 @@ class Plain(Network):
         return self.to(processor)
 
     def exported(self) -> dict[str, np.ndarray]:
-        return {name: own.cpu().contiguous().numpy() for name, own in self.module.state_dict().items()}
+        return {name: tensor.cpu().contiguous().numpy() for name, tensor in self.module.state_dict().items()}

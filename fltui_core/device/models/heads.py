@@ -1,4 +1,4 @@
-"""What turns a block's output into class scores."""
+"""The heads and early exits that turn a block's output into class scores."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .structure import Block, Tokens
 
 
 class Head(nn.Module):
-    """Gives one row per sample, or per position in next-word prediction."""
+    """A network's last layers. They output one row per sample, or one per position in next-word prediction."""
 
     def __init__(self, context: Context, neck: Block) -> None:
         super().__init__()
@@ -54,7 +54,7 @@ class _AttentionGate(nn.Module):
 
 
 def _separable(context: Context, inputs: Axis, outputs: Axis) -> nn.Module:
-    """Two depthwise-separable convolutions that halve the size."""
+    """Returns two depthwise-separable convolutions that together halve the size."""
     return nn.Sequential(
         Conv(context, inputs, inputs, 3, stride=2, depthwise=True),
         conv_norm(context, inputs, inputs, 1),
@@ -66,7 +66,7 @@ def _separable(context: Context, inputs: Axis, outputs: Axis) -> nn.Module:
 
 
 def exit_neck(context: Context, inputs: Axis, later: Sequence[Block]) -> Block:
-    """DepthFL's early exit: a gate, then one step for each stage that it skips, ending at the final width."""
+    """Builds DepthFL's early exit: a gate, then one step for each stage that it skips, ending at the final width."""
     widths = [*[block.outputs for block in later if block.stride > 1][:-1], later[-1].outputs]
     steps = [_separable(context, before, after) for before, after in zip([inputs, *widths], widths)]
     return Block(nn.Sequential(_AttentionGate(context, inputs), *steps), widths[-1])

@@ -1,4 +1,4 @@
-"""An architecture at the width and depth that a spec asks for, and the way its values get in and out."""
+"""An architecture at the width and depth that a spec asks for, with methods to load and read its values."""
 
 from __future__ import annotations
 
@@ -20,13 +20,16 @@ CLASSIFIER = ("head.classifier.weight", "head.classifier.bias")
 
 
 def block_of(name: str) -> int | None:
-    """The index of the block that a tensor belongs to, STEM for the stem, and None for a head or an exit."""
+    """Returns the index of the block that a tensor belongs to, STEM for the stem, or None for a head or an exit."""
     part, index = name.split(".")[:2]
     return int(index) if part == "blocks" else STEM if part == "stem" else None
 
 
 class Network(nn.Module):
-    """Tensors are named stem.*, blocks.N.*, exits.N.* and head.*, alike at every width and depth."""
+    """A model made of a stem, a sequence of blocks, and a head or several exits.
+
+    Its tensors are named stem.*, blocks.N.*, exits.N.* and head.*, in the same way at every width and depth.
+    """
 
     def __init__(self, context: Context, structure: Structure) -> None:
         super().__init__()
@@ -50,19 +53,19 @@ class Network(nn.Module):
             self.head = Head(context, plain_neck((structure.blocks if spec.full_head else kept)[-1].outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        """Class scores; with several exits, their mean."""
+        """Returns the class scores. With several exits, it returns the mean of their scores."""
         if self.exits:
             return torch.stack(self.exit_logits(x)).mean(0)
         return self.head.classifier(self.features(x))
 
     def features(self, x: Tensor) -> Tensor:
-        """The classifier's input."""
+        """Returns the features that the classifier takes as its input."""
         depth = len(self.blocks)
         hidden = self.through(x, 0, depth)
         return self.head.features(self.skip_to_head(hidden, depth) if self.context.spec.full_head else hidden)
 
     def through(self, x: Any, start: int, stop: int) -> Any:
-        """Run blocks `start` to `stop` - 1. The stem goes with block 0."""
+        """Runs blocks `start` to `stop` - 1. The stem runs together with block 0."""
         for index, block in enumerate(self.blocks):
             if start <= index < stop:
                 x = block(self.stem(x) if index == 0 else x)
@@ -76,7 +79,7 @@ class Network(nn.Module):
         return logits
 
     def skip_to_head(self, x: Tensor | Tokens, depth: int) -> Tensor | Tokens:
-        """Stand in for the blocks from `depth` on, without parameters: subsample, and pad channels with zeros."""
+        """Replaces the blocks from `depth` on by steps with no parameters: subsampling, and adding zero channels."""
         if isinstance(x, Tokens) or depth == len(self.all_blocks):
             return x
         stride = math.prod(block.stride for block in self.all_blocks[depth:])
@@ -93,7 +96,7 @@ class Network(nn.Module):
         return {path: layer.declared[name] for path, layer, name in self._slots()}
 
     def tensors(self) -> dict[str, Tensor]:
-        """Parameters and statistics. A repeated layer appears once, under its first block."""
+        """Returns the parameters and statistics by name. A repeated layer appears once, under its first block."""
         return {path: getattr(layer, name) for path, layer, name in self._slots()}
 
     def parameter_names(self) -> list[str]:
@@ -102,15 +105,14 @@ class Network(nn.Module):
     def initial_arrays(self, seed: int) -> dict[str, np.ndarray]:
         generator = torch.Generator().manual_seed(seed)
         tensors = self.tensors()
-        return {
-            path: torch.empty(tensors[path].shape)
-            .uniform_(centre - spread, centre + spread, generator=generator)
-            .numpy()
-            for path, (_, centre, spread) in self.declared().items()
-        }
+        arrays = {}
+        for path, (_, centre, spread) in self.declared().items():
+            values = torch.empty(tensors[path].shape).uniform_(centre - spread, centre + spread, generator=generator)
+            arrays[path] = values.numpy()
+        return arrays
 
     def load(self, arrays: Mapping[str, np.ndarray], processor: str) -> Network:
-        """Give the network its own copy of the values that it needs from `arrays`."""
+        """Copies the values that the network needs from `arrays`, and returns the network."""
         for path, layer, name in self._slots():
             tensor = torch.tensor(arrays[path], device=processor)
             if tensor.dim() == 4:
@@ -122,7 +124,7 @@ class Network(nn.Module):
         return {path: tensor.detach().cpu().contiguous().numpy() for path, tensor in self.tensors().items()}
 
     def exported(self) -> dict[str, np.ndarray]:
-        """All that inference needs, which includes the statistics that static BatchNorm was given."""
+        """Returns every array that inference needs, including the statistics that static BatchNorm was given."""
         arrays = self.arrays()
         for path, layer in self.named_modules():
             for name, statistic in zip(("mean", "variance"), getattr(layer, "calibrated", None) or ()):

@@ -1,4 +1,4 @@
-"""Everything that decides a model's tensors and its forward pass."""
+"""Describes a model by everything that decides its tensors and its forward pass."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from ..task_spec import TaskSpec
 class ModelSpec:
     name: str
     kind: str  # image, signal, text or next-word, or table
-    shape: tuple[int, ...]  # of one sample
+    shape: tuple[int, ...]  # the shape of one sample
     classes: int  # how many numbers it outputs
     vocabulary: int = 0
     width: float = 1.0
-    blocks: int | None = None  # only the first so many
+    blocks: int | None = None  # how many of the first blocks it keeps; None keeps them all
     scaler: float | None = None  # HeteroFL: the global model's width, by which hidden outputs are rescaled
     static_norm: bool = False  # BatchNorm keeps no running statistics
     norm_widths: tuple[float, ...] = ()  # FjORD: BatchNorm keeps running statistics for each of these

@@ -1,4 +1,4 @@
-"""Each algorithm's device half."""
+"""The trainers, which are the half of each algorithm that runs on a device."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def trainer_for(job: Job) -> Trainer:
 
 
 def train(job: Job) -> Update:
-    """One client's local training. The result depends on the job alone."""
+    """Runs one client's local training. The result depends only on the job."""
     trainer = trainer_for(job)
     with suppress(EnoughWork):
         trainer.fit()

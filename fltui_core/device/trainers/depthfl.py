@@ -11,20 +11,23 @@ from .plain import Trainer
 
 
 def mutual_divergence(logits: list[Tensor]) -> Tensor:
-    """Per row, the sum over ordered pairs of exits of KL(teacher || student), with no gradient to the teacher."""
+    """Returns, for each row, the sum of KL(teacher || student) over all ordered pairs of exits.
+
+    No gradient flows to the teacher.
+    """
     logs = [scores.log_softmax(1) for scores in logits]
     pairs = [(teacher.detach(), student) for student in logs for teacher in logs if teacher is not student]
     return torch.stack([(teacher.exp() * (teacher - student)).sum(1) for teacher, student in pairs]).sum(0)
 
 
 def mutual_distance(outputs: list[Tensor]) -> Tensor:
-    """The same for outputs that are not class scores, with the mean squared difference in place of KL."""
+    """Returns `mutual_divergence` for outputs that are not class scores, using mean squared difference for KL."""
     pairs = [(teacher.detach(), student) for student in outputs for teacher in outputs if teacher is not student]
     return torch.stack([(teacher - student).square().mean(1) for teacher, student in pairs]).sum(0)
 
 
 class DepthFlTrainer(Trainer):
-    """The client's state is FedDyn's gradient term, one array for each parameter."""
+    """DepthFL's trainer. The client's state is FedDyn's gradient term, with one array for each parameter."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)

@@ -19,7 +19,7 @@ class FeDepthTrainer(Trainer):
             self.fit_group(start, stop)
 
     def fit_group(self, start: int, stop: int) -> None:
-        """Earlier blocks are frozen, later ones are skipped, and the head trains throughout."""
+        """Trains blocks `start` to `stop` - 1 and the head. Earlier blocks are frozen, and later ones are skipped."""
         model = self.model.eval()
         active = nn.ModuleList([*([] if start else [model.stem]), *list(model.blocks)[start:stop], model.head]).train()
         cached = self.cached_prefix(start) if self.config["cache"] and start else None

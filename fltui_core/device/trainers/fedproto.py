@@ -12,7 +12,10 @@ from .plain import Trainer
 
 
 class FedProtoTrainer(Trainer):
-    """The client's state is its model. What travels is a row per class, and which of the rows are known."""
+    """FedProto's trainer. The client's state is its model.
+
+    Only the prototypes travel: one row for each class, and a mask that says which of the rows are known.
+    """
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)

@@ -1,4 +1,4 @@
-"""What a trainer takes and gives."""
+"""The input and the output of a trainer."""
 
 from __future__ import annotations
 
@@ -10,9 +10,11 @@ import numpy as np
 
 @dataclass
 class Job:
+    """Everything that one client needs for one round of training."""
+
     config: dict[str, Any]  # as the strategy built it
     arrays: dict[str, np.ndarray]  # may be read-only
-    state: dict[str, np.ndarray]  # this client's own; empty at first
+    state: dict[str, np.ndarray]  # what this client kept from its last round; empty at first
     x: np.ndarray
     y: np.ndarray
     seed: int
@@ -22,6 +24,8 @@ class Job:
 
 @dataclass
 class Update:
+    """The result of one client's training: the arrays and metrics that it sends back, and its new state."""
+
     arrays: dict[str, np.ndarray]  # with the same names, order, shapes and types in every round
     metrics: dict[str, float]
     state: dict[str, np.ndarray]

@@ -20,6 +20,8 @@ from .job import Job, Update
 
 
 class Trainer:
+    """One client's local training for one round. Subclass it to change how clients train."""
+
     def __init__(self, job: Job) -> None:
         self.job, self.config = job, job.config
         self._logged: dict[str, list[float]] = {}
@@ -42,19 +44,21 @@ class Trainer:
         return self.job.arrays
 
     def fit(self) -> None:
+        """Trains the model. Override it to train in several phases, each of which is a call of `run_epochs`."""
         self.run_epochs(self.model.parameters(), lambda rows: self.backward(*self.batch(rows)))
 
     def backward(self, x: Tensor, y: Tensor) -> Tensor:
-        """Leave one step's gradients on the parameters, and return the loss."""
+        """Computes one batch's gradients, leaves them on the parameters, and returns the loss."""
         loss = self.loss(x, y)
         loss.backward()
         return loss
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        """Returns the loss of one batch. By default it is the task's loss on the model's outputs."""
         return self._task.loss(self.model(x), y)
 
     def result(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        """The arrays to send, and the client's new state."""
+        """Returns the arrays to send to the server, and the state that the client keeps for its next round."""
         return self.model.arrays(), {}
 
     def log(self, name: str, value: SupportsFloat) -> None:
@@ -62,14 +66,17 @@ class Trainer:
         self._logged.setdefault(str(name), []).append(float(value.detach() if isinstance(value, Tensor) else value))
 
     def update(self) -> Update:
-        """Of the arrays that `result` gives, only those with a name that the server sent go back."""
+        """Returns the client's reply, with its arrays, metrics and new state.
+
+        Of the arrays that `result` returns, only those with a name that the server sent go back.
+        """
         arrays, state = self.result()
         metrics = {"num-examples": len(self.inputs), "train_loss": self.loss_sum.item() / max(self.steps, 1)}
         logged = {name: sum(values) / len(values) for name, values in self._logged.items() if name not in metrics}
         return Update({name: arrays[name] for name in self.job.arrays if name in arrays}, {**metrics, **logged}, state)
 
     def run_epochs(self, parameters: Iterable[Tensor], backward: Callable[[Tensor], Tensor]) -> None:
-        """Train `parameters` with a new optimiser. `backward` is given each batch's row numbers."""
+        """Trains `parameters` for all the epochs with a new optimiser. `backward` is given each batch's row numbers."""
         settings = {key: self.config[key] for key in ("lr", "momentum", "weight_decay", "clip_norm")}
         optimiser = OPTIMISERS[self.config["optimizer"]](parameters, **settings)
         for self.epoch in range(self.config["epochs"]):  # noqa: B020
@@ -85,6 +92,7 @@ class Trainer:
         return x, self._task.targets(x, self.labels[rows])
 
     def cross_entropy(self, logits: Tensor, y: Tensor) -> Tensor:
+        """Returns the mean cross-entropy, leaving out padding. Raises ValueError if the task has no classes."""
         if not self._task.has_classes:
             raise ValueError("cross-entropy needs classes, and this task has none: use self.task.loss(outputs, y)")
         if self.spec.kind == "next-word":
@@ -92,7 +100,7 @@ class Trainer:
         return functional.cross_entropy(logits, y)
 
     def average(self, losses: Tensor, y: Tensor) -> Tensor:
-        """The mean of one loss per row, leaving out padding."""
+        """Returns the mean of `losses`, which has one loss for each row, leaving out padding."""
         if self.spec.kind == "next-word":
             return (losses * (y != PADDING)).sum() / (y != PADDING).sum().clamp(min=1)
         return losses.mean()

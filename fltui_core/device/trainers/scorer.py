@@ -15,7 +15,10 @@ _BATCH = 64
 
 
 class Scorer(Trainer):
-    """Its statistics are named PART/NAME, where the part is `test`, `validation` or `baseline`."""
+    """A trainer that only scores its model.
+
+    Its statistics are named PART/NAME, where the part is `test`, `validation` or `baseline`.
+    """
 
     @torch.no_grad()
     def fit(self) -> None:

@@ -20,7 +20,10 @@ def show_as_current(connection: sqlite3.Connection, version: int) -> None:
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    """Each step is one transaction, so a process that is killed leaves the run whole, in one format or the other."""
+    """Converts a run's database to the current format.
+
+    Each step is one transaction, so a process that is killed leaves the run undamaged, in one format or the other.
+    """
     for version in range(stored_version(connection), FORMAT_VERSION):
         steps = _script(f"{version}-to-{version + 1}.sql")
         try:
