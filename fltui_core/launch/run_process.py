@@ -69,16 +69,8 @@ class RunProcess:
             ending = ("stopped", "warning" if stop.args else "info", str(stop) or None, None)
         except FltuiError as error:
             ending = ("failed", "error", str(error), None)
-        except (OSError, sqlite3.OperationalError) as error:
-            fix = f"{FULL_DISK_ADVICE} Then `fltui resume` continues it."
-            ending = ("failed", "error", f"The run cannot write to its folder: {error}.\n{fix}", traceback.format_exc())
         except Exception as error:
-            user_frames = user_traceback(error)
-            if user_frames:
-                reason = f"Your code failed on the server:\n{user_frames}"
-            else:
-                reason = f"{type(error).__name__}: {error}"
-            ending = ("failed", "error", reason, traceback.format_exc())
+            ending = ("failed", "error", _explain(error), traceback.format_exc())
         else:
             ending = ("completed", "info", None, None)
         self._done.set()
@@ -129,6 +121,15 @@ class RunProcess:
         shutil.rmtree(self._run.path / "spool", ignore_errors=True)
         for draft in self._run.path.glob("*/*.draft"):
             draft.unlink(missing_ok=True)
+
+
+def _explain(error: Exception) -> str:
+    """Says why a run failed with an error that fltui did not raise on purpose."""
+    if user_frames := user_traceback(error):
+        return f"Your code failed on the server:\n{user_frames}"
+    if isinstance(error, OSError | sqlite3.OperationalError):
+        return f"The run cannot write to its folder: {error}.\n{FULL_DISK_ADVICE} Then `fltui resume` continues it."
+    return f"{type(error).__name__}: {error}"
 
 
 def main() -> None:

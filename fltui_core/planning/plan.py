@@ -193,7 +193,7 @@ class Plan:
         document = json.loads(text, object_hook=revive)
         scenario, server = parse_scenario(document["scenario"]), ServerProfile(**document["server"])
         policy = RoundPolicy(**document["policy"]) if "policy" in document else _released_policy(scenario)
-        scoring = Scoring.from_document(document.get("scoring"))
+        scoring = Scoring.of(document)
         return cls(**document | {"scenario": scenario, "server": server, "policy": policy, "scoring": scoring})
 
 

@@ -164,6 +164,6 @@ class RoundLoop:
         return scores, is_last
 
     def _has_personal_models(self, arrays: ArrayRecord) -> bool:
-        clients = self._states if self._strategy.may_personalise else ()
+        clients = self._states if self._strategy.has_global_model and self._strategy.may_personalise else ()
         shapes = self._strategy.state_shapes_model
         return any(shapes(client, from_record(arrays), self._states[client]) for client in clients)

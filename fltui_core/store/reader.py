@@ -49,7 +49,7 @@ class Run(Folder):
                 (SELECT accuracy FROM rounds WHERE accuracy IS NOT NULL ORDER BY round DESC LIMIT 1) AS accuracy
             FROM rounds"""
         )
-        scoring, status = Scoring.from_document(meta.get("scoring")), meta["status"]
+        scoring, status = Scoring.of(meta), meta["status"]
         score = self.query(f"{_SERVER_SERIES} ORDER BY round DESC LIMIT 1", [scoring.split, scoring.headline.name])
         if status == "running" and not (alive or self.is_alive()):
             status = "interrupted"
@@ -90,7 +90,7 @@ class Run(Folder):
         return {row["key"]: json.loads(row["value"]) for row in self.query("SELECT * FROM meta")}
 
     def scoring(self) -> Scoring:
-        return Scoring.from_document(self.meta().get("scoring"))
+        return Scoring.of(self.meta())
 
     def series(self, name: str, split: str = "test") -> dict[int, float | None]:
         """Returns a metric by round. For one that only the clients report, it is their mean."""

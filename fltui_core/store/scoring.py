@@ -57,5 +57,8 @@ class Scoring:
         return asdict(self)
 
     @classmethod
-    def from_document(cls, document: dict[str, Any] | None) -> Self:
-        return replace(cls(**document), metrics=tuple(map(Metric._make, document["metrics"]))) if document else cls()
+    def of(cls, stored: dict[str, Any]) -> Self:
+        """Returns the scoring that a run's meta or its stored plan holds. Release 0.1.0 stored none."""
+        if document := stored.get("scoring"):
+            return replace(cls(**document), metrics=tuple(map(Metric._make, document["metrics"])))
+        return cls(personal=stored["scenario"]["algorithm"]["name"] == "fedproto")

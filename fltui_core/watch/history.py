@@ -22,7 +22,7 @@ class RunHistory:
 
     def __init__(self, run: Run) -> None:
         self.run, self.meta = run, run.meta()
-        self.scoring = scoring = Scoring.from_document(self.meta.get("scoring"))
+        self.scoring = scoring = Scoring.of(self.meta)
         if scoring.task == APP_TASK and scoring.headline == Scoring().headline:
             self.scoring = scoring = replace(scoring, task=Scoring().task)  # An app with an accuracy classifies.
         self.headline = Series(scoring.task, scoring.split, scoring.headline)

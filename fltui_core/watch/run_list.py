@@ -55,7 +55,7 @@ class RunList:
             if run.id in self._ended and self._ended[run.id][0] == changed and not run.is_alive():
                 return self._ended[run.id][1]
             summary, meta = run.summary(), run.meta()
-            scenario, scoring = meta["scenario"], Scoring.from_document(meta.get("scoring"))
+            scenario, scoring = meta["scenario"], Scoring.of(meta)
         except (FltuiError, OSError, KeyError) as error:
             return RunListEntry(run.id, "", "unreadable", about=str(error), target=run)
         entry = RunListEntry(

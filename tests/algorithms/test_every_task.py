@@ -27,12 +27,17 @@ def final_score(name, data, **tables):
 
 @pytest.mark.parametrize("name", [name for name in ALGORITHMS if name not in NEED_CLASSES])
 def test_it_learns_both(name):
-    summary = final_score(name, regression_data(), train={"epochs": 3, "lr": 0.01})
+    summary = final_score(name, regression_data())  # Each algorithm has its own default optimiser.
     assert (summary["metric"], summary["accuracy"]) == ("rmse", None)
     assert summary["score"] < 35  # The mean gives 58.
     summary = final_score(name, anomaly_data())
     assert (summary["metric"], summary["accuracy"]) == ("auroc", None)
     assert summary["score"] > 0.9
+
+
+@pytest.mark.parametrize(("model", "lr"), [("mlp", 0.05), ("mlp-large", 0.01)])
+def test_regression_is_stable_at_common_rates_in_wide_models(model, lr):
+    assert final_score("fedavg", regression_data(), model={"name": model}, train={"lr": lr})["score"] < 20
 
 
 @pytest.mark.parametrize("name", NEED_CLASSES)

@@ -22,6 +22,15 @@ def test_a_dictionary_runs_with_tables_and_lists_as_settings():
     assert [row["status"] for row in run.table("clients")] == ["dropped", "ok"]
 
 
+def test_a_file_that_the_users_code_lacks_is_not_taken_for_a_full_disk():
+    source = "from fltui_core import FedAvg\nclass Mine(FedAvg):\n    def merge(self, number, *given):\n"
+    Path("mine.py").write_text(
+        source + "        return open('absent') if number > 1 else super().merge(number, *given)"
+    )
+    [run] = run_scenario(SMALL, {"algorithm.name": "mine.py:Mine", "clients.count": 1, "data.partitions": 32})
+    assert run.summary()["error"].startswith("Your code failed on the server")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -24,12 +24,12 @@ def best(series: Series) -> Column:
 
 def over_clients(series: Series) -> list[Column]:
     """Returns the mean, variance and worst tenth over clients, on the shared test set and on their own data."""
-    columns = []
-    for each in (series.on("device"), series.on("own")):
-        mean, (_, variance, worst) = last(each), client_keys(each)
+    columns, worst_tenths = [], []  # The worst tenths come last, so that the released columns keep their places.
+    for scored in (series.on("device"), series.on("own")):
+        mean, (_, variance, worst) = last(scored), client_keys(scored)
         columns += [mean, Column(variance, f"{mean.title}, variance", numeric=True, averaged=True)]
-        columns += [replace(mean, key=worst, title=f"{mean.title}, worst tenth")]
-    return columns
+        worst_tenths.append(replace(mean, key=worst, title=f"{mean.title}, worst tenth"))
+    return columns + worst_tenths
 
 
 def shown(experiments: Iterable[Experiment]) -> list[Series]:

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .axis import Axis, Dim
+from .axis import Axis, Dim, size_at
 from .layers import BatchNorm, Context, Conv, Dense, conv_norm
 from .structure import Block, Tokens
+
+_REGRESSION_GAIN = 5.0  # the largest at which SGD stayed stable, on small tables, at the highest default rate of 0.1
 
 
 class Head(nn.Module):
@@ -27,9 +29,12 @@ class Head(nn.Module):
             self.project = nn.Sequential(Dense(context, inputs, spec.features), nn.ReLU())
             inputs = spec.features
         self.classifier = Dense(context, inputs, spec.classes)
+        # A squared error curves more steeply the more features there are. Unscaled, SGD diverges at common rates.
+        self.scale = min(1.0, _REGRESSION_GAIN / size_at(inputs, 1.0) ** 0.5) if spec.task_spec.mean else 1.0
 
     def features(self, x: Tensor | Tokens) -> Tensor:
-        return self.project(self._pool(self.neck(x)))
+        features = self.project(self._pool(self.neck(x)))
+        return features if self.scale == 1 else features * self.scale
 
     def forward(self, x: Tensor | Tokens) -> Tensor:
         return self.classifier(self.features(x))
