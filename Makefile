@@ -13,7 +13,7 @@ PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 test: $(VENV)/.installed-test
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-# Also the long checks against real outside parts: SuperLink, submitit, an old Python, and boards that fail.
+# Also the long checks against real outside parts: pip, SuperLink, submitit, an old Python, and boards over SSH.
 test-all: test
 	$(PYTEST) -m slow $(ARGS)
 

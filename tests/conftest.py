@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import inspect
 import os
 import shutil
@@ -33,6 +34,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Tests that start whole runs go first, so that no worker is left with one at the end."""
     items.sort(key=lambda item: SLOWEST.index(name) if (name := item.path.parent.name) in SLOWEST else len(SLOWEST))
+    gc.freeze()  # Each full collection would otherwise walk through all of torch and Flower.
 
 
 @pytest.fixture(autouse=True)

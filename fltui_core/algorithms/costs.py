@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from fltui_core.device.trainers import Job, Trainer, trainer_for
 from fltui_core.device.wire import Arrays
 
 _SAMPLES = 2
+_SMALL_MODEL_BYTES = 20e6
+_SMALL_SAMPLE = 4096  # values
 _FREE_KEYS = ("round", "lr", "mean", "std", "epochs", "model_seed")
 _counted: dict[str, float] = {}
 
@@ -100,7 +102,13 @@ def training_flops(config: dict[str, Any], arrays: Arrays, state: Arrays) -> flo
     # The optimiser's arithmetic is not counted, so the simplest will do.
     simplest = {"batch_size": _SAMPLES, "optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.0, "clip_norm": 0.0}
     if (key := step_identity(config | simplest)) not in _counted:
-        _counted[key] = _flops_per_sample(lambda: blank_trainer(config | simplest, arrays, state, _SAMPLES).fit())
+        # Operators on meta tensors run in Python, so a small model is quicker with real values. Attention is not
+        # counted on the CPU, where it is one fused operator.
+        spec = ModelSpec.loads(config["model"])
+        with_values = not spec.vocabulary and byte_count(arrays) + byte_count(state) < _SMALL_MODEL_BYTES
+        with_values = with_values and math.prod(spec.shape) <= _SMALL_SAMPLE
+        train = partial(blank_trainer, config | simplest, arrays, state, _SAMPLES, with_values)
+        _counted[key] = _flops_per_sample(lambda: train().fit())
     return _counted[key]
 
 
@@ -118,14 +126,16 @@ def step_identity(config: dict[str, Any]) -> str:
     return json.dumps({key: value for key, value in config.items() if key not in _FREE_KEYS}, sort_keys=True)
 
 
-def blank_trainer(config: dict[str, Any], arrays: Arrays, state: Arrays, samples: int) -> Trainer:
+def blank_trainer(
+    config: dict[str, Any], arrays: Arrays, state: Arrays, samples: int, with_values: bool = False
+) -> Trainer:
     """Returns the algorithm's trainer, set up for one epoch on blank samples."""
     spec = ModelSpec.loads(config["model"])
     x = np.zeros((samples, *spec.shape), np.uint8)
     y = create_task(spec.task_spec).blank_labels(x)
     one_epoch = {**config, "epochs": 1, "augment": False}
     runs_user_code = is_plain(spec) or "code" in config or spec.task_spec.code
-    processor = "cpu" if runs_user_code else "meta"  # Users' code may look at values, and meta tensors have none.
+    processor = "cpu" if with_values or runs_user_code else "meta"  # Users' code may look at values.
     return trainer_for(Job(one_epoch, arrays, state, x, y, 0, processor, progress=lambda share: None))
 
 

@@ -24,7 +24,10 @@ from fltui_core.scenario.load import Point
 from fltui_core.scenario.references import short_name
 
 HERE = Device(name="this machine")
-_COMPARED = ["fedavg", *(name for name, entry in ALGORITHMS.items() if entry.heterogeneity)]
+_COMPARED = [
+    "fedavg",
+    *(name for name, entry in ALGORITHMS.items() if entry.heterogeneity not in (None, "homogeneous")),
+]
 
 
 class Pool:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from fltui_core.algorithms import costs
 from fltui_core.algorithms.costs import byte_count
 from tests.support.algorithms import NATIVE_NAMES
 from tests.support.federation import Federation, assert_same_values
@@ -61,8 +62,8 @@ def test_variants_state_what_really_travels_and_stays(name):
 def test_a_smaller_level_moves_and_computes_less(name):
     strategy = Federation(name, model={"name": "cnn4", "width": 0.25}).strategy
     for cost in ("parameters", "bytes", "flops_per_sample"):
-        costs = [getattr(strategy.variant(client), cost) for client in range(4)]
-        assert costs == sorted(set(costs), reverse=True)
+        by_level = [getattr(strategy.variant(client), cost) for client in range(4)]
+        assert by_level == sorted(set(by_level), reverse=True)
 
 
 def test_clients_of_one_size_share_one_payload_and_one_evaluation():
@@ -83,3 +84,12 @@ def test_client_state_follows_the_client_on_both_engines(name, fltui, tmp_path):
     runs = [json.loads(fltui("run", "run.toml", "--engine", engine, "--json").stdout) for engine in ("sim", "fleet")]
     assert [run["status"] for run in runs] == ["completed"] * 2
     assert runs[0]["weights_sha256"] == runs[1]["weights_sha256"]
+
+
+@for_every_algorithm
+def test_a_small_model_counts_the_same_flops_with_values_as_without(name, monkeypatch):
+    strategy = Federation(name, algorithm=QUICK.get(name, {})).strategy
+    with_values = strategy.training_flops(size := strategy.size_of(1))
+    monkeypatch.setattr(costs, "_counted", {})
+    monkeypatch.setattr(costs, "_SMALL_MODEL_BYTES", 0)
+    assert strategy.training_flops(size) == with_values

@@ -17,6 +17,8 @@ from fltui_core.remote.device_commands import ProgressListener
 from tests.support.sshd import complaint, json_rows, wait_until, write_inventory
 from tests.support.wheels import CRASHES, HAS_CUDA, add_wheel, stand_in
 
+pytestmark = pytest.mark.slow
+
 
 def deploy(entry, **options):
     return deploy_all([Device(**entry)], **options)[0]

@@ -32,7 +32,7 @@ def marked():
 def test_one_scenario_gives_the_same_weights_on_sim_local_devices_and_ssh(fltui, sshd):
     marker, env = marked()
     boards = [sshd.device(name, tags=["ssh"], env=env, power_command="echo 5") for name in ("a", "b")]
-    write_inventory(*boards, {"name": "local", "type": "orin-nx"})
+    write_inventory(*boards, {"name": "local", "type": "orin-nx", "env": env})
     faults = {"dropout": 0.2, "outages": [{"devices": "all:1", "first_round": 9}]}
     tables = {"clients": {"count": 3}, "data": {"augment": True}, "faults": faults, "network": {"compression": "int8"}}
     write_scenario(**tables, sensors={"interval": "100ms"})

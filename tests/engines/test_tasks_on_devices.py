@@ -19,6 +19,7 @@ from tests.support.tasks import anomaly_data, regression_data, sensors, write_np
 @pytest.mark.parametrize(
     ("example", "metric", "good"), [("regression", "rmse", 40), ("anomaly", "auroc", 0.9), ("own-task", "pinball", 10)]
 )
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:4 clients take turns")
 def test_an_example_learns_over_ssh_exactly_as_in_simulation(examples, sshd, example, metric, good):
     write_inventory(sshd.device("board"))

@@ -3,9 +3,11 @@
 They are still real, separate processes. Tests that use `foreground`, and every sweep on a cluster, start them cold.
 """
 
+import gc
 import multiprocessing
 import os
 import runpy
+import socket
 import subprocess
 import sys
 import tempfile
@@ -14,11 +16,15 @@ from multiprocessing import forkserver
 from multiprocessing.reduction import DupFd
 from types import SimpleNamespace
 
+from fltui_core.deploy import deployment
+from fltui_core.engines import device_worker
 from fltui_core.launch import runs, sweeps
+from fltui_core.remote.process import SocketLink, describe_ending
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _PRELOADED = ["fltui.cli.app", "fltui_core.launch.run_process", "fltui_core.rounds.serving", "torch._dynamo", __name__]
 _CONTEXT.set_forkserver_preload(_PRELOADED)
+gc.freeze()  # Otherwise each child's garbage collector would copy all that was preloaded, page by page.
 
 
 def spawn(folder, module, lock):
@@ -28,6 +34,23 @@ def spawn(folder, module, lock):
         process = _fork(module, [str(folder.path)], [reading, log.fileno(), log.fileno(), lock], os.environ)
     os.close(reading)
     return SimpleNamespace(pid=process.pid, stdin=os.fdopen(writing, "wb"))
+
+
+class _ForkedAgent(SocketLink):
+    def __init__(self):
+        self.socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = _fork("fltui_core.device.agent", [], [theirs.fileno(), theirs.fileno(), 2], os.environ)
+
+    def exit_reason(self):
+        self._process.join(1)
+        return describe_ending(self._process.exitcode, "")
+
+
+def _start_agent(device, *arguments):
+    """Forks the agent of a plain emulated device. One with any settings of its own starts cold, as users' do."""
+    is_plain = device.emulated and not (device.env or device.python or device.workdir)
+    return _ForkedAgent() if is_plain else deployment.start_agent(device, *arguments)
 
 
 def run_fltui(arguments, env):
@@ -73,6 +96,7 @@ def _child(module, arguments, descriptors, env, address):
         os.dup2(descriptor, standard)
     tempfile.tempdir, sys.stdin, sys.argv = None, os.fdopen(0, closefd=False), [module, *arguments]
     runs.spawn = sweeps.spawn = spawn
+    device_worker.start_agent = _start_agent
     status = 0
     try:
         sys.modules.pop(module, None)
