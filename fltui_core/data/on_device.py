@@ -26,9 +26,10 @@ _Count = Annotated[int, Field(ge=0, lt=2**31)]
 class DataSummary(BaseModel, allow_inf_nan=False):
     """The sizes and statistics that one board reports about its data."""
 
-    kind: Literal["image", "signal", "table"]
+    kind: Literal["image", "signal", "table", "next-word"]
     shape: list[Annotated[int, Field(ge=1, le=100_000)]] = Field(min_length=1, max_length=3)
-    labels: list[_Count] = Field(min_length=1, max_length=100_000)  # training samples: of each class, or in all
+    labels: list[_Count] = Field(min_length=1, max_length=100_000)  # in training: of each class or word, or in all
+    sentences: _Count = 0  # the training samples of next-word data, whose labels count words
     tests: _Count
     validations: _Count = 0
     moments: tuple[list[float], list[float]]  # each channel's mean, and mean square
@@ -37,17 +38,22 @@ class DataSummary(BaseModel, allow_inf_nan=False):
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        if {len(values) for values in self.moments} != {self.shape[0]} or not sum(self.labels) or not self.tests:
+        channels = 0 if self.kind == "next-word" else self.shape[0]
+        if {len(values) for values in self.moments} != {channels} or not self.samples or not self.tests:
             raise ValueError("its sizes disagree")
         if self.targets and not 0 < len(self.targets[0]) == len(self.targets[1]) <= MAX_TARGETS:
             raise ValueError("its targets disagree")
         return self
 
     @property
+    def samples(self) -> int:
+        return self.sentences or sum(self.labels)
+
+    @property
     def target_text(self) -> str:
         if self.targets:
             return f"{len(self.targets[0])} real-valued target{'s' * (len(self.targets[0]) > 1)}"
-        return f"{sum(map(bool, self.labels))} classes"
+        return f"{sum(map(bool, self.labels))} {'words' if self.sentences else 'classes'}"
 
 
 def reading_of(settings: DataSettings, code: dict[str, str] | None = None) -> dict[str, Any]:
@@ -95,8 +101,9 @@ class OnDeviceData(FederatedData):
         self.class_names = ["normal", "anomaly"] if settings.normal else list(map(str, range(count)))
         self.test = self.validation = Samples(np.zeros((0, *first.shape), np.float32), np.zeros(0, np.int64))
 
-        sizes = [sum(summary.labels) for summary in summaries]
-        inputs = {"vocabulary": None} | normalisation(np.average([summary.moments for summary in summaries], 0, sizes))
+        sizes = [summary.samples for summary in summaries]
+        inputs: dict[str, Any] = {"vocabulary": count if first.kind == "next-word" else None}
+        inputs |= normalisation(np.average([summary.moments for summary in summaries], 0, sizes))
         moments = _pooled(np.array([summary.targets for summary in summaries]), sizes) if first.targets else None
         self._describe(ON_DEVICE, first.kind, first.shape, inputs, choice, moments)
         self.warnings = [] if first.targets else choice.warnings("the devices", first.kind, self.class_names)
@@ -109,7 +116,7 @@ class OnDeviceData(FederatedData):
         return self.test
 
     def size(self, client: int) -> int:
-        return sum(self.summaries[client].labels)
+        return self.summaries[client].samples
 
     def label_counts(self, client: int) -> np.ndarray:
         counts = self.summaries[client].labels

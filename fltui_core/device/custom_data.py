@@ -7,7 +7,7 @@ from typing import Any, Mapping
 
 import numpy as np
 
-from .targets import BadData, as_classes, as_values, is_real_valued
+from .targets import UNKNOWN_WORD, BadData, as_classes, as_values, as_words, is_real_valued
 
 MAX_CLASSES = 100_000
 KEYS = ("x_train", "y_train", "x_test", "y_test")
@@ -34,6 +34,8 @@ def checked(arrays: Mapping[str, Any], kind: str | None, reads: str | None) -> t
     if missing:
         raise BadData(f"lacks {', '.join(missing)}")
     given = {key: np.asarray(arrays[key]) for key in KEYS}
+    if reads == "words":
+        return "next-word", _checked_words(given)
     kind = kind or _kind_of(given["x_train"])
     has_values = reads == "values" if reads else is_real_valued(given["y_train"]) or is_real_valued(given["y_test"])
     for split in ("train", "test"):
@@ -47,6 +49,19 @@ def checked(arrays: Mapping[str, Any], kind: str | None, reads: str | None) -> t
     if given["y_train"].shape[1:] != given["y_test"].shape[1:]:
         raise BadData("y_train and y_test have different numbers of targets")
     return kind, given
+
+
+def _checked_words(given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    words = {key: as_words(key, values) for key, values in given.items()}
+    length = words["x_train"].shape[1]
+    for split in ("train", "test"):
+        if words[f"x_{split}"].shape != words[f"y_{split}"].shape or words[f"x_{split}"].shape[1] != length:
+            raise BadData(f"x_{split} and y_{split} must have the same shape, with {length} words in each row")
+    return words
+
+
+def vocabulary_size(arrays: Mapping[str, np.ndarray]) -> int:
+    return 1 + max(UNKNOWN_WORD, *(int(words.max()) for words in arrays.values()))
 
 
 def _kind_of(x: np.ndarray) -> str:

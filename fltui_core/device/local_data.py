@@ -7,7 +7,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from .custom_data import MAX_CLASSES, channel_sums, checked, read_npz
+from .custom_data import MAX_CLASSES, channel_sums, checked, read_npz, vocabulary_size
 from .shards import digest
 from .targets import BadData, is_named, validation_mask
 from .wire import Arrays
@@ -22,15 +22,14 @@ def open_local_data(
     """
     kind, arrays = checked(read_npz(Path(path).expanduser()), kind, reads)
     x, y, test_y = arrays["x_train"], arrays["y_train"], arrays["y_test"]
-    has_values = y.ndim == 2
     if reads == "normal":
         y, test_y = ((~is_named(labels, normal)).astype(np.int64) for labels in (y, test_y))
-    elif not has_values:
+    elif y.ndim == 1:
         labels = np.concatenate([y, test_y])
         if labels.dtype.kind != "i" or labels.min() < 0 or labels.max() >= MAX_CLASSES:
             raise BadData("labels must be class numbers from 0, so that all boards agree on them")
 
-    held_out = validation_mask(y[:, 0] if has_values else y, validation, np.random.default_rng(0))
+    held_out = validation_mask(y if y.ndim == 1 else y[:, 0], validation, np.random.default_rng(0))
     trained = ~held_out & (y == 0 if reads == "normal" else True)
     if not trained.any():
         raise BadData(f"none of its training samples has the label in data.normal, {', '.join(normal)}")
@@ -41,10 +40,13 @@ def open_local_data(
         "shape": x.shape[1:],
         "tests": len(test_y),
         "validations": int(held_out.sum()),
-        "moments": channel_sums(train["x"]).tolist(),
+        "moments": [[], []] if reads == "words" else channel_sums(train["x"]).tolist(),
         "sha256": digest(arrays),
     }
-    if has_values:
+    if reads == "words":
+        uses = np.bincount(train["y"][train["y"] > 0], minlength=vocabulary_size(arrays))
+        summary.update(labels=uses.tolist(), sentences=len(train["y"]))
+    elif y.ndim == 2:
         summary.update(labels=[len(train["y"])], targets=[train["y"].mean(0).tolist(), train["y"].var(0).tolist()])
     else:
         summary["labels"] = np.bincount(train["y"], minlength=max(y.max(), test_y.max()) + 1).tolist()

@@ -8,6 +8,7 @@ import numpy as np
 
 UNKNOWN_WORD = 1  # in every vocabulary, after the padding
 MAX_TARGETS = 1000
+MAX_WORDS = 100_000
 
 
 class BadData(ValueError):
@@ -40,6 +41,18 @@ def as_values(name: str, y: np.ndarray) -> np.ndarray:
     if not np.isfinite(y).all():
         raise BadData(f"sample {np.isfinite(y).all(1).argmin()} of {name} holds NaN or infinite values")
     return y
+
+
+def as_words(name: str, words: np.ndarray) -> np.ndarray:
+    """Returns samples x positions of word numbers."""
+    if (
+        words.dtype.kind not in "iu"
+        or words.ndim != 2
+        or not words.size
+        or not 0 <= words.min() <= words.max() < MAX_WORDS
+    ):
+        raise BadData(f"{name} must hold, for each sample, a row of word numbers from 0 to {MAX_WORDS - 1:,}")
+    return words.astype(np.int32)
 
 
 def is_named(names: Iterable[Any], wanted: Sequence[str]) -> np.ndarray:

@@ -30,10 +30,10 @@ def summarise_all(
         with standalone_agent(device, access, progress) as session:
             for data_kind, reading in readings:
                 save_summary(device, reading, summary := session.open_data(device.data, data_kind, reading))
-        outcome.details["data"] = summary.model_dump(exclude={"moments", "targets"})
+        outcome.details["data"] = summary.model_dump(exclude={"moments", "targets", "sentences"})
         shape = "x".join(map(str, summary.shape))
         outcome.summary = (
-            f"{sum(summary.labels):,} training and {summary.tests:,} test samples of {shape}, {summary.target_text}"
+            f"{summary.samples:,} training and {summary.tests:,} test samples of {shape}, {summary.target_text}"
         )
 
     return run_on_devices(devices, login, watcher, summarise, data=None)

@@ -1,9 +1,11 @@
 """Scores a round's models on the server or, if the data stays on the devices, on the devices."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+import torch
 from flwr.app import ArrayRecord, ConfigRecord, Message
 
 from fltui_core.algorithms.base import Algorithm
@@ -142,24 +144,29 @@ class DeviceScorer:
 
     def _is_well_formed(self, reply: Statistics, tests: int) -> bool:
         """Returns whether a reply's statistics have the shapes that the task produces, and its scores are in range."""
-        task, evaluator = self._task, self._strategy.evaluator
-        blank = evaluator.score(lambda x: x.new_zeros(len(x), task.outputs()), made_up_samples(self._data)).totals
-        expected = _shapes(task.for_upload(blank, self._plan.scoring.headline.name))
+        task = self._task
+        if task.reads != "words" and not np.array_equal(
+            reply.get("test/count", tests), tests
+        ):  # Words are not samples.
+            return False
         for name in ("test", "validation", "baseline"):
             totals = without_prefix(name, reply)
             if not totals and name != "test":
                 continue
             lengths = {values.shape[:1] for key, values in totals.items() if key.startswith(PER_SAMPLE)}
-            if (
-                _shapes(totals) != expected
-                or len(lengths) > 1
-                or (name == "test" and totals.get("count", tests) != tests)
-            ):
+            if _shapes(totals) != self._expected_shapes or len(lengths) > 1:
                 return False
             score = Score.of_totals(task, totals)
             if not all(0 <= (score.get(metric.name) or 0) <= 1 for metric in task.metrics if metric.share):
                 return False
         return True
+
+    @cached_property
+    def _expected_shapes(self) -> dict[str, tuple[int, tuple[int, ...]]]:
+        task, samples = self._task, made_up_samples(self._data)
+        x, y = self._strategy.evaluator.inputs(samples.x).take(slice(None)).cpu(), task.label_tensor(samples.y, "cpu")
+        totals = add_up([task.baseline_statistics(torch.zeros(task.outputs()), x, y)])
+        return _shapes(task.for_upload(totals, self._plan.scoring.headline.name))
 
 
 def _shapes(totals: Statistics) -> dict[str, tuple[int, tuple[int, ...]]]:

@@ -97,7 +97,8 @@ def with_defaults(document: Document, registry: Registry) -> Document:
     elif kind and not is_code(data.get("task")):
         model = {"name": AUTOENCODER if detects_anomalies else DEFAULT_MODELS[kind]} | model
 
-    if train.get("optimizer", "adam" if detects_anomalies or kind in ("text", "next-word") else "sgd") == "adam":
+    prefers_adam = detects_anomalies or kind in ("text", "next-word") or data.get("task") == "next-word"
+    if train.get("optimizer", "adam" if prefers_adam else "sgd") == "adam":
         albert = "albert" in str((mixes_models and algorithm["architectures"]) or model.get("name"))
         train = {"optimizer": "adam", "lr": _ALBERT_ADAM_LR if albert else _ADAM_LR} | train
     else:

@@ -76,8 +76,9 @@ def test_the_servers_drift_is_always_the_mean_of_all_clients_terms():
     federation = Federation("depthfl", 6, model=CNN4)
     for picked in ([2, 3], [0, 1, 3], [0, 5]):
         federation.round(picked)
+        states = list(federation.states.values())
         for name, drift in federation.strategy.save_state().items():
-            total = sum(state.get(name, 0) for state in federation.states.values())
+            total = sum(state.get(name, 0) for state in states)
             np.testing.assert_allclose(drift, total / 6, atol=1e-7)
     assert all(drift.any() for name, drift in federation.strategy.save_state().items() if name.endswith("weight"))
 

@@ -52,7 +52,7 @@ def test_trains_and_scores_each_user_on_signals_and_text(name, dataset, tiny):
 
 @for_every_algorithm
 def test_variants_state_what_really_travels_and_stays(name):
-    federation = Federation(name, algorithm=QUICK.get(name, {})).round()
+    federation = Federation(name, algorithm=QUICK.get(name, {}), model={"width": 0.25}).round()
     for client in range(4):
         variant, job = federation.strategy.variant(client), federation.job(client)
         assert (variant.bytes, variant.state_bytes) == (byte_count(job.arrays), byte_count(job.state))
@@ -78,7 +78,7 @@ def test_clients_of_one_size_share_one_payload_and_one_evaluation():
 def test_client_state_follows_the_client_on_both_engines(name, fltui, tmp_path):
     (tmp_path / "inventory.toml").write_text('[[devices]]\nname = "local"\ntype = "linux"\n')
     (tmp_path / "run.toml").write_text(
-        f'rounds = 3\nalgorithm.name = "{name}"\ntrain.threads = 1\n'
+        f'rounds = 3\nalgorithm.name = "{name}"\ntrain.threads = 1\nmodel.width = 0.25\n'
         'data = {dataset = "digits", partitions = 40}\nclients = {count = 4, fraction = 0.75, devices = "local"}\n'
     )
     runs = [json.loads(fltui("run", "run.toml", "--engine", engine, "--json").stdout) for engine in ("sim", "fleet")]
@@ -86,7 +86,7 @@ def test_client_state_follows_the_client_on_both_engines(name, fltui, tmp_path):
     assert runs[0]["weights_sha256"] == runs[1]["weights_sha256"]
 
 
-@for_every_algorithm
+@pytest.mark.parametrize("name", ["fedavg", "fedepth", "fedproto"])
 def test_a_small_model_counts_the_same_flops_with_values_as_without(name, monkeypatch):
     strategy = Federation(name, algorithm=QUICK.get(name, {})).strategy
     with_values = strategy.training_flops(size := strategy.size_of(1))

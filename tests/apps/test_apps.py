@@ -48,6 +48,7 @@ def flowers_processes():
     ]
 
 
+@pytest.mark.slow
 async def test_a_tutorial_app_trains_over_ssh_under_a_bandwidth_limit_and_can_be_looked_at(examples, sshd):
     write_inventory(sshd.device("pi"))
     settings = {"num-server-rounds": 2, "local-epochs": 5, "clients.count": 2, "network.bandwidth": "100kbps"}
@@ -98,6 +99,7 @@ def test_a_setting_that_the_app_would_ignore_is_refused(examples, settings, reas
         run_scenario("flower-app", settings)
 
 
+@pytest.mark.slow
 def test_doctor_names_the_packages_that_a_board_lacks(examples, sshd, fltui):
     project = Path("flower-app/pyproject.toml")
     project.write_text(project.read_text().replace('"torch"', '"torch", "numpy<1", "not-installed"'))

@@ -1,13 +1,17 @@
 """Browsing, comparing, starting, stopping and deleting runs, and caring for devices."""
 
+import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import tomli_w
 
+from fltui.dashboard import commands
 from fltui.dashboard.commands import RunRequest
 from fltui_core.scenario.shipped import copy_shipped
 from fltui_core.store.reader import list_runs
+from tests.support import fork_server
 from tests.support.dashboard import dashboard
 from tests.support.stores import RunWriter, finished_run, write_sweep
 
@@ -77,7 +81,12 @@ async def test_read_only_removes_every_action_that_changes_anything():
         assert "Delete" not in user.screen and not user.app.view.device_command
 
 
-async def test_a_real_run_is_planned_started_stopped_and_resumed():
+async def test_a_real_run_is_planned_started_stopped_and_resumed(monkeypatch):
+    def forked(command, env, **_):
+        done = fork_server.run_fltui(command[command.index("fltui") + 1 :], env)
+        return subprocess.CompletedProcess(command, done.returncode, done.stdout, done.stderr)
+
+    monkeypatch.setattr(commands, "subprocess", SimpleNamespace(**vars(subprocess) | {"run": forked}))
     async with dashboard(None, (120, 36)) as user:
         await user.sees("There is no inventory.toml here")
         await user.press("n")

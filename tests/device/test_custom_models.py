@@ -23,6 +23,7 @@ def custom_model(name, file="own-model/net.py"):
     return {"name": f"{Path(file).absolute()}:{name}"}
 
 
+@pytest.mark.slow
 def test_a_plain_model_trains_over_ssh_as_on_sim_and_loads_without_fltui(examples, sshd, fltui):
     write_inventory(sshd.device("pi"))
     settings = {"rounds": 2, "train.threads": 1, "train.device": "cpu"}

@@ -29,6 +29,7 @@ def marked():
     return marker, {"TEST_AGENT": marker}
 
 
+@pytest.mark.slow
 def test_one_scenario_gives_the_same_weights_on_sim_local_devices_and_ssh(fltui, sshd):
     marker, env = marked()
     boards = [sshd.device(name, tags=["ssh"], env=env, power_command="echo 5") for name in ("a", "b")]
@@ -69,6 +70,7 @@ def test_client_state_follows_the_client_on_a_fleet_and_across_a_resume():
     assert weights(finished(on_fleet)) == weights(finished(start(**tables)))
 
 
+@pytest.mark.slow
 def test_a_failed_device_is_named_and_the_run_fails_only_if_nobody_trained(fltui, sshd, tmp_path):
     (tmp_path / "other_keys").write_text(f"{sshd.name} {public_key(make_key(tmp_path / 'other'))}\n")
     impostor = sshd.device("impostor", known_hosts=str(tmp_path / "other_keys"))
@@ -107,6 +109,7 @@ def test_killed_and_frozen_agents_rejoin_and_a_second_run_is_kept_off_the_board(
     finished(queued)
 
 
+@pytest.mark.slow
 def test_with_too_few_devices_a_run_waits_then_stops_resumably(sshd):
     write_inventory(sshd.device("only"))
     run = start(engine="fleet", rounds=100_000, round={"patience": "1s"})

@@ -71,6 +71,25 @@ def test_anomalies_on_the_boards_are_ranked_across_all_boards():
     assert [row["samples"] for row in run.assignments()] == [157, 157]
 
 
+def counting_sentences(name, seed):
+    """Each word is followed by the next number, and the last position is padding."""
+    words = 2 + (np.random.default_rng(seed).integers(8, size=(80, 1)) + np.arange(6)) % 8
+    write_npz(name, words[:, :-1] * [1, 1, 1, 1, 0], words[:, 1:] * [1, 1, 1, 1, 0])
+
+
+def test_next_word_prediction_learns_the_users_own_text_on_the_boards_and_on_the_server():
+    for seed, name in enumerate("ab"):
+        counting_sentences(f"{name}.npz", seed)
+    write_inventory(*({"name": name, "type": "linux", "data": f"{name}.npz"} for name in "ab"))
+    tables = {"model": {"name": "transformer", "depth": 0.25}, "train": {"lr": 0.01}, "clients": {"count": 2}}
+    for dataset, engine in (("on-device", "fleet"), ("a.npz", "sim")):
+        data = {"dataset": dataset, "task": "next-word", "validation": 0.1}
+        [run] = run_scenario(write_scenario(**tables, data=data, engine=engine, rounds=5))
+        assert run.summary()["score"] > 0.9, run.log_path.read_text()
+        assert run.last_scores("test")["baseline/accuracy"] < 0.25
+        assert 1 < run.last_scores("validation")["perplexity"] < 3
+
+
 def test_a_personal_model_is_what_each_board_scores(examples):
     x, cause = sensors()
     for name, labels in (("a", cause > 0), ("b", cause < 0)):  # No shared model can suit both.

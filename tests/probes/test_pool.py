@@ -36,6 +36,7 @@ def test_an_optimisers_state_counts_once_for_each_copy_of_the_weights():
     assert (peak(), peak(momentum=0.9)) == pytest.approx((2, 3), abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_board_is_measured_once_and_its_times_decide_its_model(fltui, sshd):
     write_inventory(sshd.device("pi"))
     tables = {"algorithm": {"name": "sheterofl", "levels": [0.5]}, "constraints": {"computation": "1h"}}

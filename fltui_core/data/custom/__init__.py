@@ -33,7 +33,10 @@ def read_custom(settings: DataSettings, reads: str | None = None) -> tuple[Datas
         if "x" in arrays:
             arrays = _split(arrays, settings.test or DEFAULT_TEST_SHARE, reads)
         kind, checked = custom_data.checked(arrays, settings.kind, reads)
-        if checked["y_train"].ndim == 2:
+        vocabulary = custom_data.vocabulary_size(checked) if reads == "words" else None
+        if vocabulary:
+            names = list(map(str, range(vocabulary)))
+        elif checked["y_train"].ndim == 2:
             columns = checked["y_train"].shape[1]
             names = labels if settings.label and len(labels) == columns else list(map(str, range(columns)))
         else:
@@ -44,7 +47,7 @@ def read_custom(settings: DataSettings, reads: str | None = None) -> tuple[Datas
         raise InputError(f"{settings.dataset}: {error}") from None
     shape = train.x.shape[1:]
     info = DatasetInfo(short_name(settings.dataset), cast(Kind, kind), shape, len(names), "", has_users=bool(users))
-    return info, Corpus(train, test, names, None, users)
+    return info, Corpus(train, test, names, vocabulary, users)
 
 
 def _number_classes(arrays: dict[str, np.ndarray], fewest: int) -> list[str]:
@@ -86,12 +89,12 @@ def _split(arrays: Mapping[str, Any], share: float, reads: str | None) -> dict[s
     if "y" not in whole or len({values.shape[:1] for values in whole.values()}) > 1:
         raise BadData("x, y and user must have one entry for each sample")
     random, held_out = np.random.default_rng(0), np.zeros(len(whole["x"]), bool)
-    has_values = reads == "values" if reads else is_real_valued(whole["y"])
-    groups = whole.get("user", np.zeros(len(held_out)) if has_values else whole["y"])
+    has_classes = reads in ("classes", "normal") if reads else not is_real_valued(whole["y"])
+    groups = whole.get("user", whole["y"] if has_classes else np.zeros(len(held_out)))
     for rows in rows_by_owner(np.unique(groups, return_inverse=True, axis=0)[1].ravel()):
         held_out[random.permutation(rows)[: min(len(rows) - 1, round(share * len(rows)))]] = True
     if not held_out.any():
-        advice = '; if its labels are amounts, set data.task = "regression"' * (not has_values and "user" not in whole)
+        advice = '; if its labels are amounts, set data.task = "regression"' * (has_classes and "user" not in whole)
         raise BadData(f"has too few samples of each class or user to hold any out for testing{advice}")
     parts = {"train": ~held_out, "test": held_out}
     return {f"{key}_{part}": values[rows] for key, values in whole.items() for part, rows in parts.items()}
