@@ -141,7 +141,7 @@ class Algorithm(Strategy, Generic[Size]):
 
     def payload(self, size: Size, arrays: Arrays, server_round: int) -> Arrays:
         """Returns the arrays that a client of this size is sent. By default they are the tensors that its model has."""
-        return {name: arrays[name] for name in build(self.spec(size)).declared()}
+        return {name: arrays[name] for name in costs.outline(self.spec(size)).declared()}
 
     def payload_layout(self, size: Size) -> Arrays:
         """Returns arrays with the names, shapes and types of what a client is sent, for plans."""
@@ -235,7 +235,7 @@ class Algorithm(Strategy, Generic[Size]):
 
     @staticmethod
     def describe(spec: ModelSpec) -> str:
-        total = len(build(spec).all_blocks)
+        total = len(costs.outline(spec).all_blocks)
         width = f" x{spec.width:.4g}" if spec.width != 1 else ""
         return spec.name + width + (f" {spec.blocks}/{total} blocks" if spec.blocks not in (None, total) else "")
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from fltui_core.device.models import build
 from fltui_core.device.models.custom import is_plain
 from fltui_core.device.models.layers import Layer
+from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.tasks import create_task
 from fltui_core.device.trainers import Job, Trainer, trainer_for
@@ -38,14 +39,22 @@ class Variant:
     flops_per_sample: float  # per epoch, with every pass and phase
 
 
+def outline(spec: ModelSpec) -> Network:
+    """Returns the model, only to read its tensors' names and shapes. A built-in one has no values, and is shared."""
+    return build(spec) if ":" in spec.name else _shared_outline(spec)
+
+
+_shared_outline = lru_cache(maxsize=128)(build)
+
+
 def placeholders(spec: ModelSpec) -> Arrays:
     """Returns arrays that have the names, shapes and types of the model's tensors, but take no memory."""
-    return _placeholders(build(spec).tensors().items())
+    return _placeholders(outline(spec).tensors().items())
 
 
 def parameter_placeholders(spec: ModelSpec) -> Arrays:
     """Returns placeholders for the model's parameters only, without BatchNorm's statistics."""
-    model = build(spec)
+    model = outline(spec)
     tensors = model.tensors()
     return _placeholders((name, tensors[name]) for name in model.parameter_names())
 
@@ -61,7 +70,7 @@ def placeholders_like(arrays: Mapping[str, np.ndarray]) -> Arrays:
 
 
 def parameter_count(spec: ModelSpec) -> int:
-    return sum(parameter.numel() for parameter in build(spec).parameters())
+    return sum(parameter.numel() for parameter in outline(spec).parameters())
 
 
 def byte_count(arrays: Mapping[str, np.ndarray]) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fltui_core.algorithms.costs import outline
 from fltui_core.algorithms.scores import Score
 from fltui_core.data.federated import FederatedData, Samples
 from fltui_core.device.batches import Inputs
@@ -56,7 +57,7 @@ class Evaluator:
         needed = (
             self._calibration_samples
             and spec.static_norm
-            and any(isinstance(layer, BatchNorm) for layer in build(spec).modules())
+            and any(isinstance(layer, BatchNorm) for layer in outline(spec).modules())
         )
         return len(self._calibration) if needed else 0
 

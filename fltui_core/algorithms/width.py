@@ -7,7 +7,7 @@ import numpy as np
 
 from fltui_core.algorithms.averaging import MaskedMean
 from fltui_core.algorithms.base import Algorithm, Reply
-from fltui_core.device.models import build
+from fltui_core.algorithms.costs import outline
 from fltui_core.device.models.axis import Axis
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.wire import Arrays
@@ -22,7 +22,7 @@ def windows(spec: ModelSpec, whole: Mapping[str, np.ndarray], shift: int) -> Win
             dim.window(size, dim.size(spec.width), shift) if isinstance(dim, Axis) else np.arange(size)
             for dim, size in zip(declared.dims, whole[name].shape, strict=True)
         ]
-        for name, declared in build(spec).declared().items()
+        for name, declared in outline(spec).declared().items()
     }
 
 

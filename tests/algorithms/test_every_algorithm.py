@@ -19,8 +19,9 @@ def test_learns_digits_in_a_few_rounds(name):
     """At their default rates, FedAvg and the topology methods would need more of them."""
     rate = {"fedavg": 0.1, "fedprox": 0.1, "fedbuff": 0.1, "fedproto": 0.03, "fed-et": 0.03}.get(name)
     steps = {"server_steps": 48, "server_batch_size": 32} if name == "fed-et" else {}
+    model = {} if name in TOPOLOGY else {"width": 0.5}
     data = {"partitions": 4 if name in TOPOLOGY else 8}
-    federation = Federation(name, 3, algorithm=steps, data=data, train={"lr": rate} if rate else {})
+    federation = Federation(name, 3, algorithm=steps, data=data, train={"lr": rate} if rate else {}, model=model)
     assert federation.run(5 if name in TOPOLOGY else 4).accuracy() > 0.5
 
 

@@ -18,7 +18,8 @@ import pytest
 from fltui_core import InputError, list_runs, open_run
 from fltui_core.launch.runs import require_local_disk
 from fltui_core.store.reader import runs_folder
-from tests.support.runs import await_rounds, foreground, summary_of, write_scenario
+from tests.support.fork_server import Foreground
+from tests.support.runs import await_rounds, summary_of, write_scenario
 from tests.support.sshd import json_rows, wait_until
 
 FORMAT_1 = Path(__file__).parents[1] / "store/format-1"
@@ -55,18 +56,18 @@ def test_plan_shows_each_client_and_creates_nothing(fltui):
 
 
 def test_ctrl_c_stops_a_run_and_a_hang_up_leaves_it_running(fltui):
-    process = foreground("run", write_scenario(rounds=100_000, clients={"count": 1}), "--json")
+    process = Foreground("run", write_scenario(rounds=100_000, clients={"count": 1}), "--json")
     wait_until(list_runs, 120)
     await_rounds(run := open_run(), 1)
     process.send_signal(signal.SIGINT)
-    stopped = json.loads(process.communicate(timeout=120)[0])
-    assert (process.returncode, stopped["status"], stopped["pid"]) == (130, "stopped", None)
+    stopped = json.loads(process.finish().stdout)
+    assert (process.finish().returncode, stopped["status"], stopped["pid"]) == (130, "stopped", None)
 
-    process = foreground("resume", run.id[:12])
+    process = Foreground("resume", run.id[:12])
     wait_until(run.is_alive)
     await_rounds(run, stopped["rounds_completed"] + 1)
     process.send_signal(signal.SIGHUP)
-    process.communicate(timeout=120)
+    assert process.finish().returncode == -signal.SIGHUP
     await_rounds(run, run.summary()["rounds_completed"] + 2)
     assert psutil.pid_exists(summary_of(fltui("show", "latest", "--json"))["pid"])
     assert "is running" in fltui("resume", "latest", status=2).stderr

@@ -3,10 +3,12 @@
 import threading
 import weakref
 from collections import deque
+from unittest.mock import patch
 
 import numpy as np
 from flwr.app import ConfigRecord
 
+from fltui_core.algorithms import costs
 from fltui_core.algorithms.flower_internals import claim_identity
 from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.algorithms.registry import ALGORITHMS
@@ -84,7 +86,9 @@ class Federation:
     def __init__(self, name="fedavg", clients=4, after=None, **tables):
         claim_identity()
         self.scenario = scenario_of(name, **{"evaluate": {"every": 10**6}, "clients": {"count": clients}} | tables)
-        self.plan = make_plan(self.scenario, choose_devices(self.scenario, Inventory()), Inventory())
+        # Counting FLOPs is most of planning, and this engine's clock has no use for them.
+        with patch.multiple(costs, training_flops=lambda *_: 1.0, forward_flops=lambda *_: 1.0):
+            self.plan = make_plan(self.scenario, choose_devices(self.scenario, Inventory()), Inventory())
         self.data = planned_data(self.plan)
         self.strategy = planned_strategy(self.plan, self.data)
         with create_run(self.plan) as (self.stored, _):

@@ -1,12 +1,13 @@
 """Starts fltui's processes by forking a server that has imported torch and Flower, which saves seconds for each.
 
-They are still real, separate processes. Tests that use `foreground`, and every sweep on a cluster, start them cold.
+They are still real, separate processes. The slow tests of clusters and of chaos start them cold.
 """
 
 import gc
 import multiprocessing
 import os
 import runpy
+import signal
 import socket
 import subprocess
 import sys
@@ -53,14 +54,28 @@ def _start_agent(device, *arguments):
     return _ForkedAgent() if is_plain else deployment.start_agent(device, *arguments)
 
 
+class Foreground:
+    """The `fltui` command, started with no input."""
+
+    def __init__(self, *arguments, env=os.environ):
+        self._arguments, self._outputs = arguments, [tempfile.TemporaryFile("w+") for _ in ("out", "err")]  # noqa: SIM115
+        with open(os.devnull) as nothing:
+            self._process = _fork("fltui", arguments, [file.fileno() for file in (nothing, *self._outputs)], env)
+
+    def send_signal(self, number):
+        os.kill(self._process.pid, number)
+
+    def finish(self):
+        """Waits for its end, and returns what `subprocess.run` would."""
+        self._process.join(300)
+        for file in self._outputs:
+            file.seek(0)
+        out, err = (file.read() for file in self._outputs)
+        return subprocess.CompletedProcess(self._arguments, self._process.exitcode, out, err)
+
+
 def run_fltui(arguments, env):
-    """Runs the `fltui` command with no input, and returns what `subprocess.run` would."""
-    with open(os.devnull) as nothing, tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-        process = _fork("fltui", arguments, [file.fileno() for file in (nothing, out, err)], env)
-        process.join(300)
-        out.seek(0)
-        err.seek(0)
-        return subprocess.CompletedProcess(arguments, process.exitcode, out.read(), err.read())
+    return Foreground(*arguments, env=env).finish()
 
 
 def _fork(module, arguments, descriptors, env):
@@ -87,6 +102,9 @@ def _detach(duplicate):
 
 def _child(module, arguments, descriptors, env, address):
     os.setsid()
+    # Under nohup or in a shell's background job, the child would inherit these as ignored.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Its own children come from the same server, where multiprocessing would start another.
     forkserver._forkserver._forkserver_address = address
     forkserver.ensure_running = forkserver._forkserver.ensure_running = lambda: None

@@ -1,9 +1,6 @@
 """Small real runs on the embedded digits, and ways to watch them."""
 
 import json
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import psutil
@@ -62,17 +59,6 @@ def messages(run):
 def summary_of(done):
     [line] = done.stdout.splitlines()
     return json.loads(line)
-
-
-def foreground(*arguments):
-    command = [sys.executable, "-m", "fltui", *arguments]
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    # Under nohup, the command would inherit an ignored hang-up, and so never end.
-    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    try:
-        return subprocess.Popen(command, text=True, start_new_session=True, **pipes)
-    finally:
-        signal.signal(signal.SIGHUP, before)
 
 
 def agents(marker):

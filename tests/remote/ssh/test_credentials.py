@@ -12,6 +12,8 @@ from tests.support.prompter import ScriptedPrompter
 from tests.support.sshd import complaint, make_key, public_key, run_on, write_inventory
 from tests.support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = secrets.token_hex(8) + " é$'"
 
 

@@ -6,6 +6,8 @@ from fltui_core.remote.access import Access, Login, authenticate
 from tests.support.prompter import ScriptedPrompter
 from tests.support.sshd import complaint, make_key, public_key, run_on
 
+pytestmark = pytest.mark.slow
+
 
 def fingerprint(key):
     return subprocess.check_output(["ssh-keygen", "-lf", key], text=True).split()[1]

@@ -12,6 +12,8 @@ from fltui_core.remote.access import Login, authenticate
 from fltui_core.remote.device_commands import ProgressListener
 from tests.support.sshd import complaint, run_on, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def test_include_and_match(sshd, by_alias, tmp_path, transport):
     (tmp_path / "shelf.conf").write_text(sshd.host_block("pi"))
@@ -75,7 +77,6 @@ def test_what_paramiko_lacks_points_to_openssh(start_sshd):
     assert run_on(sshd.loaded(transport="openssh")).ok
 
 
-@pytest.mark.slow
 def test_64_devices_behind_one_default_sshd(start_sshd, transport):
     sshd = start_sshd("KexAlgorithms curve25519-sha256@libssh.org")  # the default is slow, and MaxStartups is the point
     _, failures = authenticate([sshd.loaded(f"pi-{n}", transport=transport) for n in range(64)], None)
@@ -83,7 +84,6 @@ def test_64_devices_behind_one_default_sshd(start_sshd, transport):
     assert sshd.logins() == 64
 
 
-@pytest.mark.slow
 def test_64_devices_share_one_login_to_a_jump_host(start_sshd, by_alias):
     jump, board = start_sshd(), start_sshd()
     device = by_alias("pi", jump.host_block("jump"), board.host_block("pi", "ProxyJump jump"))
