@@ -85,7 +85,7 @@ def _setup_of(stored: Row, fleets: set[str]) -> str | None:
     document = stored["scenario"] | {"description": ""}
     scenario = parse_scenario(document)
     for fleet in fleets:
-        if _uses_files(scenario) or stored["fingerprint"] == hash_of([document, fleet, [{}, []]]):
+        if _uses_files(scenario) or stored["fingerprint"] == hash_of([document, fleet, [None, {}, []]]):
             return hash_of([scenario.to_document(), fleet])
     return None
 

@@ -61,4 +61,5 @@ class Scoring:
         """Returns the scoring that a run's meta or its stored plan holds. Release 0.1.0 stored none."""
         if document := stored.get("scoring"):
             return replace(cls(**document), metrics=tuple(map(Metric._make, document["metrics"])))
-        return cls(personal=stored["scenario"]["algorithm"]["name"] == "fedproto")
+        is_fedproto = stored["scenario"]["algorithm"]["name"] == "fedproto"
+        return cls(metrics=cls.metrics[:1], personal=True) if is_fedproto else cls()

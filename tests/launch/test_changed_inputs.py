@@ -1,5 +1,6 @@
 """A resume and a sweep both notice any change to the data or to the user's code."""
 
+import json
 import os
 import shutil
 import sys
@@ -11,9 +12,13 @@ from PIL import Image
 
 from fltui_core import InputError, run_scenario
 from fltui_core.analysis.comparison import compare
+from fltui_core.common.files import write_json
+from fltui_core.device.shards import digest
 from fltui_core.launch.runs import resume_run
-from fltui_core.launch.sweep_identity import entries_for
+from fltui_core.launch.sweep_identity import entries_for, with_earlier_runs
 from fltui_core.planning.study import load_study
+from fltui_core.store.sweeps import Sweep, sweeps_folder
+from tests.support.federation import Federation
 from tests.support.runs import finished, plan_of, start, weights, write_scenario
 
 CUSTOM_DATA = {"data": {"dataset": "data.npz", "partition": "natural"}, "clients": {"count": 2}, "rounds": 1}
@@ -108,3 +113,25 @@ def test_a_sweep_on_changed_data_trains_afresh_and_its_runs_are_not_averaged_wit
     assert [("differ from another experiment's" in experiment.caveats[0]) for experiment in experiments] == [True, True]
     shutil.copy("old.npz", "data.npz")
     assert [run.id for run in run_scenario("small.toml")] == [run.id for run in old]
+
+
+def test_a_released_sweeps_run_is_reused_unless_its_algorithm_has_been_corrected():
+    """The manifest is one that release 0.1.0 wrote. Its runs stand in, with the digest that that release stored."""
+    manifest = json.loads(Path(__file__).with_name("released-sweep.json").read_text())
+    for entry in manifest["entries"]:
+        federation = Federation(entry["values"]["algorithm.name"], 2, data={"partitions": 16})
+        test, first = federation.data.test, federation.data.shard(0)
+        released = {
+            "fingerprint": {},
+            "data_sha256": digest({"test_x": test.x, "test_y": test.y, "x": first.x, "y": first.y}),
+        }
+        write_json(federation.stored.path / "plan.json", federation.plan.to_document() | released)
+        entry["run_id"] = federation.stored.id
+    (sweep := Sweep(sweeps_folder() / "sweep-p")).write(manifest)
+    Path("p.toml").write_text(
+        'rounds = 1\ndata = {dataset = "digits", partitions = 16}\nclients.count = 2\n'
+        'sweep."algorithm.name" = ["fedproto", "fedbuff"]'
+    )
+    entries, [warning] = with_earlier_runs(entries_for(load_study("p.toml")), [sweep])
+    assert [entry["run_id"] for entry in entries] == [manifest["entries"][0]["run_id"], None]
+    assert "fltui 0.1.0" in warning
