@@ -21,7 +21,7 @@ from fltui_core.remote.board import Progress
 from fltui_core.remote.device_commands import DeviceResult, ProgressListener, run_on_devices
 from fltui_core.scenario.baseline import BASELINE_VALUES
 from fltui_core.scenario.load import Point
-from fltui_core.scenario.references import short_name
+from fltui_core.scenario.references import read_code, short_name
 
 HERE = Device(name="this machine")
 _COMPARED = [
@@ -42,8 +42,9 @@ class Pool:
         entries: dict[tuple[str, str], PoolEntry] = {}
         for point, count in _points(study, only):
             scenario = point.scenario
-            if (key := (scenario.data, count)) not in loaded:
-                loaded[key] = load_federated(scenario.data, count, scenario.seed, on_download)
+            if (key := (scenario.data.model_dump_json(), count, *scenario.code_references)) not in loaded:
+                code = read_code(scenario.code_references)
+                loaded[key] = load_federated(scenario.data, count, scenario.seed, on_download, code)
             try:
                 with reporting_user_errors(*scenario.custom_code):
                     for entry in pool_entries(strategy_with_every_size(scenario, loaded[key], count)):

@@ -96,6 +96,7 @@ class _Trial:
         self._session.replace_shard(0, self._shard(samples))
         # A learning rate of zero takes the same time, and cannot diverge.
         task = ClientTask(0, 0, 1, 0, 0, config | {"epochs": 1, "lr": 0.0}, lambda: self._arrays, samples)
+        task.reply_layout = self._entry.reply_layout
         state = self._state if self._state.exists() else None
         outcome = TaskOutcome(replace(task, state_bytes=variant.state_bytes, state=state, next_state=self._state))
         self._session.perform(outcome, self._conditions)

@@ -58,3 +58,9 @@ def test_a_variant_that_runs_out_of_memory_is_a_result():
     [outcome] = pool.measure_on([cramped], fresh=False)
     [row] = pool.rows(cramped, ROOMY)
     assert (outcome.problems, row["basis"], row["fits"], row["train_s"]) == ([], "measured", False, None)
+
+
+def test_anomaly_detection_has_a_pool_without_the_methods_that_need_classes():
+    pool = pool_of("fedavg", "fedproto", data={"normal": [0, 1]})
+    assert {row["model"].split()[0] for row in pool.rows(HERE, ROOMY)} == {"autoencoder"}
+    assert "class by class" in pool.left_out[0]
