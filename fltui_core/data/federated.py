@@ -93,11 +93,12 @@ class FederatedData:
         self._validation_rows = [rows for _, rows in pairs]
         if settings.validation and not any(map(len, self._validation_rows)):
             raise InputError(f"data.validation: {settings.validation:g} of each client's data is less than one sample.")
-        for client in (client for client, rows in enumerate(self._rows) if not len(rows)):
-            raise InputError(
-                f"Client {client} is left with no {'normal ' * bool(settings.normal)}samples to train on.",
-                "Use fewer clients, another partition, or a smaller data.validation.",
-            )
+        for client, rows in enumerate(self._rows):
+            if not len(rows):
+                raise InputError(
+                    f"Client {client} is left with no {'normal ' * bool(settings.normal)}samples to train on.",
+                    "Use fewer clients, another partition, or a smaller data.validation.",
+                )
         trainable[np.concatenate(parts)] = False
         trainable[np.concatenate(self._rows)] = True
         return trainable
@@ -129,22 +130,24 @@ class FederatedData:
         """Returns the validation data of all the clients together."""
         return self._corpus.train.take(np.concatenate(self._validation_rows))
 
-    def validation_size(self, client: int) -> int:
-        return len(self._validation_rows[client])
-
     def validation_of(self, client: int) -> Samples:
         return self._corpus.train.take(self._validation_rows[client])
 
     def held_out(self, client: int) -> Samples | None:
         """Returns the client's own test data: its user's, or test samples that are like its training data."""
         users = self._corpus.users
-        if users and self._partition == "natural" and any(map(len, users.held_out.values())):
+        if users and self._partition == "natural" and self._users_have_test_data:
             samples = users.held_out[int(users.train[self._rows[client][0]])]
         elif self._partition == "few-classes":
             samples = self.test.take(self.label_counts(client)[self.test.y] > 0)
         else:
             samples = self.test.take(self._test_rows_like(client))
         return samples if len(samples) else None
+
+    @cached_property
+    def _users_have_test_data(self) -> bool:
+        users = self._corpus.users
+        return users is not None and any(map(len, users.held_out.values()))
 
     def _test_rows_like(self, client: int) -> np.ndarray:
         """Returns rows of the test set that are distributed like the client's training data.

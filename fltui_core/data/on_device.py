@@ -122,9 +122,6 @@ class OnDeviceData(FederatedData):
         counts = self.summaries[client].labels
         return np.pad(counts, (0, len(self.class_names) - len(counts))) if self.task.has_classes else np.zeros(0, int)
 
-    def validation_size(self, client: int) -> int:
-        return self.summaries[client].validations
-
     def held_out(self, client: int) -> None:
         return None
 

@@ -65,7 +65,9 @@ class FinalModels:
             text = io.TextIOWrapper(stream, "utf-8", newline="")
             writer = csv.writer(text, lineterminator="\n")
             for count, row in enumerate(self._all_rows(), 1):
-                writer.writerows([row] * (count == 1) + [map(cell, row.values())])
+                if count == 1:
+                    writer.writerow(row.keys())
+                writer.writerow(map(cell, row.values()))
             text.detach()
         return count
 

@@ -100,7 +100,8 @@ class RoundLoop:
         engine.spend(self._plan.merge_s([outcome.task.client for outcome in outcomes if outcome.status == "ok"]))
         merged_at = engine.now()
 
-        best_before, (scores, is_last) = self._best.round, self._score(round_, arrays, is_last)
+        best_before = self._best.round
+        scores, is_last = self._score(round_, arrays, is_last)
         engine.spend(self._plan.evaluate_s if scores.test else 0.0)
         evaluated_at = engine.now()
 

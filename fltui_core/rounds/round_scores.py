@@ -1,6 +1,6 @@
 """Collects everything that was scored or logged in one round, and turns it into rows of the store."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,7 +57,5 @@ class RoundScores:
         yield from ((None, split, name, value) for (split, name), value in self.server.items())
         for scores in self.clients:
             for split, score in (("test", scores.test), ("own", scores.local)):
-                yield from self._rows_of(scores.client, split, score)
-
-    def _rows_of(self, client: int, split: str, score: Score | None) -> Iterable[tuple[int, str, str, float | None]]:
-        return [(client, split, metric.name, score.get(metric.name)) for metric in self.metrics] if score else []
+                if score:
+                    yield from ((scores.client, split, metric.name, score.get(metric.name)) for metric in self.metrics)

@@ -55,11 +55,11 @@ class ServerScorer:
             return self._strategy.evaluator.score(self._strategy.scored_model(arrays), self._data.validation)
         if self._scoring.split == "own":
             return Score.mean(self._score_clients(arrays, self._data.validation_of))
-        models = self._strategy.distinct_models(from_record(arrays), self._states)
-        score = self._strategy.evaluator.score
-        return Score.mean(
-            found for model, clients in models for found in [score(model, self._data.validation)] * len(clients)
-        )
+        scores: list[Score] = []
+        for model, clients in self._strategy.distinct_models(from_record(arrays), self._states):
+            # A model that several clients hold is scored once, and counts once for each of them.
+            scores += [self._strategy.evaluator.score(model, self._data.validation)] * len(clients)
+        return Score.mean(scores)
 
     def _score_clients(self, arrays: ArrayRecord, samples_of: Callable[[int], Samples | None]) -> Iterator[Score]:
         strategy = self._strategy
@@ -119,7 +119,7 @@ class DeviceScorer:
 
     def _for_client(self, message: Message, arrays: ArrayRecord, with_baseline: bool) -> Message:
         client, content = message.metadata.dst_node_id, message.content
-        counts = self._data.label_counts(client) if self._personal else self._data.all_label_counts()
+        counts = self._data.label_counts(client) if self._personal else self._all_label_counts
         baseline = self._task.baseline_outputs(counts) if with_baseline else None
         settings = {
             "tests": self._plan.summaries[client]["tests"],
@@ -133,6 +133,10 @@ class DeviceScorer:
                 content["arrays"] = to_record(personal)
         return message
 
+    @cached_property
+    def _all_label_counts(self) -> np.ndarray:
+        return self._data.all_label_counts()
+
     def _statistics(self, outcome: TaskOutcome) -> Statistics | None:
         """Returns the statistics that a device sent. If they are missing or malformed, it warns and returns None."""
         reply, outcome.reply = outcome.reply and outcome.reply.load(), None
@@ -145,9 +149,8 @@ class DeviceScorer:
     def _is_well_formed(self, reply: Statistics, tests: int) -> bool:
         """Returns whether a reply's statistics have the shapes that the task produces, and its scores are in range."""
         task = self._task
-        if task.reads != "words" and not np.array_equal(
-            reply.get("test/count", tests), tests
-        ):  # Words are not samples.
+        # A next-word task counts words, so its count cannot be compared with the number of test samples.
+        if task.reads != "words" and not np.array_equal(reply.get("test/count", tests), tests):
             return False
         for name in ("test", "validation", "baseline"):
             totals = without_prefix(name, reply)

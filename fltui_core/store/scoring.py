@@ -13,7 +13,7 @@ BASELINE = "baseline/"
 
 @dataclass(frozen=True)
 class Scoring:
-    """A description of how a run is scored. The defaults describe every run of release 0.1.0."""
+    """A description of how a run is scored. The defaults are those of a classifier with one global model."""
 
     task: str = "classification"
     metrics: tuple[Metric, ...] = (METRICS["accuracy"], METRICS["loss"])  # the headline first
