@@ -1,4 +1,4 @@
-"""Scores finished runs as their papers' code does, beside fltui's own statistic.
+"""Scores finished FedProto runs as its authors' code does, beside fltui's own statistic.
 
 Usage: python -m benchmarks.published RUN...
 """
@@ -34,25 +34,29 @@ def statistics(run: Run) -> dict[str, float]:
     plan, checkpoints = read_plan(run), Checkpoints(run.path)
     data, checkpoint = planned_data(plan), checkpoints.read(run.summary()["rounds_completed"])
     strategy, states = planned_strategy(plan, data), ClientStates(checkpoints.states_folder, checkpoint.states)
+    if not isinstance(strategy, FedProto):
+        sys.exit(f"{run.id} is not a run of FedProto.")
     models = RunModels(strategy)
-    score, tests, by_own_model, by_classifier = models.evaluator.score, [], [], []
+    score = models.evaluator.score
+    tests = []
+    by_own_model = []
+    by_classifier = []
     for client in range(len(plan.clients)):
-        samples, state = data.held_out(client), states.get(client, {})
-        model = models.client_model(client, checkpoint.arrays, state)
-        if isinstance(strategy, FedProto):
-            model = among_own_classes(model, data.label_counts(client))
+        samples = data.held_out(client)
+        state = states.get(client, {})
+        model = among_own_classes(models.client_model(client, checkpoint.arrays, state), data.label_counts(client))
+        classifier = strategy.model_builder.network(strategy.spec(strategy.size_of(client)), state)
         tests.append(len(samples))
         by_own_model.append(score(model, samples).get("accuracy"))
-        if isinstance(strategy, FedProto):
-            classifier = strategy.model_builder.network(strategy.spec(strategy.size_of(client)), state)
-            by_classifier.append(score(classifier, samples).get("accuracy"))
-    found = {"the mean over clients": fmean(by_own_model)}
-    if not by_classifier:  # PFLlib pools the clients' test data, and a client's is a third as large as its shard.
-        return found | {"weighted by data": fmean(by_own_model, [client.samples for client in plan.clients])}
+        by_classifier.append(score(classifier, samples).get("accuracy"))
     # FedProto's loop counts each client's classifier and then its prototypes, and never resets its counters.
     correct = accumulate(n * (one + other) for n, one, other in zip(tests, by_classifier, by_own_model, strict=True))
     running = [right / (2 * seen) for right, seen in zip(correct, accumulate(tests), strict=True)]
-    return found | {"the classifiers alone": fmean(by_classifier), "the authors' running mean": fmean(running)}
+    return {
+        "the mean over clients": fmean(by_own_model),
+        "the classifiers alone": fmean(by_classifier),
+        "the authors' running mean": fmean(running),
+    }
 
 
 if __name__ == "__main__":
