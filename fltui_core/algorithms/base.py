@@ -180,8 +180,9 @@ class Algorithm(MessageStrategy[Size], SeesDevices):
         sent = self.payload(size, arrays, self.round_state.next_round)
         if not trials.chooses_own_start(config):
             return sent
-        samples = self.data.shard(client) or trials.made_up_samples(self.data)
-        return trials.starting_arrays(config, sent, state, samples, seed=client)
+        # A built-in trainer's choice does not depend on the samples, which a finished run may no longer have.
+        samples = self.data.shard(client) if trials.is_users(config) else None
+        return trials.starting_arrays(config, sent, state, samples or trials.made_up_samples(self.data), seed=client)
 
     def save_state(self) -> Arrays:
         """Returns everything that the server remembers besides its arrays, to be saved in a checkpoint."""

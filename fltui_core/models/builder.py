@@ -1,5 +1,6 @@
 """Builds models that are ready to predict on the server, on a GPU where the scenario allows one and there is one."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from fltui_core.data.federated import FederatedData
 from fltui_core.device.board.processor import make_gpu_repeatable, why_no_gpu
+from fltui_core.device.link.shards import digest
 from fltui_core.device.link.wire import Arrays
 from fltui_core.device.models import build
 from fltui_core.device.models.layers import BatchNorm
@@ -17,6 +19,7 @@ from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.training.batches import Inputs
 from fltui_core.models.outlines import has_batch_norm
 from fltui_core.scenario.algorithms import StaticNormSettings
+from fltui_core.scenario.datasets import ON_DEVICE
 from fltui_core.scenario.schema import Scenario
 
 CPU_BATCH = 64  # small enough for a batch's activations to stay in the cache
@@ -48,6 +51,8 @@ class ModelBuilder:
         self._static_samples = static_samples
         self._running_samples = running_samples
         self._calibration: dict[int, Inputs] = {}  # by number of samples
+        # While this is a dictionary, it keeps what each calibration found, so that a finished run needs no data.
+        self.statistics: Arrays | None = None
 
     @cached_property
     def processor(self) -> str:
@@ -71,11 +76,19 @@ class ModelBuilder:
         """Builds a model that is ready to be scored. The personal model of a `client` is calibrated on its own data."""
         model = build(spec).load(arrays, self.processor).eval()
         count = self.calibration_size(spec)
-        if count and (client is None or spec.static_norm):
-            self._calibrate(model, self._sample_of_all_clients(count))
-        elif count and client is not None:
-            random = np.random.default_rng([self._seed, client, *b"calibration"])
-            self._calibrate(model, self.inputs(random.permutation(self._data.shard(client).x)[:count]))
+        if not count:
+            return model
+        if spec.static_norm:
+            client = None
+        if self.statistics is None:
+            self._calibrate(model, self._calibration_sample(count, client))
+            return model
+        key = hashlib.sha256(f"{spec.dumps()} {client} {digest(model.arrays())}".encode()).hexdigest()[:32]
+        if key not in self.statistics:
+            self._calibrate(model, self._calibration_sample(count, client))
+            self.statistics[key] = torch.cat(_statistics_of(model)).cpu().numpy()
+        else:
+            self._restore(model, self.statistics[key])
         return model
 
     def calibration_size(self, spec: ModelSpec) -> int:
@@ -97,6 +110,19 @@ class ModelBuilder:
         for norm in norms:
             norm.calibration_share = 0.0
 
+    @torch.no_grad()
+    def _restore(self, model: Network, values: np.ndarray) -> None:
+        statistics = _statistics_of(model)
+        parts = torch.tensor(values).split([len(statistic) for statistic in statistics])
+        for statistic, part in zip(statistics, parts, strict=True):
+            statistic.copy_(part)
+
+    def _calibration_sample(self, count: int, client: int | None) -> Inputs:
+        if client is None:
+            return self._sample_of_all_clients(count)
+        random = np.random.default_rng([self._seed, client, *b"calibration"])
+        return self.inputs(random.permutation(self._data.shard(client).x)[:count])
+
     def _sample_of_all_clients(self, count: int) -> Inputs:
         """Returns a random sample of the clients' data, shuffled so that no batch comes from a single client."""
         if count not in self._calibration:
@@ -108,11 +134,16 @@ class ModelBuilder:
         return self._calibration[count]
 
 
+def _statistics_of(model: Network) -> list[Tensor]:
+    norms = [layer for layer in model.modules() if isinstance(layer, BatchNorm)]
+    return [statistic for norm in norms for statistic in norm.statistics()]
+
+
 def builder_for(scenario: Scenario, data: FederatedData, clients: Sequence[int]) -> ModelBuilder:
     """Returns the builder of a scenario's models, which calibrates them on the data of `clients`."""
     static_samples = 0
     running_samples = 0
-    if len(data.test):  # Otherwise the data stays on the devices.
+    if scenario.data.dataset != ON_DEVICE:
         running_samples = scenario.evaluate.calibration_samples or 0
         if isinstance(scenario.algorithm, StaticNormSettings):
             static_samples = scenario.algorithm.calibration_samples

@@ -12,6 +12,7 @@ from fltui_core.algorithms.base import Algorithm
 from fltui_core.algorithms.messages import merge_into
 from fltui_core.algorithms.records import from_record, to_record
 from fltui_core.algorithms.replies import Replies
+from fltui_core.device.link.wire import Arrays
 from fltui_core.engines.base import Stopped
 from fltui_core.engines.grid import EngineGrid
 from fltui_core.evaluation.on_server import ServerScorer
@@ -174,6 +175,7 @@ class RoundLoop:
             engine=engine.save(),
             residuals=grid.compression.save(),
             upload_factors=dict(grid.costs.prices.upload_factors),
+            calibration=self._take_calibration(),
         )
         ended_at = engine.now()
         row = {
@@ -196,6 +198,12 @@ class RoundLoop:
         self.rounds_done = round_
         self._last_ended_at = ended_at
         return is_last
+
+    def _take_calibration(self) -> Arrays:
+        builder = self._strategy.model_builder
+        statistics = builder.statistics or {}
+        builder.statistics = None
+        return statistics
 
     def _note_what_was_read(self) -> None:
         if self._facts.were_read and not self._has_read_devices:
@@ -237,6 +245,8 @@ class RoundLoop:
             may_be_last = is_last or self._best.evaluations_since + 1 >= patience
             if not may_be_last and not self.schedule.selection.is_adaptive:  # That one needs this round's history.
                 self.schedule.prefetch(round_ + 1, arrays)
+            if may_be_last:
+                self._strategy.model_builder.statistics = {}
             self.scorer.evaluate(round_, arrays, scores, may_be_last)
             loss = scores.test.values.get("loss") if scores.test else None
             if loss is not None and not math.isfinite(loss):

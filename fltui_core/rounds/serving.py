@@ -11,8 +11,10 @@ from fltui_core.algorithms.base import Algorithm
 from fltui_core.algorithms.frozen_tensors import frozen_arrays, frozen_values
 from fltui_core.algorithms.records import to_record
 from fltui_core.algorithms.stored_arrays import resumable
+from fltui_core.common.files import write_json
 from fltui_core.data.federated import FederatedData
 from fltui_core.data.hub import hub_model
+from fltui_core.data.stored import READING_FILE, stored_reading
 from fltui_core.device.tasks.regression import Regression
 from fltui_core.engines.base import Engine
 from fltui_core.engines.grid import EngineGrid
@@ -37,6 +39,7 @@ def serve_rounds(context: RunContext) -> None:
     if packages := require_planned_inputs(plan, data, needs_weights):
         context.recorder.event("warning", f"These packages have changed since the run began: {', '.join(packages)}.")
     context.store.set_meta(inputs=_model_interface(plan, data))
+    write_json(context.run.path / READING_FILE, stored_reading(data))
     with closing(context.create_engine(lambda client: vars(data.shard(client)), SimEngine)) as engine:
         strategy = planned_strategy(plan, data)
         if checkpoint:

@@ -9,6 +9,7 @@ from itertools import count, groupby
 from operator import itemgetter
 from typing import Any
 
+from fltui_core.data.stored import READING_FILE
 from fltui_core.device.link import residuals
 from fltui_core.engines.sim import SimEngine
 from fltui_core.planning.plan import Plan, read_plan
@@ -153,6 +154,8 @@ def _copy_files(source: Run, run: Run, clocks: dict[int, Any]) -> None:
     for folder in (STATES_FOLDER, residuals.FOLDER, "models"):
         if (source.path / folder).exists():
             shutil.copytree(source.path / folder, run.path / folder, dirs_exist_ok=True)
+    if (source.path / READING_FILE).exists():
+        shutil.copy(source.path / READING_FILE, run.path)
     theirs = Checkpoints(source.path)
     ours = Checkpoints(run.path)
     ours.keep_frozen(theirs.frozen.arrays)

@@ -26,6 +26,7 @@ class Checkpoint:
     selection: Arrays = field(default_factory=dict)
     residuals: dict[int, str] = field(default_factory=dict)  # the names of their files, which may be on the boards
     upload_factors: dict[int, float] = field(default_factory=dict)  # as `Prices` has them
+    calibration: Arrays = field(default_factory=dict)  # in a last round, the `statistics` of its `ModelBuilder`
 
 
 class Checkpoints:
@@ -57,15 +58,16 @@ class Checkpoints:
         arrays = {f"weights/{name}": array for name, array in weights.items()}
         arrays |= {f"strategy/{name}": array for name, array in checkpoint.strategy.items()}
         arrays |= {f"selection/{name}": array for name, array in checkpoint.selection.items()}
+        arrays |= {f"calibration/{name}": array for name, array in checkpoint.calibration.items()}
         write_state(self._path(checkpoint.round), arrays | {"notes": np.frombuffer(json.dumps(notes).encode(), "u1")})
         self._needed = [*self._needed[-1:], self._needed_by(checkpoint)]
 
     def read(self, round_: int) -> Checkpoint:
         stored = read_state(self._path(round_))
         notes = json.loads(stored["notes"].tobytes())
-        weights, strategy, selection = (
+        weights, strategy, selection, calibration = (
             {name.removeprefix(part): array for name, array in stored.items() if name.startswith(part)}
-            for part in ("weights/", "strategy/", "selection/")
+            for part in ("weights/", "strategy/", "selection/", "calibration/")
         )
         if notes.get("frozen") and not self.frozen:
             raise DamagedFile(f"{self._frozen_path} is missing.")
@@ -75,7 +77,10 @@ class Checkpoints:
             for part in ("states", "residuals", "upload_factors")
         )
         schedule = notes["schedule"]
-        return Checkpoint(round_, weights, strategy, states, schedule, notes["engine"], selection, versions, factors)
+        engine = notes["engine"]
+        return Checkpoint(
+            round_, weights, strategy, states, schedule, engine, selection, versions, factors, calibration
+        )
 
     def latest_whole(self, last_round: int) -> Checkpoint | None:
         """Returns the newer of the last two checkpoints that is undamaged, as are all the files that it refers to."""

@@ -23,6 +23,10 @@ from fltui_core.models.builder import CPU_BATCH, Predictor
 from fltui_core.scenario.models import refuse_unsuitable
 
 _SERVER = "server"
+_NO_PUBLIC_DATA = (
+    "fed-et needs unlabelled data on the server, and data.public is 0.",
+    "Set data.public to a share of the training data, such as 0.1.",
+)
 
 
 class FedEt(Algorithm[str]):
@@ -41,12 +45,14 @@ class FedEt(Algorithm[str]):
             refuse_unsuitable("algorithm.server_model", name, self.data.spec["name"], self.data.spec["kind"])
 
     def check(self) -> None:
+        if not self.scenario.data.public:
+            raise InputError(*_NO_PUBLIC_DATA)
+
+    @property
+    def public(self) -> np.ndarray:
         if self.data.public is None:
-            raise InputError(
-                "fed-et needs unlabelled data on the server, and data.public is 0.",
-                "Set data.public to a share of the training data, such as 0.1.",
-            )
-        self.public = self.data.public
+            raise InputError(*_NO_PUBLIC_DATA)
+        return self.data.public
 
     def spec(self, size: str) -> ModelSpec:
         return self.model(size, features=self.settings.features)

@@ -165,6 +165,16 @@ class BatchNorm(Layer):
         self.calibrated: tuple[Tensor, Tensor] | None = None
         self.calibration_share = 0.0  # while calibrating: this batch's share of the samples seen so far
 
+    def statistics(self) -> tuple[Tensor, Tensor]:
+        """Returns the mean and the variance that it tests with. Under static normalisation, it has them from now on."""
+        if not self.context.spec.static_norm:
+            suffix = self.suffixes[self.context.width]
+            return getattr(self, f"mean{suffix}"), getattr(self, f"variance{suffix}")
+        if not self.calibrated:
+            weight = self.running("weight")
+            self.calibrated = torch.zeros_like(weight), torch.ones_like(weight)
+        return self.calibrated
+
     def forward(self, x: Tensor) -> Tensor:
         if x.dim() == 3:
             return self.forward(_as_image(x)).squeeze(2)
@@ -173,12 +183,10 @@ class BatchNorm(Layer):
         from_batch = True
         momentum = _NORM_MOMENTUM
         if not self.context.spec.static_norm:
-            suffix = self.suffixes[self.context.width]
-            mean = getattr(self, f"mean{suffix}")
-            variance = getattr(self, f"variance{suffix}")
+            mean, variance = self.statistics()
             from_batch = self.training
         elif self.calibration_share or self.calibrated:
-            mean, variance = self.calibrated = self.calibrated or (x.new_zeros(x.shape[1]), x.new_ones(x.shape[1]))
+            mean, variance = self.statistics()
             from_batch = False
         if self.calibration_share:
             from_batch = True

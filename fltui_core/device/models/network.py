@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from .axis import Axis
 from .heads import Head, exit_neck
-from .layers import Context, Declared, Layer, memory_format
+from .layers import BatchNorm, Context, Declared, Layer, memory_format
 from .structure import Block, Structure, Tokens
 from .tensors import BUFFER, LEARNT, PARAMETER, STATISTIC, Description, TensorInfo
 
@@ -151,3 +151,11 @@ class Network(nn.Module):
             for name, statistic in zip(("mean", "variance"), getattr(layer, "calibrated", None) or ()):
                 arrays[f"{path}.{name}"] = statistic.cpu().numpy()
         return arrays
+
+    def load_exported(self, arrays: Mapping[str, np.ndarray], processor: str) -> Network:
+        """Takes back all or some of what `exported` gave, into a network that has its values already."""
+        for path, layer in self.named_modules():
+            if isinstance(layer, BatchNorm) and self.context.spec.static_norm and f"{path}.mean" in arrays:
+                mean = torch.tensor(arrays[f"{path}.mean"], device=processor)
+                layer.calibrated = mean, torch.tensor(arrays[f"{path}.variance"], device=processor)
+        return self.load({**self.arrays(), **arrays}, processor)

@@ -6,7 +6,7 @@ import importlib
 import json
 import math
 import re
-from typing import Any
+from typing import Any, Mapping
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .layers import Context
+from .network import Network
 from .plain import Plain
 from .spec import ModelSpec
 
@@ -180,3 +181,8 @@ class Pretrained(Plain):
                 update = layer.get_delta_weight("default").detach().cpu().numpy()  # type: ignore[operator]
                 arrays[f"{name}.weight"] = arrays[f"{name}.weight"] + update
         return arrays
+
+    def load_exported(self, arrays: Mapping[str, np.ndarray], processor: str) -> Network:
+        """The exported weights hold the adapters already, so the adapters are set to add nothing."""
+        adapters = {name: np.zeros_like(values) for name, values in self.arrays().items() if ".lora_" in name}
+        return super().load_exported({**arrays, **adapters}, processor)
