@@ -39,6 +39,7 @@ class DataSettings(TomlTable):
     label: str | list[str] | None = None
     user: str | None = None
     test: float | str | None = None  # the share to hold out, or the files of the test set
+    split: Literal["time", "random", "users"] | None = None
     size: int | None = Field(None, ge=4, le=1024)
     # For the user's own tables:
     text: str | None = Field(None, min_length=1)
@@ -53,6 +54,7 @@ class DataSettings(TomlTable):
     time_format: str | None = Field(None, min_length=1, max_length=100)
     window: int | None = Field(None, ge=1, le=100_000)
     stride: int | None = Field(None, ge=1, le=10**9)
+    horizon: int | None = Field(None, ge=1, le=100_000)
 
     @field_validator("columns", "inputs", "drop", "categories", "time", mode="before")
     @classmethod
@@ -107,6 +109,8 @@ class DataSettings(TomlTable):
             raise key_error("text", "text is turned into numbers on the server, so it cannot stay on the devices")
         if isinstance(self.test, str) and self.dataset in DATASETS:
             raise key_error("test", f"names the test files of your own data, and {self.dataset} has its own test set")
+        if self.split and self.dataset in DATASETS:
+            raise key_error("split", f"divides your own data, and {self.dataset} has its own test set")
         if set(self.real_values or ()) & set(self.missing_values or ()):
             raise key_error("real_values", "holds a number that is also in data.missing_values")
         if self.inputs and self.drop:

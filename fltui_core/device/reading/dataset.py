@@ -23,6 +23,7 @@ class Options:
     kind: str | None = None
     test: float = 0.2
     test_files: str | None = None  # data.test, where it is a path or a pattern
+    split: str | None = None
     normal: Sequence[str] = ()
     size: int = 32
     label: Sequence[str] = ()
@@ -39,11 +40,17 @@ class Options:
     time_format: str | None = None
     window: int | None = None
     stride: int | None = None
+    horizon: int = 0
     on_board: bool = False  # The data is one board's part of the whole.
 
     @property
     def label_columns(self) -> Sequence[str]:
         return self.label or ("label",)
+
+    @property
+    def step(self) -> int:
+        """Returns the rows from the start of one sample to the start of the next."""
+        return self.stride or (1 if self.horizon else self.window or 1)
 
 
 @dataclass(frozen=True)
@@ -140,6 +147,9 @@ class Dataset:
     # A channel that single precision cannot hold is stored as (value - origin) / unit. These are by channel number.
     shifts: dict[int, tuple[float, float]] = field(default_factory=dict)
     windows: Windows | None = None  # It is set if the samples are in time order, also when each is a single row.
+    # How samples are held out: "random", "time", "blocks" or "users". It is empty if the source has its own test set
+    # and the scenario does not say.
+    split: str = ""
     pixel_scale: float | None = None  # what the values of floating-point images were multiplied by
     notes: Notes = field(default_factory=Notes)
 
