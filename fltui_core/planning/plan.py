@@ -84,6 +84,11 @@ class Plan:
         return "measured" if all(device.host for device in self.devices.values()) else "emulated"
 
     @property
+    def samples(self) -> dict[str, int]:
+        """Returns the size of each split of the data. A Flower app's are not known."""
+        return {split: self.data[split] for split in ("train", "validation", "test") if split in self.data}
+
+    @property
     def constraints(self) -> ConstraintSettings | None:
         """Returns the scenario's constraints, with any percentages in seconds or joules."""
         return self.scenario.constraints and self.scenario.constraints.model_copy(update=self.budgets)

@@ -46,6 +46,7 @@ def _absent_keys(scenario: dict[str, Any]) -> dict[str, Any]:
         "privacy": {},
         "frozen_bytes": 0,
         "server_data": None,
+        "samples": {},
         "tuning": None,
         "is_trial": False,
         "training": None,
