@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class UnreachableError(DeviceError):
-    """The server does not answer, so the other devices that are waiting for it need not try."""
+    """The server did not answer."""
 
 
 class RefusalError(DeviceError):
@@ -31,9 +31,43 @@ class DroppedError(DeviceError):
 
 
 class _Gate:
+    """Counts one server's answers and silences, to tell a server that is dead from one that is only slow."""
+
     def __init__(self) -> None:
         self.slots = threading.Semaphore(_AT_ONCE)
-        self.failure: UnreachableError | None = None
+        self.answers = 0
+        self.silences = 0
+        self._silences_at_last_answer = 0
+        self._last_silence = UnreachableError("")
+        self._counting = threading.Lock()
+
+    def require_alive(self, silences_before: int) -> None:
+        """Raises UnreachableError if more logins than there are slots have failed in a row since `silences_before`.
+
+        The last of them then began after the first had failed, so a short stall of either machine is not the cause.
+        """
+        with self._counting:
+            if self.silences - max(silences_before, self._silences_at_last_answer) > _AT_ONCE:
+                raise UnreachableError(self._last_silence.message, self._last_silence.fix)
+
+    def try_login(self, attempt: Callable[[], T]) -> T:
+        try:
+            result = retry_dropped(attempt)
+        except UnreachableError as error:
+            with self._counting:
+                self.silences += 1
+                self._last_silence = error
+            raise
+        except DeviceError:  # A refusal is an answer too.
+            self._count_answer()
+            raise
+        self._count_answer()
+        return result
+
+    def _count_answer(self) -> None:
+        with self._counting:
+            self.answers += 1
+            self._silences_at_last_answer = self.silences
 
 
 _gates: defaultdict[str, _Gate] = defaultdict(_Gate)
@@ -41,18 +75,22 @@ _gates_lock = threading.Lock()
 
 
 def pass_gate(route: str, attempt: Callable[[], T]) -> T:
-    """Calls `attempt` once the server has a free login slot, and retries after a pause if the connection is dropped."""
+    """Calls `attempt` once the server has a free login slot.
+
+    It is called again if the connection is dropped, or if it timed out while the server was answering others.
+    """
     with _gates_lock:
         gate = _gates[route]
-    old_failure = gate.failure
+    silences_before = gate.silences
     with gate.slots:
-        if gate.failure and gate.failure is not old_failure:
-            raise UnreachableError(gate.failure.message, gate.failure.fix)
+        gate.require_alive(silences_before)
+        answers_before = gate.answers
         try:
-            return retry_dropped(attempt)
-        except UnreachableError as error:
-            gate.failure = error
-            raise
+            return gate.try_login(attempt)
+        except UnreachableError:
+            if gate.answers == answers_before:
+                raise
+        return gate.try_login(attempt)
 
 
 def retry_dropped(attempt: Callable[[], T]) -> T:
