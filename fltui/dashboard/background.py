@@ -1,17 +1,22 @@
 """Runs slow work in background threads, and lets that work ask the user questions."""
 
 import asyncio
+import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from textual.app import App, SuspendNotSupported
 from textual.widgets import Input
 
 from fltui.dashboard.dialogs import Ask, Confirm, Dialog
+from fltui.dashboard.host_keys import ReviewKeys
 from fltui.text import printable
+
+if TYPE_CHECKING:
+    from fltui_core.remote.access import NewHostKey
 
 T = TypeVar("T")
 
@@ -47,6 +52,9 @@ class DialogPrompter:
     def confirm(self, question: str) -> bool:
         return bool(self._ask(lambda: Confirm("Yes", question)))
 
+    def review_keys(self, keys: Sequence["NewHostKey"]) -> Sequence["NewHostKey"]:
+        return self._ask(lambda: ReviewKeys(keys)) or []
+
     def secret(self, prompt: str) -> str:
         return self._ask(lambda: Ask("Log in", prompt, Input(password=True, compact=True))) or ""
 
@@ -60,6 +68,7 @@ class DialogPrompter:
         returned = threading.Event()
 
         def suspend_app() -> None:  # Blocks the event loop on purpose, so that nothing is drawn meanwhile.
+            on_interrupt = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is meant for the other program.
             try:
                 with self._app.suspend():
                     print(printable(reason), flush=True)
@@ -67,6 +76,8 @@ class DialogPrompter:
                     returned.wait()
             except SuspendNotSupported:
                 granted.set_result(False)
+            finally:
+                signal.signal(signal.SIGINT, on_interrupt)
 
         self._app.call_later(suspend_app)
         try:

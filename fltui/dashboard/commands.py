@@ -13,7 +13,7 @@ from pathlib import Path
 
 from fltui_core.common.errors import FltuiError
 from fltui_core.inventory.devices import Device
-from fltui_core.remote.access import Prompter, authenticate
+from fltui_core.remote.access import NewHostKey, Prompter, authenticate
 from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 from fltui_core.studies.study import load_study
@@ -96,6 +96,10 @@ class _DecliningPrompter:
     def confirm(self, question: str) -> bool:
         self.asked = True
         return False
+
+    def review_keys(self, keys: Sequence[NewHostKey]) -> Sequence[NewHostKey]:
+        self.asked = True
+        return []
 
     def secret(self, prompt: str) -> str:
         self.asked = True

@@ -10,17 +10,18 @@ from typing import Protocol
 
 from fltui_core.common.errors import DeviceError
 from fltui_core.inventory.devices import Device
+from fltui_core.remote.key_review import KeyReview, NewHostKey
 from fltui_core.remote.parallel import in_parallel
 from fltui_core.remote.shell import LOGIN_SCRIPT_S, open_shell, open_with_openssh
 from fltui_core.remote.ssh import hostkeys
 from fltui_core.remote.ssh.connection import connect
 from fltui_core.remote.ssh.keys import Keyring, LockedKeyError, load_key
-from fltui_core.remote.ssh.openssh import NeedsTerminalError, open_shared_connection
+from fltui_core.remote.ssh.openssh import NeedsTerminalError, UnknownKeyError, open_shared_connection
 from fltui_core.remote.ssh.secrets import Access
 from fltui_core.remote.ssh.target import Target, resolve
 from fltui_core.remote.ssh.userauth import LoginRefusedError
 
-__all__ = ["Access", "Login", "Prompter", "authenticate"]
+__all__ = ["Access", "Login", "NewHostKey", "Prompter", "authenticate"]
 
 _TRIES = 3
 
@@ -33,6 +34,9 @@ class Prompter(Protocol):
         """Whether a user is there to answer. If not, only `warn` is called."""
 
     def confirm(self, question: str) -> bool: ...
+
+    def review_keys(self, keys: Sequence[NewHostKey]) -> Sequence[NewHostKey]:
+        """Shows new host keys, and returns those that the user trusts."""
 
     def secret(self, prompt: str) -> str:
         """Asks for a password or passphrase. Returns an empty string if the user declines."""
@@ -57,7 +61,8 @@ class Login:
         self._user = prompter if prompter and prompter.interactive else None
         self._accept_new = accept_new
         self._asking = threading.Lock()
-        self._declined: set[str] = set()  # routes, accounts and key files
+        self._review = KeyReview(self._ask_about_keys, self._asking)
+        self._declined: set[str] = set()  # accounts and key files
         self._answers: dict[str, bool] = {}  # to the questions that are asked once for all devices
         self._tries = Counter[str]()
         self._last_password: str | None = None
@@ -69,17 +74,20 @@ class Login:
         """
         if device.emulated:
             return False
-        target = resolve(device)
-        if device.transport == "openssh":
-            return self._with_openssh(target, detaching)
+        with self._review.login():
+            target = resolve(device)
+            if device.transport == "openssh":
+                return self._with_openssh(target, detaching)
+            return self._with_paramiko(device, target)
+
+    def _with_paramiko(self, device: Device, target: Target) -> bool:
         while True:
             try:
                 connection = connect(target, self.access)
                 break
             except hostkeys.UnknownHostKeyError as unknown:
-                with self._asking:
-                    if not self._trust(unknown):
-                        raise
+                if not self._trust(unknown):
+                    raise
             except LoginRefusedError as refusal:
                 with self._asking:
                     if not (self._unlock_any(refusal.locked_keys) or self._get_password(refusal)):
@@ -91,24 +99,30 @@ class Login:
 
     def _trust(self, unknown: hostkeys.UnknownHostKeyError) -> bool:
         target = unknown.target
-        key = unknown.key
-        if target.route in self.access.host_keys:
-            return True
-        if target.route in self._declined:
-            return False
-        shown = f"{key.get_name()} {key.fingerprint}"
         policy = target.option("stricthostkeychecking", "ask")
         if self._accept_new or policy in ("accept-new", "false"):
-            self._warn(f"Trusting the new host key of {target.address}: {shown}")
-        elif not (policy == "ask" and self._user and self._user.confirm(f"{unknown.message} Trust it?")):
-            self._declined.add(target.route)
-            return False
-        self.access.host_keys[target.route] = key.get_base64()
+            with self._asking:
+                if target.route not in self.access.host_keys:
+                    shown = f"{unknown.key.get_name()} {unknown.key.fingerprint}"
+                    self._warn(f"Trusting the new host key of {target.address}: {shown}")
+                    self._record(unknown)
+        elif policy == "ask" and self._user:
+            self._review.submit(unknown)
+        return target.route in self.access.host_keys
+
+    def _ask_about_keys(self, batch: Sequence[hostkeys.UnknownHostKeyError]) -> None:
+        assert self._user
+        trusted = self._user.review_keys(sorted(map(NewHostKey.of, batch)))
+        for unknown in batch:
+            if NewHostKey.of(unknown) in trusted:
+                self._record(unknown)
+
+    def _record(self, unknown: hostkeys.UnknownHostKeyError) -> None:
+        self.access.host_keys[unknown.target.route] = unknown.key.get_base64()
         try:
-            hostkeys.record(target, key)
+            hostkeys.record(unknown.target, unknown.key)
         except OSError as error:
             self._warn(f"The key is trusted for this command only, as it cannot be saved: {error}")
-        return True
 
     def _unlock_any(self, files: list[Path]) -> bool:
         return any(str(file) in self.access.passphrases for file in files) or any(map(self._unlock, files))
@@ -189,7 +203,7 @@ class Login:
 
     def _with_openssh(self, target: Target, detaching: bool) -> bool:
         try:
-            open_with_openssh(target, "true", accept_new=self._accept_new).close()
+            self._try_openssh(target)
         except NeedsTerminalError:
             if not self._user:
                 raise
@@ -202,6 +216,27 @@ class Login:
             except DeviceError:
                 return True
         return False
+
+    def _try_openssh(self, target: Target) -> None:
+        try:
+            open_with_openssh(target, "true", accept_new=self._accept_new).close()
+        except UnknownKeyError:
+            if not self._user:
+                raise
+            self._review_route(target)
+            open_with_openssh(target, "true", accept_new=self._accept_new).close()
+
+    def _review_route(self, target: Target) -> None:
+        """Has the user review the new keys on the way to `target`. paramiko fetches them, as ssh does not give them."""
+        while target.route not in self.access.host_keys:
+            try:
+                connect(target, self.access).close()
+                return
+            except hostkeys.UnknownHostKeyError as unknown:
+                if not self._trust(unknown):
+                    raise
+            except DeviceError:
+                return  # paramiko cannot get that far, so ssh will ask on the terminal.
 
 
 def authenticate(

@@ -69,6 +69,11 @@ class Shell:
         before, _, self._unread = self._unread.partition(marker)
         return before
 
+    def expect_little_traffic(self) -> None:
+        """Makes the link cheap to keep open. Its connection may then outlast `close` by some seconds."""
+        if isinstance(self._link, ChannelLink):
+            self._link.wake_rarely()
+
     def take_unread(self) -> bytes:
         """Returns and clears the buffered bytes, such as those that arrived instead of an expected marker."""
         unread = self._unread

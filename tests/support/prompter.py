@@ -16,5 +16,12 @@ class ScriptedPrompter:
 
     secret = confirm
 
+    def review_keys(self, keys):
+        """The answer is True for all, False for none, or the hosts to trust."""
+        answer = self.confirm("\n".join(map(" ".join, keys)))
+        if isinstance(answer, bool):
+            return keys if answer else []
+        return [key for key in keys if key.host.split()[0] in answer]
+
     def use_terminal(self, reason):
         return nullcontext(False)

@@ -13,6 +13,7 @@ from fltui_core.remote.ssh.target import Target
 _SEND_BYTES = 32 * 1024
 _BATCH_BYTES = 2**18
 _GRACE_S = 2.0
+_IDLE_WAKE_S = 10.0
 
 
 class ChannelLink:
@@ -38,6 +39,10 @@ class ChannelLink:
             watchdog.cancel()
         self._unread = memoryview(b"")
         self._stderr = StderrTail(self._channel.recv_stderr)
+
+    def wake_rarely(self) -> None:
+        """Saves CPU on a link that is mostly idle. paramiko otherwise wakes ten times a second, to notice a close."""
+        self._connection.socket.settimeout(_IDLE_WAKE_S)
 
     def read(self, limit: int) -> bytes:
         return bytes(self._take(limit))

@@ -22,13 +22,16 @@ class NeedsTerminalError(RefusalError):
     """ssh needs a terminal to ask the user something, such as a password."""
 
 
+class UnknownKeyError(NeedsTerminalError):
+    """The host key of the device, or of a jump host on the way to it, is not in known_hosts."""
+
+
 class OpenSshLink(ProcessLink):
     """A link to a command that the `ssh` program runs on `target`."""
 
     def __init__(self, target: Target, command: str, *options: str, accept_new: bool = False) -> None:
         self._target = target
-        if (shared := _control_path(target)).is_socket() and _is_private(shared.parent):
-            options += (f"ControlPath={quoted(str(shared))}",)
+        options += _reusing_connection(target)
         super().__init__([*_ssh(target, accept_new, "BatchMode=yes", *options), "--", target.alias, command])
 
     def exit_reason(self) -> str:
@@ -52,7 +55,7 @@ class OpenSshLink(ProcessLink):
             )
         if "Host key verification failed" in stderr:
             fix = "Run the command in a terminal to confirm it, or pass --accept-new."
-            return NeedsTerminalError(f"A host key on the way to {address} is not known.", fix)
+            return UnknownKeyError(f"A host key on the way to {address} is not known.", fix)
         if "Permission denied (" in stderr or "Too many authentication failures" in stderr:
             fix = f"Run the command in a terminal, or install your key with `ssh-copy-id {self._target.destination}`."
             agent = os.environ.get("SSH_AUTH_SOCK")
@@ -78,6 +81,19 @@ def open_shared_connection(target: Target, accept_new: bool) -> bool:
     sharing = (f"ControlPath={quoted(str(path))}", "ControlMaster=auto", f"ControlPersist={_SHARED_IDLE}")
     command = [*_ssh(target, accept_new, "BatchMode=no", *sharing), "--", target.alias, "true"]
     return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL).returncode != _FAILED
+
+
+def interactive_command(target: Target) -> list[str]:
+    """Returns the command that opens a login shell on `target`, in the user's terminal."""
+    return [*_ssh(target, False, "BatchMode=no", *_reusing_connection(target)), "-t", "--", target.alias]
+
+
+def _reusing_connection(target: Target) -> tuple[str, ...]:
+    """Returns the option that makes ssh use the shared connection, if one is open."""
+    shared = _control_path(target)
+    if shared.is_socket() and _is_private(shared.parent):
+        return (f"ControlPath={quoted(str(shared))}",)
+    return ()
 
 
 def _control_path(target: Target) -> Path:
