@@ -8,15 +8,15 @@ from contextlib import suppress
 from rich import progress
 
 from fltui.cli.output import err, say
+from fltui.cli.trial_progress import follow_trials
 from fltui.text import printable
 from fltui_core.common.errors import FltuiError
 from fltui_core.common.units import format_duration
 from fltui_core.device.reading.phrases import some_of
-from fltui_core.store.best_round import BestRound
 from fltui_core.store.folder import DamagedFile
 from fltui_core.store.reader import Row, Run, runs_folder
 from fltui_core.store.scoring import Scoring
-from fltui_core.store.sweeps import Sweep, has_diverged
+from fltui_core.store.sweeps import Sweep
 from fltui_core.store.undo import UNDONE, was_undone
 
 POLL_S = 0.25
@@ -67,7 +67,9 @@ def follow_run(run: Run, after_event: int = 0) -> None:
 def follow_sweep(sweep: Sweep, on_run_end: Callable[[Run], None]) -> None:
     total = len(sweep.entries())
     trials = sweep.summary()["trials"]
-    for index in range(total):
+    if trials:
+        follow_trials(sweep, SIGN_OF_LIFE_S)
+    for index in range(trials, total):
         while True:
             alive = sweep.is_alive()
             entry = sweep.entries()[index]
@@ -76,10 +78,6 @@ def follow_sweep(sweep: Sweep, on_run_end: Callable[[Run], None]) -> None:
                 break
             _pause_while_alive(sweep)
         values = ", ".join(f"{key} = {value}" for key, value in entry.values.items())
-        if index < trials:
-            if run or entry.error:
-                say(f"Trial {index + 1} of {trials}: {values}: {entry.error or _trial_result(run)}")
-            continue
         if run or entry.error:
             heading = f"Run {index + 1 - trials} of {total - trials}"
             say(f"{heading}: {values}" if values else heading, "bold")
@@ -97,18 +95,6 @@ def follow_sweep(sweep: Sweep, on_run_end: Callable[[Run], None]) -> None:
                 say(f"{UNDONE} See why: fltui logs {run.id}", "yellow")
             on_run_end(run)
     sweep.wait()
-
-
-def _trial_result(run: Run | None) -> str:
-    """Waits for a trial, and returns its validation score. Its test score is not shown, as it must not guide anyone."""
-    assert run
-    run.wait()
-    summary = run.summary()
-    metric = BestRound(run).metric
-    if summary["status"] != "completed":
-        return "diverged" if has_diverged(summary) else f"{summary['status']}. {summary['error'] or ''}"
-    score = run.last_scores("validation").get(metric.name)
-    return "no validation score" if score is None else f"validation {metric.label} {metric.text(score)}"
 
 
 def await_admission(run: Run, after_event: int) -> None:

@@ -30,7 +30,9 @@ class DeviceStatistics:
         self._task = self._data.task
         self._trivial_score = Score()
 
-    def request(self, message: Message, arrays: ArrayRecord, tests: int, with_trivial: bool) -> Message:
+    def request(
+        self, message: Message, arrays: ArrayRecord, tests: int, with_trivial: bool, with_test: bool = True
+    ) -> Message:
         """Completes the strategy's message to a client that has this many test samples."""
         client = message.metadata.dst_node_id
         content = message.content
@@ -39,6 +41,8 @@ class DeviceStatistics:
             "headline": self._scoring.headline.name,
             "baseline": self._trivial_outputs(client) if with_trivial else [],
         }
+        if not with_test:
+            settings["only_validation"] = True
         content["config"] = ConfigRecord({**content.config_records["config"], **settings})
         weights = self._models.personal_arrays_among(client, from_record(arrays), self._states)
         if weights:
@@ -55,9 +59,12 @@ class DeviceStatistics:
             scores.add("test", scores.test)
             scores.add_local(local)
             self._trivial_score = self._combined(_parts("baseline", replies))
+        self.add_validation(replies, scores)
+
+    def add_validation(self, replies: Mapping[int, Statistics], scores: ScoreSheet) -> None:
         validations = _parts("validation", replies)
         if validations:
-            scores.add("validation", self._combined(validations))
+            scores.add_validation(self._combined(validations))
 
     def add_details(self, scores: ScoreSheet, is_last: bool) -> None:
         """Adds the scores of each class and, in the last round, the trivial model's."""
@@ -81,7 +88,7 @@ class DeviceStatistics:
     def _all_label_counts(self) -> np.ndarray:
         return self._data.all_label_counts()
 
-    def is_well_formed(self, reply: Statistics, tests: int) -> bool:
+    def is_well_formed(self, reply: Statistics, tests: int, with_test: bool = True) -> bool:
         """Returns whether a reply's statistics have the shapes that the task produces, and its scores are in range."""
         task = self._task
         # A next-word task counts words, so its count cannot be compared with the number of test samples.
@@ -89,7 +96,7 @@ class DeviceStatistics:
             return False
         for name in ("test", "validation", "baseline"):
             totals = without_prefix(name, reply)
-            if not totals and name != "test":
+            if not totals and (name != "test" or not with_test):
                 continue
             lengths = {values.shape[:1] for key, values in totals.items() if key.startswith(PER_SAMPLE)}
             if _shapes(totals) != self._expected_shapes or len(lengths) > 1:

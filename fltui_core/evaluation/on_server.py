@@ -33,7 +33,11 @@ class ServerScorer:
         if self._scoring.split == "own":
             scores.add_local(list(self._local_scores(arrays, self._data.held_out)))
         if self._scoring.validates:
-            scores.add("validation", self._validate(arrays))
+            self.validate(round_, arrays, scores)
+
+    def validate(self, round_: int, arrays: ArrayRecord, scores: ScoreSheet) -> None:
+        """Adds the scores on the validation data, which are all that a tuning trial has."""
+        scores.add_validation(self._validate(arrays))
 
     def add_details(self, arrays: ArrayRecord, scores: ScoreSheet, is_last: bool) -> None:
         """Adds the scores of each client and each class and, in the last round, the trivial model's."""

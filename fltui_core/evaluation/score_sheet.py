@@ -18,12 +18,17 @@ MAX_BREAKDOWN = 1000  # At most this many classes or targets are scored one by o
 class ScoreSheet:
     metrics: Sequence[Metric]
     test: Score | None = None  # None in a round that is not evaluated
+    validation: Score | None = None
     server: dict[tuple[str, str], float | None] = field(default_factory=dict)  # by split and name
     clients: list[ClientScore] = field(default_factory=list)
     confusion: list[Row] = field(default_factory=list)
 
     def add(self, split: str, score: Score, prefix: str = "") -> None:
         self.server |= {(split, prefix + metric.name): score.get(metric.name) for metric in self.metrics}
+
+    def add_validation(self, score: Score) -> None:
+        self.validation = score
+        self.add("validation", score)
 
     def add_local(self, scores: Sequence[Score]) -> None:
         """Adds the mean and the worst tenth of the clients' scores on their own test data."""

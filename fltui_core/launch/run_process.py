@@ -193,12 +193,15 @@ class RunProcess:
 
 def _source_of_training(run: Run) -> Run | None:
     """Returns the run whose training this one is to share. If that has gone or changed, this one trains for itself."""
-    summary = run.summary()
-    planned_rounds = run.record().scenario["rounds"]
-    if not summary["training_from"] or summary["rounds_completed"] or summary["rounds"] != planned_rounds:
+    record = run.record()
+    is_extended = record.rounds != record.scenario["rounds"] and not record.may_go_on
+    if not record.training_from or run.summary()["rounds_completed"] or is_extended:
         return None
-    source = Run(run.path.with_name(summary["training_from"]))
-    return source if can_share(source) else None
+    source = Run(run.path.with_name(record.training_from))
+    if not can_share(source):
+        return None
+    theirs = source.record()
+    return None if theirs.may_go_on and theirs.rounds < record.rounds else source
 
 
 def _explain(error: BaseException) -> str:

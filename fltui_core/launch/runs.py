@@ -50,6 +50,8 @@ class PlaceInSweep(NamedTuple):
     training_from: Run | None  # the run whose training this one shares
     tuning: TuningResult | None = None  # the trials that chose its settings
     is_trial: bool = False
+    cuts: Sequence[int] = ()  # the rounds after which a trial stops if it is behind
+    until: int | None = None  # the round that a trial trains up to for now
 
 
 def start_run(
@@ -105,7 +107,7 @@ def _write_folder(
         store.insert({"conditions": [{"inputs": plan.conditions}]})
     store.set_meta(
         scenario=plan.scenario.to_document(),
-        rounds=plan.scenario.rounds,
+        rounds=sweep.until if sweep and sweep.until else plan.scenario.rounds,
         status="running",
         timing=plan.timing,
         takes_turns=plan.takes_turns,
@@ -123,6 +125,7 @@ def _write_folder(
         server_data=plan.server_data,
         tuning=sweep.tuning.to_document() if sweep and sweep.tuning else None,
         is_trial=bool(sweep and sweep.is_trial),
+        cuts=sweep.cuts if sweep else [],
         code=revision_of(plan.code) or None,
         fingerprint=plan.fingerprint,
         resumes=0,

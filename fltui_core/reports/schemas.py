@@ -44,6 +44,7 @@ def scenario_schema() -> Schema:
     keys["extends"] = {"type": "string"}
     keys["sweep"] = {"type": ["object", "array"]}
     keys["tune"] = {"type": "object", "properties": {"rounds": whole | {"minimum": 1}, "seed": whole | {"minimum": 0}}}
+    keys["tune"]["properties"]["halving"] = {"type": "boolean", "default": True}
     _describe(schema, texts)
     _add_algorithms(keys["algorithm"], texts)
 

@@ -22,6 +22,10 @@ class TuningView:
         return self.result.grid if self.result else {}
 
     @property
+    def trials(self) -> list[TrialResult]:
+        return self.result.trials if self.result else []
+
+    @property
     def shared_grid(self) -> Row:
         """The grid without the settings that only its algorithm or its selection has."""
         return {key: values for key, values in self.grid.items() if not key.startswith(("algorithm.", "selection."))}
@@ -32,7 +36,8 @@ class TuningView:
         if not self.result or not self.shared_grid:
             return "no search"
         grids = [f"{key} in {values}" for key, values in self.shared_grid.items()]
-        return f"{listed(grids)} over {self.result.rounds} rounds"
+        search = f"{listed(grids)} over {self.result.rounds} rounds"
+        return f"{search} with halving" if self.result.halving else search
 
     @property
     def description(self) -> str:
@@ -43,7 +48,10 @@ class TuningView:
         for key, values in self.grid.items():
             name = key.rpartition(".")[2].replace("_", " ").replace("lr", "learning rate")
             grids.append(f"its {name} chosen from {listed(list(map(str, values)))}")
-        return f"{listed(grids)}, by trials of {counted(self.result.rounds, 'rounds')} on validation data"
+        rounds = counted(self.result.rounds, "rounds")
+        if any(trial.behind_after for trial in self.result.trials):
+            return f"{listed(grids)}, by successive halving of trials of up to {rounds} on validation data"
+        return f"{listed(grids)}, by trials of {rounds} on validation data"
 
     def chosen_text(self, settings: Row) -> str | None:
         """Returns the values that it chose among these settings, as in "lr=0.1", or None if it chose none."""
@@ -53,17 +61,12 @@ class TuningView:
         result = self.result
         if not result:
             return []
-        common = {
-            "metric": result.metric,
-            "rounds": result.rounds,
-            "seed": result.seed,
-            "validation": result.validation,
-        }
+        common = {"metric": result.metric, "seed": result.seed, "validation": result.validation}
         rows = []
         for trial in result.trials:
             values = {key: setting_text(value) for key, value in trial.values.items()}
             own = {"score": trial.score, "run_id": trial.run_id, "result": _outcome(trial, result)}
-            rows.append(values | common | own)
+            rows.append(values | common | own | {"rounds": trial.behind_after or result.rounds})
         return rows
 
     def to_json(self) -> Row | None:
@@ -76,12 +79,15 @@ def tune_table(results: Sequence[TuningResult]) -> Row:
     table["rounds"] = max(result.rounds for result in results)
     if len({result.seed for result in results}) == 1:
         table["seed"] = results[0].seed
+    table["halving"] = any(result.halving for result in results)
     return table
 
 
 def _outcome(trial: TrialResult, result: TuningResult) -> str | None:
     if trial.values == result.winner:
         return "chosen, at the grid's edge" if result.warnings else "chosen"
+    if trial.behind_after:
+        return f"behind after round {trial.behind_after}"
     if trial.score is not None:
         return None
     return f"refused: {trial.error:.200}" if trial.error else "diverged"

@@ -51,6 +51,10 @@ class RoundLoop:
         self._states = grid.states
         self.checkpoint_writer = CheckpointWriter(checkpoints, SavedModels(context.run), self._recorder, self._stop)
         self._best = BestRound(context.run)
+        record = context.run.record()
+        self._is_trial = record.is_trial
+        self._scored_for_cuts = record.rounds_scored_for_cuts
+        self._pause = record.rounds if record.may_go_on else None  # the cut at which a trial waits for the others
         self._facts.history.follow(context.run, self._await_store)
         self.arrays = arrays
         self.models = RunModels(strategy)
@@ -95,7 +99,9 @@ class RoundLoop:
             while not ended:
                 if self._stop.is_set():
                     raise Stopped
-                ended = self.run_round(is_last=self.rounds_done + 1 == last_round)
+                # A pause is no last round, so that a trial goes on from it exactly as if it had not paused.
+                was_last = self.run_round(is_last=self.rounds_done + 1 == last_round and not self._pause)
+                ended = was_last or self.rounds_done == last_round
         finally:
             self.checkpoint_writer.wait()
             if wanted := self.grid.compression.wanted_from_boards():
@@ -180,7 +186,7 @@ class RoundLoop:
         ended_at = engine.now()
         row = {
             "aggregate_s": merged_at - gathered_at,
-            "evaluate_s": evaluated_at - merged_at if scores.test or scores.clients else None,
+            "evaluate_s": evaluated_at - merged_at if scores.test or scores.clients or scores.validation else None,
             "started_at": self._last_ended_at,
             "ended_at": ended_at,
         }
@@ -243,18 +249,20 @@ class RoundLoop:
         if is_last or round_ % settings.every == 0:
             patience = settings.patience or math.inf
             may_be_last = is_last or self._best.evaluations_since + 1 >= patience
-            if not may_be_last and not self.schedule.selection.is_adaptive:  # That one needs this round's history.
+            goes_on = not may_be_last and round_ != self._pause
+            if goes_on and not self.schedule.selection.is_adaptive:  # That one needs this round's history.
                 self.schedule.prefetch(round_ + 1, arrays)
             if may_be_last:
                 self._strategy.model_builder.statistics = {}
-            self.scorer.evaluate(round_, arrays, scores, may_be_last)
-            loss = scores.test.values.get("loss") if scores.test else None
-            if loss is not None and not math.isfinite(loss):
-                raise Diverged(round_, "its test loss is NaN or infinite")
+            self._evaluate(round_, arrays, scores, may_be_last)
             self._best.add(round_, scores.server)
             if not is_last and self._best.evaluations_since >= patience:
                 self._recorder.stop_early(self._best)
                 is_last = True
+        elif round_ in self._scored_for_cuts:
+            self._evaluate(round_, arrays, scores, may_be_last=False)
+        if self._is_trial:
+            return scores, is_last
         if is_last or (settings.devices_every and round_ % settings.devices_every == 0):
             self.scorer.add_details(arrays, scores, is_last)
         if (
@@ -267,3 +275,14 @@ class RoundLoop:
                 "Their own scores are in the split `own`."
             )
         return scores, is_last
+
+    def _evaluate(self, round_: int, arrays: ArrayRecord, scores: RoundScores, may_be_last: bool) -> None:
+        """Scores the round's models. A tuning trial scores only the validation data."""
+        if self._is_trial:
+            self.scorer.validate(round_, arrays, scores)
+        else:
+            self.scorer.evaluate(round_, arrays, scores, may_be_last)
+        split, score = ("validation", scores.validation) if self._is_trial else ("test", scores.test)
+        loss = score.values.get("loss") if score else None
+        if loss is not None and not math.isfinite(loss):
+            raise Diverged(round_, f"its {split} loss is NaN or infinite")

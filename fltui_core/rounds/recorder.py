@@ -100,7 +100,7 @@ class Recorder:
 
     def stop_early(self, best: BestRound) -> None:
         """Makes the current round the run's last, even if the run is resumed later."""
-        self._store.set_meta(rounds=self.round)
+        self._store.set_meta(rounds=self.round, out_of_patience=True)
         waited = f"{best.evaluations_since} evaluations" if best.evaluations_since > 1 else "1 evaluation"
         message = f"Stopping early: validation {best.metric.label} was best in round {best.round}, {waited} ago."
         self.event("info", message)

@@ -35,7 +35,8 @@ def can_share(source: Run) -> bool:
     done = summary["rounds_completed"]
     record = source.record()
     scenario = record.scenario
-    is_whole = done == scenario["rounds"] or (done < scenario["rounds"] and "patience" in scenario["evaluate"])
+    may_end_early = "patience" in scenario["evaluate"] or record.may_go_on
+    is_whole = done == scenario["rounds"] or (done < scenario["rounds"] and may_end_early)
     has_failures = source.query("SELECT 1 FROM tasks WHERE status NOT IN ('ok', 'dropped') LIMIT 1")
     if record.unplanned_work:  # Only the real assignments can be priced on other devices.
         return False
@@ -104,7 +105,7 @@ def share_training(context: RunContext, source: Run) -> None:
         if not event["message"].startswith("Resumed "):
             store.add_event(event["round"], event["level"], event["message"], None, event["detail"])
     store.set_meta(startup_s=time.monotonic() - began, inputs=record.inputs, rounds=record.rounds)
-    store.set_meta(warnings=_warnings(context.plan, source))
+    store.set_meta(warnings=_warnings(context.plan, source), out_of_patience=record.out_of_patience)
     store.insert(tables | {name: source.query(f"SELECT * FROM {name}") for name in ("scores", "metrics", "confusion")})
 
 
@@ -124,7 +125,7 @@ def _retimed(context: RunContext, source: Run) -> tuple[dict[str, list[Row]], di
     tables: dict[str, list[Row]] = {"rounds": [], "tasks": []}
     clocks = {}
     processor = next(filter(None, (device["processor"] for device in source.devices())), None)
-    last_round = source.summary()["rounds_completed"]
+    last_round = None if source.record().may_go_on else source.summary()["rounds_completed"]
     for learnt in source.query("SELECT * FROM rounds ORDER BY round"):
         recorder.round = learnt["round"]
         started_at = engine.now()

@@ -22,7 +22,7 @@ from fltui_core.scenario.references import with_absolute_paths
 from fltui_core.scenario.same_optimiser import shared_optimiser, swept_algorithms
 from fltui_core.scenario.schema import Scenario, with_all_defaults
 from fltui_core.scenario.shipped import find_scenario, shipped_scenarios
-from fltui_core.scenario.tuning import Trial, Tuning, has_selection_settings
+from fltui_core.scenario.tuning import OPTIONS, Trial, Tuning, has_selection_settings
 
 MAX_SWEEP_RUNS = 10_000
 MAX_EXTENDS = 20
@@ -61,7 +61,8 @@ class Point:
         for tried in self.tuning.candidates():
             sources = dict.fromkeys(tried, f"{self.scenario.name} [tune]")
             check = partial(_check, sources=sources, path=Path(self.scenario.name), registry=self.registry)
-            trials.append(Trial(tried, check(self.written | shorter | tried), check(self.written | tried)))
+            scenario = check(self.written | shorter | tried)
+            trials.append(Trial(tried, scenario, check(self.written | tried), self.tuning.cuts(scenario)))
         return trials
 
 
@@ -85,7 +86,7 @@ def read_points(source: ScenarioSource, registry: Registry, overrides: Sequence[
             settings[setting] = given
             sources[setting] = origin
             grids = [_fixed(grid, setting, given) for grid in grids]
-            tune = {tuned: values for tuned, values in tune.items() if tuned != setting or tuned in ("rounds", "seed")}
+            tune = {tuned: values for tuned, values in tune.items() if tuned != setting or tuned in OPTIONS}
 
     def point_of(values: Document, shared: Document) -> Point:
         swept = sources | dict.fromkeys(values, f"{path} [sweep]")

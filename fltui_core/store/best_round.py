@@ -4,20 +4,26 @@ from collections.abc import Mapping
 
 from fltui_core.device.scoring.metrics import Metric
 from fltui_core.store.reader import Run
+from fltui_core.store.scoring import Scoring
 
 _SPLIT = "validation"
 
 
-class BestRound:
-    """The round with the best headline score on the validation data so far. Without such data, there is none.
+def deciding_metrics(scoring: Scoring) -> list[Metric]:
+    """Returns the headline and then the loss, which decides if the validation data cannot give the headline.
 
-    If the validation data cannot give the headline metric, the loss decides. For example, AUROC needs anomalies.
+    For example, AUROC needs anomalies.
     """
+    return [scoring.headline, *(metric for metric in scoring.metrics[1:] if metric.name == "loss")]
+
+
+class BestRound:
+    """The round with the best headline score on the validation data so far. Without such data, there is none."""
 
     def __init__(self, run: Run) -> None:
-        scoring = run.scoring()
-        fallback = [metric for metric in scoring.metrics[1:] if metric.name == "loss"]
-        self._candidates = [scoring.headline, *fallback]
+        record = run.record()
+        self._candidates = deciding_metrics(record.scoring)
+        self._ignored = record.rounds_scored_for_cuts
         self._best: dict[Metric, tuple[int, float]] = {}
         self._waited = dict.fromkeys(self._candidates, 0)
         for metric in self._candidates:
@@ -43,6 +49,8 @@ class BestRound:
                 self._add(metric, round_, scores[_SPLIT, metric.name])
 
     def _add(self, metric: Metric, round_: int, value: float | None) -> None:
+        if round_ in self._ignored:
+            return
         self._waited[metric] += 1
         if value is not None and (metric not in self._best or metric.sign * (value - self._best[metric][1]) > 0):
             self._best[metric] = (round_, value)

@@ -12,7 +12,7 @@ _ENTRY_TYPES = {"values": dict, "run_id": str | None, "error": str | None}
 
 @dataclass
 class SweepEntry:
-    """One run that a sweep asks for. A bundle's entries have only `values`, `run_id` and `trial`."""
+    """One run that a sweep asks for. A bundle's entries have only `values`, `run_id`, `trial` and `behind_after`."""
 
     values: dict[str, Any]  # those that the sweep gives it, by dotted key
     run_id: str | None = None  # once it has started
@@ -27,9 +27,12 @@ class SweepEntry:
     fingerprint: str = ""  # a hash of both
     run_format: int | None = None  # the format in which its run is stored, if that was recorded
 
-    # Only `studies/tuning.py` gives these their meaning.
+    # Only `studies/tuning.py` and `studies/halving.py` give these their meaning.
     trial: dict[str, Any] | None = None  # the values that it tries, if it is a trial
     chosen: dict[str, Any] = field(default_factory=dict)  # the scenario that the seeds run if this trial wins
+    cuts: list[int] = field(default_factory=list)  # the rounds after which this trial stops if it is behind
+    behind_after: int | None = None  # the cut at which it did
+    until: int | None = None  # the round that it is to reach now, which the manifest does not store
     trials: list[int] = field(default_factory=list)  # the places of the trials that it waits for
     tuning: TuningResult | None = None  # their result, which its run stores and the manifest does not
 
@@ -48,7 +51,8 @@ class SweepEntry:
             keys += ["scenario", "inputs", "fingerprint", "job"]
         if self.error:
             keys.append("bad_input")
-        keys += [key for key in ("setup", "run_format", "trial", "chosen", "trials") if getattr(self, key)]
+        optional = ("setup", "run_format", "trial", "chosen", "cuts", "behind_after", "trials")
+        keys += [key for key in optional if getattr(self, key)]
         return {key: getattr(self, key) for key in keys}
 
     @classmethod
@@ -62,7 +66,7 @@ class SweepEntry:
         return cls(**{key: value for key, value in upgraded_entry(stored).items() if key in _ENTRY_FIELDS})
 
 
-_ENTRY_FIELDS = frozenset(each.name for each in fields(SweepEntry)) - {"tuning"}
+_ENTRY_FIELDS = frozenset(each.name for each in fields(SweepEntry)) - {"tuning", "until"}
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """What a run says about itself, apart from its tables. Its database holds this in the table `meta`."""
 
+from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, Self
 
 from fltui_core.store.migrations.records import upgraded_record
 from fltui_core.store.scoring import Scoring
-from fltui_core.store.tuning import TuningResult
+from fltui_core.store.tuning import TuningResult, rounds_judged_at
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,7 @@ class RunRecord:
     sweep_values: dict[str, Any]
     smallest_model_kind: str | None  # width, depth or topology, if the sweep added it as the smallest model
     is_trial: bool
+    cuts: Sequence[int] = ()  # the rounds after which a trial stops if it is behind
     tuning: TuningResult | None  # the trials that chose its settings
     training: str | None  # a hash that is equal for runs that train alike; None if no other may share its training
     training_from: str | None  # the id of the run whose training it shares
@@ -61,6 +63,7 @@ class RunRecord:
     inputs: dict[str, Any] | None = None  # how to prepare the model's inputs
     unplanned_work: bool = False  # Some client's work was not the planned one.
     nobody_left: str | None = None  # why no round could close any more, if that ended the run
+    out_of_patience: bool = False  # evaluate.patience ended the run.
     read_devices: bool = False  # Its algorithm or selection looked at the history, a cost or a battery.
 
     @property
@@ -93,6 +96,18 @@ class RunRecord:
     def tuned_keys(self) -> list[str]:
         """The dotted keys whose values were chosen by tuning."""
         return list(self.tuning.grid) if self.tuning else []
+
+    @property
+    def may_go_on(self) -> bool:
+        """Whether it is a trial whose `rounds` end at a cut, and so one that halving may extend."""
+        has_ended = self.out_of_patience or self.nobody_left or self.rounds >= self.scenario["rounds"]
+        return bool(self.cuts) and not has_ended
+
+    @property
+    def rounds_scored_for_cuts(self) -> set[int]:
+        """The rounds that a trial scores only for halving. They move neither its virtual clock nor its patience."""
+        judged = {round_ for cut in self.cuts for round_ in rounds_judged_at(cut)}
+        return {round_ for round_ in judged if round_ % self.scenario["evaluate"]["every"]}
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:

@@ -4,12 +4,18 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 
+def rounds_judged_at(cut: int) -> set[int]:
+    """Returns the rounds whose best score counts at a cut. One unlucky pick of clients should not end a trial."""
+    return {max(1, cut - 1), cut}
+
+
 @dataclass(frozen=True)
 class TrialResult:
     values: dict[str, Any]  # what it tried, by dotted key
     score: float | None  # on the validation data; None if it diverged or was refused
     run_id: str | None
     error: str | None  # why it was refused
+    behind_after: int | None = None  # the round of its score, if halving stopped it there
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class TuningResult:
     trials: list[TrialResult]
     winner: dict[str, Any]
     warnings: list[str]  # one for each chosen value that is at the edge of the grid
+    halving: bool = False
 
     def with_errors_replaced(self, text: str) -> Self:
         """Returns the result with `text` in place of each trial's error, which may quote the data."""

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from fltui_core.store.folder import log
 from fltui_core.store.manifest import Cluster, Manifest, SweepEntry
 from fltui_core.store.reader import Row, Run, runs_folder
 from fltui_core.store.sweeps import Sweep
+from fltui_core.studies.halving import waves
 from fltui_core.studies.study import Study
 from fltui_core.studies.sweep_entries import is_complete, record_failure, start_or_resume, wait_or_stop
 from fltui_core.studies.tuning import with_winner
@@ -64,14 +66,20 @@ def send_to_cluster(sweep: Sweep, cluster: Cluster) -> None:
     else:
         executor = submitit.LocalExecutor(folder)
         executor.update_parameters(timeout_min=10**6)
-    for are_trials in (True, False):  # The other runs need the trials' results.
-        numbers = [number for number, entry in enumerate(manifest.entries) if entry.is_trial == are_trials]
-        _await_jobs(sweep, manifest, _submit(sweep, manifest, executor, numbers))
+    entries = manifest.entries
+    submitted = [number for number, entry in enumerate(entries) if entry.is_trial and entry.job]
+    for wave in chain([submitted], waves(entries, may_share=False)):  # A wave needs the results of those before it.
+        _await_jobs(sweep, manifest, _submit(sweep, manifest, executor, wave))
+    manifest.position = sum(entry.is_trial for entry in entries)
+    sweep.write(manifest)
+    runs = [number for number, entry in enumerate(entries) if not entry.is_trial]
+    unfinished = [number for number in runs if entries[number].job or not is_complete(entries[number])]
+    _await_jobs(sweep, manifest, _submit(sweep, manifest, executor, unfinished))
     sweep.request_stop()  # Runs that met their time limit leave the sweep stopped, not interrupted.
 
 
 def _submit(sweep: Sweep, manifest: Manifest, executor: Any, numbers: Sequence[int]) -> dict[int, Any]:
-    """Returns the job of each of these entries that needs one."""
+    """Returns the job of each of these entries, which it submits unless an earlier process did."""
     import submitit
 
     jobs = {}
@@ -79,7 +87,7 @@ def _submit(sweep: Sweep, manifest: Manifest, executor: Any, numbers: Sequence[i
         entry = manifest.entries[number]
         if entry.job:
             jobs[number] = executor.job_class(executor.folder, entry.job)
-        elif not (sweep.stop_requested() or is_complete(entry)):
+        elif not sweep.stop_requested():
             try:
                 ready = with_winner(entry, manifest.entries)
                 jobs[number] = executor.submit(perform, sweep.path, replace(manifest, entries=[]), ready)
@@ -107,7 +115,8 @@ def _await_jobs(sweep: Sweep, manifest: Manifest, jobs: dict[int, Any]) -> None:
             del jobs[number]
             log(f"run {number + 1}: job {job.job_id} ended")
             manifest.entries[number] = replace(entry, job=None)
-            manifest.position = min(jobs, default=after_last)
+            if not entry.is_trial:
+                manifest.position = min(jobs, default=after_last)
             sweep.write(manifest)
 
 

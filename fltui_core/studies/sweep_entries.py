@@ -18,7 +18,7 @@ from fltui_core.planning.scenarios import parse_scenario
 from fltui_core.remote.access import Access
 from fltui_core.store.manifest import Manifest, SweepEntry
 from fltui_core.store.reader import Run, runs_folder
-from fltui_core.store.sweeps import Sweep, has_diverged
+from fltui_core.store.sweeps import Sweep
 from fltui_core.studies.plans import plan_to_start
 from fltui_core.studies.sharing import training_key
 
@@ -28,14 +28,14 @@ def inventory_of(manifest: Manifest) -> Inventory:
 
 
 def is_complete(entry: SweepEntry) -> bool:
-    """Returns whether an entry needs no more work. A trial that diverged has given its result."""
+    """Returns whether an entry needs no more work. For a trial, `halving.waves` decides that."""
     if not entry.run_id:
         return False
     try:
         summary = Run(runs_folder() / entry.run_id).summary()
     except InputError:  # Resuming the run meets the same error, and the entry then records it.
         return False
-    return summary["status"] == "completed" or (entry.is_trial and has_diverged(summary))
+    return bool(summary["status"] == "completed")
 
 
 def start_or_resume(
@@ -58,8 +58,10 @@ def start_or_resume(
         run = Run((folder or runs_folder()) / entry.run_id)
         if run.is_alive() or not program_for(entry.scenario).why_not_resumable:  # Otherwise a new run replaces it.
             await_turn(read_plan(run), False)
-            if not run.is_alive() and run.summary()["status"] != "completed":
-                runs.resume_run(run, runs.devices_to_resume(run, inventory.path), access, wait)
+            record = run.record()
+            rounds = entry.until if entry.until and record.may_go_on and record.rounds < entry.until else None
+            if not run.is_alive() and (rounds or run.summary()["status"] != "completed"):
+                runs.resume_run(run, runs.devices_to_resume(run, inventory.path), access, wait, rounds)
             return run
     scenario = parse_scenario(entry.scenario)
     devices = choose_devices(scenario, inventory)
@@ -68,7 +70,8 @@ def start_or_resume(
     forecast.require_room(forecast.forecast(plan))
     if entry.tuning:
         plan = replace(plan, warnings=plan.warnings + entry.tuning.warnings)
-    place = runs.PlaceInSweep(sweep.id, entry.values, await_turn(plan, True), entry.tuning, entry.is_trial)
+    source = await_turn(plan, True)
+    place = runs.PlaceInSweep(sweep.id, entry.values, source, entry.tuning, entry.is_trial, entry.cuts, entry.until)
     return runs.start_run(plan, devices, access, wait, inventory.path, place, folder, training_key(plan))
 
 

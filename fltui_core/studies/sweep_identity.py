@@ -35,7 +35,7 @@ def entries_for(study: Study) -> list[SweepEntry]:
     study.tuning.link(entries)
     for entry in entries:  # The trials come first, so each has its own hash before another entry's includes it.
         if entry.is_trial:  # A trial is no result, so it never serves as one.
-            _identify(entry, [entry.setup, "trial"])
+            _identify(entry, [entry.setup, "trial", *entry.cuts])
         elif entry.trials:
             _identify(entry, [entry.setup, [entries[place].setup for place in entry.trials]])
     return entries
@@ -110,7 +110,7 @@ def _why_spoilt(sweep: Sweep, run_id: str) -> str | None:
         return f"`resume --update-code` has changed the code of some runs of {sweep.id}"
     rounds = record.rounds if record.resumes else record.scenario["rounds"]
     planned = record.scenario["rounds"]
-    may_stop_early = "patience" in record.scenario["evaluate"] or record.nobody_left
+    may_stop_early = "patience" in record.scenario["evaluate"] or record.nobody_left or record.cuts
     if rounds > planned or (rounds < planned and not may_stop_early):
         return f"`resume --rounds` has changed the length of some runs of {sweep.id}"
     return None

@@ -1,9 +1,10 @@
-"""Implements a sweep's process, which starts the runs in order, skips complete ones, and continues after a failure."""
+"""Implements a sweep's process, which tunes, starts the unfinished runs in order, and continues after a failure."""
 
 import json
 import signal
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from fltui_core.common.errors import FltuiError
@@ -12,6 +13,7 @@ from fltui_core.launch.stopping import SweepStopped
 from fltui_core.remote.access import Access
 from fltui_core.store.folder import log
 from fltui_core.store.sweeps import Sweep
+from fltui_core.studies.halving import waves
 from fltui_core.studies.slurm import send_to_cluster
 from fltui_core.studies.sweep_entries import is_complete, record_failure, start_or_resume
 from fltui_core.studies.tuning import with_winner
@@ -25,23 +27,34 @@ def _work_through(sweep: Sweep, access: Access, wait: bool) -> None:
     manifest = sweep.manifest()
     manifest.entries = sweep.entries()
     queue = SweepQueue(sweep)
+
+    def start(place: int) -> None:
+        entry = manifest.entries[place]
+        queue.await_planning(entry.scenario["engine"] == "sim")
+        await_turn = partial(queue.await_turn, entry)
+        try:
+            ready = with_winner(entry, manifest.entries)
+            run = start_or_resume(sweep, manifest, ready, access, wait, None, await_turn, queue.pause)
+        except FltuiError as error:
+            record_failure(entry, error)
+            log(f"run {place + 1} could not start: {error}")
+        else:
+            entry.run_id = run.id
+            queue.started(place + 1, run)
+        if not entry.is_trial:
+            manifest.position = place
+        sweep.write(manifest)
+
     with suppress(SweepStopped):
-        for number, entry in enumerate(manifest.entries, 1):
-            if is_complete(entry):
-                continue
-            queue.await_planning(entry.scenario["engine"] == "sim")
-            queue.await_end_of([place + 1 for place in entry.trials])
-            try:
-                ready = with_winner(entry, manifest.entries)
-                run = start_or_resume(sweep, manifest, ready, access, wait, None, queue.await_turn, queue.pause)
-            except FltuiError as error:
-                record_failure(entry, error)
-                log(f"run {number} could not start: {error}")
-            else:
-                entry.run_id = run.id
-                queue.started(number, run)
-            manifest.position = number - 1
-            sweep.write(manifest)
+        for wave in waves(manifest.entries):
+            for place in wave:
+                start(place)
+            queue.await_end_of([place + 1 for place in wave])
+        manifest.position = sum(entry.is_trial for entry in manifest.entries)
+        sweep.write(manifest)
+        for place, entry in enumerate(manifest.entries):
+            if not entry.is_trial and not is_complete(entry):
+                start(place)
     queue.finish()
     sweep.request_stop()  # Runs that were stopped one by one leave the sweep stopped, not interrupted.
 

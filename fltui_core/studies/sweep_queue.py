@@ -15,7 +15,9 @@ from fltui_core.planning.forecast import forecast
 from fltui_core.planning.plan import Plan
 from fltui_core.rounds.shared_training import can_share
 from fltui_core.store.folder import log
+from fltui_core.store.manifest import SweepEntry
 from fltui_core.store.reader import Run
+from fltui_core.store.record import RunRecord
 from fltui_core.store.sweeps import Sweep
 from fltui_core.studies.sharing import training_key
 
@@ -57,9 +59,9 @@ class SweepQueue:
         while self._going() and self._running.keys() & numbers:
             self.pause()
 
-    def await_turn(self, plan: Plan, is_new: bool) -> Run | None:
+    def await_turn(self, entry: SweepEntry, plan: Plan, is_new: bool) -> Run | None:
         """Waits until the plan's run can start. Returns the run whose training it can share, if there is one."""
-        training = training_key(plan)
+        training = _with_scoring(training_key(plan), entry)
         wanted = training if is_new else None
         while wanted and self._is_being_trained(wanted):
             self.pause()
@@ -113,14 +115,20 @@ class SweepQueue:
 
     def _offer(self, run: Run) -> None:
         record = run.record()
-        if record.training and record.versions == installed_versions():
-            self._trained.setdefault(record.training, []).append(run)
+        training = _with_scoring(record.training, record)
+        if training and record.versions == installed_versions():
+            self._trained.setdefault(training, []).append(run)
 
     def _source(self, training: str | None) -> Run | None:
         candidates = self._trained.get(training or "", [])
         while candidates and not _can_share(candidates[0]):
             del candidates[0]
         return candidates[0] if candidates else None
+
+
+def _with_scoring(training: str | None, run: SweepEntry | RunRecord) -> str | None:
+    """Extends a training's key, since its scores are shared too. A trial has no test scores, and some at its cuts."""
+    return f"{training} trial {list(run.cuts)}" if training and run.is_trial else training
 
 
 def _can_share(source: Run) -> bool:

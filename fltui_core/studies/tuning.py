@@ -1,6 +1,6 @@
 """Tuning: which trials a sweep runs, which of them wins, and what the runs that waited for it are given.
 
-`scenario/tuning.py` reads the [tune] table. Everything else sees only a `TuningResult`, and that an entry is a trial.
+`scenario/tuning.py` reads the [tune] table, and `halving.py` compares the trials.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,12 +10,11 @@ from typing import Any, Self
 from fltui_core.common.documents import Document
 from fltui_core.common.errors import FltuiError, InputError
 from fltui_core.scenario.load import MAX_SWEEP_RUNS, Point
+from fltui_core.scenario.rungs import Rung, planned_rounds, rungs_for
 from fltui_core.scenario.tuning import Trial, distinct
-from fltui_core.store.best_round import BestRound
 from fltui_core.store.manifest import SweepEntry
-from fltui_core.store.reader import Run, runs_folder
-from fltui_core.store.sweeps import has_diverged
 from fltui_core.store.tuning import TrialResult, TuningResult
+from fltui_core.studies.halving import standings_of
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,13 @@ class Search:
     points: list[int]  # the places of those seeds among the study's points
 
     @property
+    def rungs(self) -> list[Rung]:
+        return rungs_for(len(self.trials), self.trials[0].scenario.rounds, self.trials[0].cuts)
+
+    @property
     def rounds(self) -> int:
-        """The rounds of all its trials together."""
-        return sum(trial.scenario.rounds for trial in self.trials)
+        """The rounds of all its trials together, with those that are behind stopped early."""
+        return planned_rounds(len(self.trials), self.trials[0].scenario.rounds, self.trials[0].cuts)
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Searches:
         for entry, trial in zip(entries, trials, strict=False):
             entry.trial = trial.values
             entry.chosen = trial.chosen.to_document()
+            entry.cuts = trial.cuts
         start = 0
         for search in self.each:
             end = start + len(search.trials)
@@ -93,51 +97,37 @@ def with_winner(entry: SweepEntry, entries: Sequence[SweepEntry]) -> SweepEntry:
     if entry.run_id or not entry.trials:
         return entry
     trials = [entries[place] for place in entry.trials]
-    runs = [_completed_run(trial) for trial in trials]
-    completed = [run for run in runs if run]
-    if not completed:
+    standings = standings_of(trials)
+    if standings.due:
+        unfinished = trials[min(standings.due)].trial
+        raise FltuiError(f"The trial with {unfinished} did not finish, so nothing is chosen yet.", "Resume the sweep.")
+    if standings.winner is None or standings.metric is None:
+        if not all(scores.has_lost for scores in standings.scores):
+            raise InputError("tune: the validation data gives no score.", "Raise data.validation.")
         errors = [trial.error for trial in trials if trial.error]
         reason = errors[0] if errors else "they all diverged. Try lower rates."
         raise InputError(f"tune: none of the {len(trials)} trials gave a score: {reason}")
 
-    metric = BestRound(completed[0]).metric
     results = []
-    for trial, run in zip(trials, runs, strict=True):
-        score = run.last_scores("validation").get(metric.name) if run else None
-        results.append(TrialResult(trial.trial or {}, score, trial.run_id, trial.error))
-    merits = {place: metric.sign * result.score for place, result in enumerate(results) if result.score is not None}
-    if not merits:
-        raise InputError(f"tune: the validation data gives no {metric.label}.", "Raise data.validation.")
-
-    best_place = max(merits, key=lambda place: merits[place])
-    best = trials[best_place]
-    winner = results[best_place].values
+    for place, (trial, scores) in enumerate(zip(trials, standings.scores, strict=True)):
+        cut = standings.behind.get(place)
+        score = scores.at_cut(cut) if cut else scores.final(trial.scenario["rounds"])
+        results.append(TrialResult(trial.trial or {}, score, trial.run_id, trial.error, cut))
+    best = trials[standings.winner]
+    winner = results[standings.winner].values
     grid = {key: distinct([result.values[key] for result in results]) for key in winner}
     tuning = TuningResult(
         grid=grid,
-        metric=metric.name,
+        metric=standings.metric.name,
         seed=best.scenario["seed"],
         rounds=best.scenario["rounds"],
         validation=best.scenario["data"]["validation"],
         trials=results,
         winner=winner,
         warnings=edge_warnings(grid, winner),
+        halving=bool(best.cuts),
     )
     return replace(entry, scenario=best.chosen | {"seed": entry.scenario["seed"]}, tuning=tuning)
-
-
-def _completed_run(trial: SweepEntry) -> Run | None:
-    """Returns a trial's run, or None if the trial has lost by diverging or by being refused."""
-    if trial.is_refused:
-        return None
-    if trial.run_id:
-        run = Run(runs_folder() / trial.run_id)
-        summary = run.summary()
-        if summary["status"] == "completed":
-            return run
-        if has_diverged(summary):
-            return None
-    raise FltuiError(f"The trial with {trial.trial} did not finish, so nothing is chosen yet.", "Resume the sweep.")
 
 
 def edge_warnings(grid: Mapping[str, list[Any]], winner: Document) -> list[str]:

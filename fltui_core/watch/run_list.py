@@ -30,6 +30,7 @@ class RunListEntry:
     about: str = ""  # the algorithm and data, the swept values or the error
     sweep_id: str | None = None
     target: Run | Sweep | None = None  # None until a sweep's point has started
+    may_go_on: bool = False  # It is a trial that trains up to a cut for now.
 
     def matches(self, query: str) -> bool:
         return has_every_word(query, self.id, self.name, self.status, self.timing, self.about, self.sweep_id)
@@ -72,6 +73,7 @@ class RunList:
             summary["created_at"],
             about=summary["error"] or describe(record.scenario),
             target=run,
+            may_go_on=record.may_go_on,
         )
         self._ended.pop(run.id, None)
         if entry.status not in ("running", "interrupted"):  # Their latest changes are only in the write-ahead log.
@@ -96,6 +98,8 @@ class RunList:
             unstarted = RunListEntry(f"{sweep.id}/{number}", "", "failed" if point.error else "queued")
             entry = runs.get(point.run_id or "", unstarted)
             about = point.error or (entry.about if entry.status in ("failed", "unreadable") else "")
+            if point.behind_after and not about:
+                about = f"It was behind after round {point.behind_after}, so it stopped early."
             name = f"trial {swept(point.values)}" if point.is_trial else swept(point.values)
             points.append(replace(entry, name=name, about=about, sweep_id=sweep.id))
         statuses = [row.status for row, point in zip(points, manifest.entries, strict=True) if not point.is_trial]

@@ -9,6 +9,7 @@ from fltui_core.store.manifest import SweepEntry
 from fltui_core.store.scoring import Scoring
 from fltui_core.store.sweeps import Sweep
 from fltui_core.watch.run_list import RunList, RunListEntry, swept
+from fltui_core.watch.trials import rounds_of_trials, trial_has_ended
 
 _FRESH_S = 1.0
 
@@ -100,12 +101,13 @@ class SweepWatcher:
         trials = []
         for point, run in points:
             if point.is_trial:
-                trials.append(run.status in ("completed", "failed"))
+                trials.append(trial_has_ended(point, run))
             else:
                 name = swept({key: value for key, value in point.values.items() if key != "seed"})
                 groups.setdefault(name, []).append(run)
         done = sum(run.done for run in runs)
-        left = sum(_rounds_left(point, run) for point, run in points)
+        _, left = rounds_of_trials(manifest, runs)
+        left += sum(_rounds_left(point, run) for point, run in points if not point.is_trial)
         return SweepFrame(
             whole.name,
             whole.status,

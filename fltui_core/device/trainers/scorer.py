@@ -27,7 +27,10 @@ class ScoringTrainer(Trainer):
         self.totals: Statistics = {}
         rows = torch.arange(len(self.inputs))
         tests = self.config["tests"]
-        for part, part_rows in (("test", rows[:tests]), ("validation", rows[tests:])):
+        parts = {"test": rows[:tests], "validation": rows[tests:]}
+        if self.config.get("only_validation"):
+            del parts["test"]
+        for part, part_rows in parts.items():
             self._score(part, part_rows, lambda x, y: self.task.statistics(self.model(x), x, y))
         if self.config["baseline"]:
             constant = torch.tensor(self.config["baseline"], device=self.job.processor)
