@@ -123,6 +123,7 @@ def _write_folder(
         privacy=plan.privacy,
         frozen_bytes=plan.frozen_bytes,
         server_data=plan.server_data,
+        samples=plan.samples,
         tuning=sweep.tuning.to_document() if sweep and sweep.tuning else None,
         is_trial=bool(sweep and sweep.is_trial),
         cuts=sweep.cuts if sweep else [],

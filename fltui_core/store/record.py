@@ -36,6 +36,7 @@ class RunRecord:
     privacy: dict[str, float]  # the planned `epsilon` and `delta`, if it is private
     frozen_bytes: int
     server_data: dict[str, int | None] | None  # the training samples that the server uses, by purpose, if known
+    samples: dict[str, int]  # of `train`, `validation` and `test`; empty for a Flower app and for older runs
     calibration_samples: int | None  # None if no layer needs calibration
     forecast_round_s: float | None
 
