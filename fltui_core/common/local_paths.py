@@ -7,6 +7,8 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
+from fltui_core.device.reading.patterns import PLACEHOLDER
+
 _PATH_VALUE = re.compile(r"(?:hf:|timm:)?(/.*)", re.DOTALL)
 _FOLDERS = re.compile(r"""(?<![^\s'"(=])/(?:[^\s/'"]+/)+""")
 
@@ -30,6 +32,12 @@ def with_texts(document: Any, change: Callable[[str], str]) -> Any:
     return change(document) if isinstance(document, str) else document
 
 
+def _least_names(names: tuple[str, ...]) -> int:
+    """Returns how many of a path's last names must be kept. A pattern is kept whole, with the folder that it is in."""
+    patterns = [place for place, name in enumerate(names) if re.search(rf"[*?]|{PLACEHOLDER}", name)]
+    return len(names) - patterns[0] + 1 if patterns else 1
+
+
 class ShortPaths:
     """Shortens each of some paths to its name, with only as many folders as tell it from the others.
 
@@ -41,7 +49,7 @@ class ShortPaths:
         uses = Counter(names[-count:] for names in parts.values() for count in range(1, len(names) + 1))
         self.short: dict[str, str] = {}
         for path, names in parts.items():
-            ends = (names[-count:] for count in range(1 + bool(re.search(r"[*?][^/]*$", path)), len(names)))
+            ends = (names[-count:] for count in range(_least_names(names), len(names)))
             short = "/".join(next((end for end in ends if uses[end] == 1), names))
             self.short[path] = f"./{short}" if short in reserved else short
         known = sorted((path for path, short in self.short.items() if short), key=len, reverse=True)

@@ -1,6 +1,5 @@
 """Reads the user's own data into a corpus."""
 
-from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, cast
@@ -13,9 +12,9 @@ from fltui_core.data.corpus import Corpus, Recordings, Samples, Users
 from fltui_core.data.hub import Tokenizer
 from fltui_core.data.texts import read_text_table
 from fltui_core.device import user_code
-from fltui_core.device.reading.arrays import KEYS, from_arrays, with_test_file
 from fltui_core.device.reading.dataset import MAX_CLASSES, Dataset, Options
-from fltui_core.device.reading.source import read_source, refuse_table_keys
+from fltui_core.device.reading.functions import from_function
+from fltui_core.device.reading.source import read_source
 from fltui_core.device.reading.splitting import rows_by_owner
 from fltui_core.device.reading.targets import BadData
 from fltui_core.scenario.data import DataSettings
@@ -62,12 +61,9 @@ def read_custom(
 def _read(source: str, options: Options) -> Dataset:
     if not is_code(source):
         return read_source(Path(source), options)
-    refuse_table_keys(options)
     with reporting_user_errors(short_name(source)):
-        arrays = user_code.load(source, user_code.install(read_code([source])))()
-    if not isinstance(arrays, Mapping):
-        raise BadData(f"must return a dictionary with {', '.join(KEYS)}")
-    return from_arrays(with_test_file(arrays, Path(source.rpartition(":")[0]), options), options)
+        returned = user_code.load(source, user_code.install(read_code([source])))()
+    return from_function(returned, Path(source.rpartition(":")[0]), options)
 
 
 def _as_corpus(dataset: Dataset) -> Corpus:

@@ -49,7 +49,7 @@ def deploy_all(
                 else:
                     trial = try_training(board, found.interpreters[0])
                 trial, problems = requirements.supply(
-                    board, trial, found.hardware, requirements.of(device, needs), wheels
+                    board, trial, found.hardware, requirements.of(board, needs), wheels
                 )
                 outcome.problems += problems
                 if outcome.ok:

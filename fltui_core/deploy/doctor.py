@@ -78,7 +78,7 @@ def _examine(
         trial = max(trials, key=lambda trial: _merit(trial, found))
         outcome.problems += [crashed_python(other) for other in trials if not other.platform and other is not trial]
         outcome.problems += training_problems(device, found.hardware, trial)
-        outcome.problems += requirements.problems(board, trial, requirements.of(device, needs), found.hardware.jetson)
+        outcome.problems += requirements.problems(board, trial, requirements.of(board, needs), found.hardware.jetson)
         if outcome.ok:
             outcome.problems += code_problems(board, trial, code)
         speed = None

@@ -41,4 +41,7 @@ def _problems(
     ran = ask(board, _Imported, "imports", python=trial.python, packages=list(packages), code=list(map(asdict, code)))
     if not ran.status:
         return []
-    return [Problem(f"{ran.last:.100} cannot be imported in Python {trial.platform.python}. {ran.ending}", fix)]
+    message = f"{ran.last:.100} cannot be imported in Python {trial.platform.python}. {ran.ending}"
+    if "libsndfile" in ran.output:  # The wheels of soundfile for older boards do not bring it.
+        return [Problem(f"{message} It needs: sudo apt install libsndfile1", "Install that, and deploy again.")]
+    return [Problem(message, fix)]

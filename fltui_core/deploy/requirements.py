@@ -12,8 +12,7 @@ from fltui_core.deploy.board_facts import Hardware, Platform, TrainingCheck, ins
 from fltui_core.deploy.imports import package_problems
 from fltui_core.deploy.installer import Installer
 from fltui_core.deploy.wheels import VENDORS_PACKAGES, NoWheelError, torch_versions
-from fltui_core.device.reading.files import libraries_for
-from fltui_core.inventory.devices import Device
+from fltui_core.device.reading.files import libraries_for, libraries_for_folder
 from fltui_core.remote.board import Board
 from fltui_core.remote.device_commands import Problem
 from fltui_core.scenario.pretrained import oldest_torch
@@ -30,9 +29,13 @@ _JETSON_TORCHVISION = (
 )
 
 
-def of(device: Device, needs: Sequence[str]) -> list[str]:
-    """Returns `needs`, and the libraries for the data that the inventory gives the device."""
-    return [*needs, *(libraries_for(device.data) if device.data else [])]
+def of(board: Board, needs: Sequence[str]) -> list[str]:
+    """Returns `needs`, and the libraries for the data that the inventory gives the board."""
+    path = board.device.data
+    libraries = libraries_for(path) if path else []
+    if libraries is None:
+        libraries = libraries_for_folder(has_sounds=board.call("look_at_data", path=path).get("has_sounds") is True)
+    return [*needs, *libraries]
 
 
 def are_met(board: Board, search_path: list[str], requirements: Sequence[str]) -> bool:

@@ -9,8 +9,9 @@ from pathlib import Path
 from fltui_core.common.documents import Document
 from fltui_core.common.errors import InputError
 from fltui_core.common.files import read_text
+from fltui_core.common.paths import data_home
 from fltui_core.common.units import format_size
-from fltui_core.device.reading.files import matches
+from fltui_core.device.reading.files import FUNCTION, matches
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
 from fltui_core.scenario.pretrained import hub_reference
 
@@ -19,11 +20,11 @@ SHIPPED_PROFILES = ("default", "iot-edge-paper")
 # The keys whose value may be `file.py:name`. A dataset's function is apart, since its file is not sent to devices.
 CODE_KEYS = ("model.name", "algorithm.name", "data.task", "clients.selection", "network.compression")
 _FILE_KEYS = ("population.file", "model.weights", "app.path", "conditions.links", "conditions.file")
-_CODE = re.compile(r"(.+\.py):([A-Za-z_]\w*)", re.DOTALL)
+_DATA_HOME = "$FLTUI_DATA/"
 
 
 def is_code(value: object) -> bool:
-    return isinstance(value, str) and bool(_CODE.fullmatch(value))
+    return isinstance(value, str) and bool(FUNCTION.fullmatch(value))
 
 
 def is_path(value: str) -> bool:
@@ -47,6 +48,8 @@ def with_absolute_paths(settings: Document, folder: Path) -> Document:
     for key, value in settings.items():
         if isinstance(value, str) and value and "\0" not in value:
             path = os.path.abspath(folder / os.path.expanduser(value.replace("\\", "/")))
+            if value.startswith(_DATA_HOME):
+                path = os.path.abspath(data_home() / value.removeprefix(_DATA_HOME))
             custom_data = key == "data.dataset" and value not in (*DATASETS, ON_DEVICE)
             custom_data = custom_data and (is_path(value) or os.path.isdir(path))
             custom_code = key in CODE_KEYS and is_code(value)

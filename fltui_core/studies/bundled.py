@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fltui_core.common.documents import read_toml
+from fltui_core.device.reading.files import matches
 from fltui_core.scenario.load import Override
 from fltui_core.store.bundles import STUDY
 
@@ -16,7 +17,7 @@ def inputs_from_here(folder: Path) -> Iterator[Override]:
     study = read_toml(folder / STUDY)
     for key in _INPUT_KEYS:
         _, is_path, name = str(study.get(key)).partition("./")
-        if is_path and not any(folder.glob(name)):
+        if is_path and not matches(folder / name):
             yield key, study[key]
 
 

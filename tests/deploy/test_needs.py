@@ -62,7 +62,7 @@ def test_a_board_may_have_an_earlier_peft_than_this_machine(jetpack, name, lacke
 
 @pytest.mark.parametrize(("jetpack", "pandas"), [(4, "pandas>=1.1.5"), (5, "pandas>=2")])
 def test_a_table_needs_a_pandas_that_the_boards_python_can_have(jetpack, pandas):
-    needs = requirements.of(Device(name="jetson", data="~/readings.csv"), [])
+    needs = requirements.of(Mock(device=Device(name="jetson", data="~/readings.csv")), [])
     assert [problem.message for problem in requirements.problems(*jetson(jetpack), needs)] == [f"It lacks {pandas}."]
 
 

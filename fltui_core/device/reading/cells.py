@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import csv
+import datetime
 import io
 import re
+from collections import Counter
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Callable, Collection, Iterator, NamedTuple, Sequence, TextIO
 
+import numpy as np
 import pandas as pd
 
 from .phrases import counted, some_of
@@ -20,12 +23,14 @@ INDEX_HEADING = "Unnamed: 0"  # what pandas calls a first column that has no hea
 MAX_WORKBOOK_BYTES = 50_000_000
 
 _SPACES = " "
+_END_OF_A_DAY = datetime.datetime(1900, 1, 1)  # how a workbook stores the time 24:00
 _SAMPLE_CHARACTERS = 4_000_000
 _SAMPLE_ROWS = 300
 _MOST_TITLE_ROWS = 100
 _BLOCK_CELLS = 150_000
 _LEAST_BLOCK_ROWS = 1000
 _SPARE_COLUMNS = 2  # pandas cuts a row that is too long short without a word, if it is the first of a block.
+_MOST_PADDING = 20_000  # A spreadsheet has at most 16,384 columns.
 _NO_HEADING = "has a value under no heading"
 _HEADING_ADVICE = "Give each column a heading, and put quotes around a value that holds the separator."
 # Before 3.1, pandas loses digits of very small numbers unless it is asked not to.
@@ -62,8 +67,12 @@ def heading_key(heading: str) -> str:
     return normalised(heading).casefold()
 
 
+def rows_per_block(columns: int) -> int:
+    return max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // columns)
+
+
 def open_table(path: Path, label: str | None = None, columns: Sequence[str] | None = None) -> OpenTable:
-    """Opens a table. Its headings are `columns`, or else the first row that has `label`, or else its first row."""
+    """Opens a table. Its headings are `columns`, or else the first row that has `label`, or else the likeliest row."""
     with _explaining_errors():
         if path.suffix.lower() == ".parquet":
             return _ParquetTable(path)
@@ -138,10 +147,27 @@ class _TextTable(OpenTable):
     def blocks(self, as_text: Collection[int]) -> Iterator[pd.DataFrame]:
         if not self._sample:
             return
-        count = len(self.headings)
+        words = (column for column in range(len(self.headings)) if not self._shows_a_number(column))
+        text_columns = {*as_text, *words}
+        done = 0
+        with _explaining_errors(self._skipped_lines + 1):
+            while True:
+                try:
+                    for block in self._blocks_as_written(text_columns):
+                        if block.index[-1] > done:
+                            yield self._under_headings(block.loc[done + 1 :] if block.index[0] <= done else block)
+                            done = block.index[-1]
+                    return
+                except pd.errors.ParserError as error:
+                    # A row may be wider than the first ones only by blank cells, so the file is read again with room.
+                    wider = re.search(r"saw (\d+)", str(error))
+                    if not wider or int(wider[1]) > _MOST_PADDING:
+                        raise
+                    self._width = max(int(wider[1]), 2 * self._width)
+
+    def _blocks_as_written(self, text_columns: Collection[int]) -> Iterator[pd.DataFrame]:
         width = self._width + _SPARE_COLUMNS
-        text_columns = {*as_text, *(column for column in range(count) if not self._shows_a_number(column))}
-        with _explaining_errors(self._skipped_lines + 1), self._open_text() as file:
+        with self._open_text() as file:
             for _ in range(self._skipped_lines):
                 file.readline()
             for block in pd.read_csv(
@@ -158,11 +184,11 @@ class _TextTable(OpenTable):
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
-                chunksize=max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // width),
+                chunksize=rows_per_block(width),
                 **_EXACT_NUMBERS,
             ):
                 block.index += self._skipped_lines + 1
-                yield self._under_headings(block)
+                yield block
 
     def _shows_a_number(self, column: int) -> bool:
         """Returns whether pandas may take the column for numbers. It would take the point in 1.200 at its word."""
@@ -178,8 +204,9 @@ class _TextTable(OpenTable):
         blank = block.isna()
         if self.separator == _SPACES:
             blank |= block.eq("")
+        has_values = ~blank.all().to_numpy()
         for column in range(block.shape[1]):
-            if column < count and self.headings[column]:
+            if (column < count and self.headings[column]) or not has_values[column]:
                 continue
             for line, cell in block[column][~blank[column]].items():
                 if str(cell).strip() not in ("", self.row_end):
@@ -222,15 +249,36 @@ def _find_headings(lines: list[str], label: str | None) -> tuple[str, list[_Row]
     """Returns the separator, the first rows, and which of them holds the headings."""
     first = re.sub(r'"[^"]*"', "", next(filter(str.strip, lines), ""))
     likely = sorted(",;\t|", key=first.count, reverse=True)
-    if not label:
-        return likely[0], _rows(lines, likely[0]), 0
-    for separator in (*likely, _SPACES):
+    separators = (*likely, _SPACES)
+    if label:
+        for separator in separators:
+            rows = _rows(lines, separator)
+            for place in range(min(len(rows), _MOST_TITLE_ROWS)):
+                if _holds_headings(rows, place, label, separator):
+                    return separator, rows, place
+    for separator in separators:
         rows = _rows(lines, separator)
-        for place in range(min(len(rows), _MOST_TITLE_ROWS)):
-            if _holds_headings(rows, place, label, separator):
-                return separator, rows, place
-    separator = likely[0] if likely[0] in first else _SPACES
+        above_numbers = _headings_above_numbers(rows, separator)
+        if above_numbers is not None:
+            return separator, rows, above_numbers
+    separator = _SPACES if label and likely[0] not in first else likely[0]
     return separator, _rows(lines, separator), 0
+
+
+def _headings_above_numbers(rows: list[_Row], separator: str) -> int | None:
+    """Returns the place of the row of words that lies above the first row of data and is about as wide, if any does."""
+    widths = [len(row.cells) for row in rows]
+    usual = max(Counter(widths[len(widths) // 2 :]).items(), key=lambda pair: pair[::-1], default=(0, 0))[0]
+    has_numbers = [_has_numbers(row.cells) for row in rows]
+    start = next((place for place, width in enumerate(widths) if width >= usual and has_numbers[place]), 0)
+    fitting = [place for place in range(start) if not has_numbers[place] and widths[place] >= max(2, usual - 1)]
+    if separator == _SPACES:  # A title is split into its words too, so only the exact width marks the headings.
+        return next((place for place in reversed(fitting) if widths[place] == usual), None)
+    return max(fitting, key=widths.__getitem__, default=None) if usual > 1 else None
+
+
+def _has_numbers(cells: list[str]) -> bool:
+    return any(re.fullmatch(r"[-+\d.,]+(?:[eE][-+]?\d+)?", cell) for cell in cells)
 
 
 def _holds_headings(rows: list[_Row], place: int, label: str, separator: str) -> bool:
@@ -240,8 +288,7 @@ def _holds_headings(rows: list[_Row], place: int, label: str, separator: str) ->
     if separator == _SPACES and any(abs(len(row.cells) - len(cells)) > 1 for row in rows[place + 1 : place + 2]):
         return False
     # A row of data can hold the label column's name too. It has numbers, and is no wider than a row above it.
-    has_numbers = any(re.fullmatch(r"[-+\d.,]+", cell) for cell in cells)
-    return not has_numbers or all(len(row.cells) < len(cells) for row in rows[:place])
+    return not _has_numbers(cells) or all(len(row.cells) < len(cells) for row in rows[:place])
 
 
 def _find_columns(lines: list[str], columns: Sequence[str]) -> tuple[str, list[_Row], int]:
@@ -277,14 +324,25 @@ def _open_workbook(path: Path, label: str | None, columns: Sequence[str] | None)
         tables = {}
         for name in map(str, workbook.sheet_names):
             sheet = pd.read_excel(workbook, name, header=None, dtype=object, keep_default_na=False)
-            text = sheet.to_csv(header=False, index=False)
+            cells = np.frompyfunc(clock_text, 1, 1)(sheet.to_numpy())
+            text = pd.DataFrame(cells, dtype=object).to_csv(header=False, index=False)
             tables[name] = table = _TextTable(lambda text=text: io.StringIO(text, newline=""), label, columns)  # type: ignore[misc]
-            if heading_key(label or "") in map(heading_key, table.headings):
+            if table.headings and (not label or heading_key(label) in map(heading_key, table.headings)):
                 break
         else:
             name = next(iter(tables))
         tables[name].other_sheets = [str(other) for other in workbook.sheet_names if other != name]
     return tables[name]
+
+
+def clock_text(cell: object) -> object:
+    """Writes a length of time as hours, minutes and seconds, as a spreadsheet shows it. Other cells are kept."""
+    if isinstance(cell, datetime.datetime) and cell == _END_OF_A_DAY:
+        return "24:00:00"
+    if not isinstance(cell, datetime.timedelta):
+        return cell
+    minutes, seconds = divmod(cell.total_seconds(), 60)
+    return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:09.6f}".rstrip("0").rstrip(".")
 
 
 class _ParquetTable(OpenTable):
@@ -298,7 +356,7 @@ class _ParquetTable(OpenTable):
     def blocks(self, as_text: Collection[int]) -> Iterator[pd.DataFrame]:
         from pyarrow import parquet, types
 
-        rows = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // len(self.headings))
+        rows = rows_per_block(len(self.headings))
         done = 0
         with _explaining_errors(), self._path.open("rb") as file:  # Python 3.6's pyarrow cannot close a file itself.
             for batch in parquet.ParquetFile(file).iter_batches(rows):

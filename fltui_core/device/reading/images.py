@@ -1,18 +1,17 @@
-"""Reads images that are kept in one folder for each class, perhaps under folders for training and testing."""
+"""Reads image files as squares of one size."""
 
 from __future__ import annotations
 
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from .arrays import from_arrays
+from .bad_data import BadData
 from .dataset import Dataset, Notes, Options
-from .files import TABLE_SUFFIXES, visible_in
-from .image_folders import ONE_FOLDER_EACH, ImageFolders, Labelled
-from .targets import BadData
+from .listing import Medium
+from .media import as_dataset, list_files
 
 # A damaged file of these kinds is an error. Pillow also claims endings such as .bin, which other files have too.
 _USUAL_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -20,89 +19,89 @@ _NEVER_OPENED = ("EPS",)  # Pillow would hand it to Ghostscript to run.
 _SIXTEEN_BITS = 257  # 65,535 / 255
 
 
-def read_images(folder: Path, options: Options) -> Dataset:
-    notes = Notes()
-    reader = _Reader(folder, options, notes)
-    folders = reader.folders
-    parts = {"": folders.train} if folders.test is None else {"_train": folders.train, "_test": folders.test}
-    arrays: dict[str, Any] = {}
-    for suffix, files in parts.items():
-        arrays[f"x{suffix}"], arrays[f"y{suffix}"] = reader.read(files, is_test=suffix == "_test")
-    inputs = [key for key in arrays if key.startswith("x")]
-    scale = reader.scale_floating_point()
-    deep = any(image.dtype != np.uint8 for key in inputs for image in arrays[key])
-    arrays.update({key: np.stack(arrays[key]).astype(np.float32 if deep else np.uint8, copy=False) for key in inputs})
-    dataset = from_arrays(arrays, options)
+def read_images(path: Path, options: Options) -> Dataset:
+    listing = list_files(path, options, Medium("image", "not an image", _formats()), Notes())
+    files = []
+    images = []
+    floating = []
+    for file in listing.files:
+        with listing.naming(file):
+            found = _read_if_image(file.path, options.size)
+        if not found:
+            listing.skip([file.path], listing.medium.otherwise)
+            continue
+        pixels, is_floating = found
+        files.append(file)
+        images.append(pixels)
+        if is_floating:
+            floating.append(pixels)
+    listing.require_some(files)
+    scale = _scale_floating_point(floating)
+    deep = any(image.dtype != np.uint8 for image in images)
+    x = np.stack(images).astype(np.float32 if deep else np.uint8, copy=False)
+    del images, floating
+    dataset = as_dataset(x, files, "image", options, listing)
     dataset.pixel_scale = scale
-    folders.finish_notes()
-    dataset.notes = notes
     return dataset
 
 
-class _Reader:
-    def __init__(self, folder: Path, options: Options, notes: Notes) -> None:
-        self._folder = folder
-        self._side = options.size
-        self._floating: list[np.ndarray] = []
-        self._formats = {
-            suffix: name
-            for suffix, name in Image.registered_extensions().items()
-            if (name in Image.OPEN or name == "MPO") and name not in _NEVER_OPENED
-        }
-        self.folders = ImageFolders(folder, options.test_files, self._formats, notes)
+def read_image(path: Path, size: int, pixel_scale: float = 1.0) -> np.ndarray:
+    """Returns one image as the training data had it. `pixel_scale` multiplies it if it is in floating point."""
+    pixels, is_floating = _read(path, size)
+    return pixels * pixel_scale if is_floating else pixels
 
-    def read(self, files: list[Labelled], is_test: bool) -> tuple[list[np.ndarray], np.ndarray]:
-        found = [(self._pixels(*file), file.label) for file in files]
-        images = [(pixels, label) for pixels, label in found if pixels is not None]
-        if not images:
-            fix = ONE_FOLDER_EACH
-            if any(path.suffix.lower() in TABLE_SUFFIXES for path in self._folder.rglob("*")):
-                fix = 'To read tables, name them with a pattern, such as "logs/**/*.csv".'
-            raise BadData("has no test images in folders." if is_test else "has no images in folders.", fix)
-        return [pixels for pixels, _ in images], np.array([label for _, label in images])
 
-    def _pixels(self, path: Path, label: str) -> np.ndarray | None:
-        """Returns the image's largest central square, upright, in colour and resized, with channels first."""
-        kind = self._formats.get(path.suffix.lower())
-        if not kind:
-            self.folders.skip([path], "not an image")
-            return None
-        try:
-            with Image.open(path, formats=[name for name in Image.OPEN if name not in _NEVER_OPENED]) as image:
-                upright = ImageOps.exif_transpose(image) or image
-                if upright.mode == "F" or upright.mode.startswith("I"):
-                    return self._deep_pixels(upright)
-                return np.asarray(ImageOps.fit(_opaque(upright), (self._side, self._side))).transpose(2, 0, 1)
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            if kind in _USUAL_FORMATS:
-                number = visible_in(path.parent).index(path) + 1
-                problem = (
-                    f"file {number}, in order of name, in a folder of the class '{label}' cannot be read as an image"
-                )
-                quoting = f"{self.folders.name_of(path)} cannot be read as an image: {error}"
-                raise BadData(problem, "Replace or remove it.", quoting) from None
-        self.folders.skip([path], "not an image")
+@lru_cache(maxsize=None)
+def _formats() -> dict[str, str]:
+    """Returns the name of the format that each ending stands for."""
+    return {
+        suffix: name
+        for suffix, name in Image.registered_extensions().items()
+        if (name in Image.OPEN or name == "MPO") and name not in _NEVER_OPENED
+    }
+
+
+def _read_if_image(path: Path, size: int) -> tuple[np.ndarray, bool] | None:
+    kind = _formats().get(path.suffix.lower())
+    try:
+        return _read(path, size) if kind else None
+    except BadData:
+        if kind in _USUAL_FORMATS:
+            raise
         return None
 
-    def _deep_pixels(self, image: Image.Image) -> np.ndarray:
-        """Keeps a 16-bit or floating-point image in floating point, since a thermal image uses little of its range."""
-        grey = np.asarray(image, np.float32) / (1 if image.mode == "F" else _SIXTEEN_BITS)
-        if not np.isfinite(grey).all():
-            raise ValueError("it holds NaN or infinite values")
-        square = np.asarray(ImageOps.fit(Image.fromarray(grey), (self._side, self._side))).clip(grey.min(), grey.max())
-        pixels = np.stack([square] * 3)
-        if image.mode == "F":
-            self._floating.append(pixels)
-        return pixels
 
-    def scale_floating_point(self) -> float | None:
-        """Brings floating-point images to the range of the others if none exceeds 1, and returns the factor."""
-        if not self._floating:
-            return None
-        scale = 255.0 if max(np.abs(pixels).max() for pixels in self._floating) <= 1 else 1.0
-        for pixels in self._floating:
-            pixels *= scale
-        return scale
+def _read(path: Path, size: int) -> tuple[np.ndarray, bool]:
+    """Returns the largest central square, upright, in colour and resized, and whether it was in floating point."""
+    Image.init()
+    try:
+        with Image.open(path, formats=[name for name in Image.OPEN if name not in _NEVER_OPENED]) as image:
+            upright = ImageOps.exif_transpose(image) or image
+            if upright.mode == "F" or upright.mode.startswith("I"):
+                return _deep_pixels(upright, size), upright.mode == "F"
+            return np.asarray(ImageOps.fit(_opaque(upright), (size, size))).transpose(2, 0, 1), False
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        problem = "cannot be read as an image"
+        raise BadData(problem, "Replace or remove it.", f"{problem}: {error}") from None
+
+
+def _deep_pixels(image: Image.Image, size: int) -> np.ndarray:
+    """Keeps a 16-bit or floating-point image in floating point, since a thermal image uses little of its range."""
+    grey = np.asarray(image, np.float32) / (1 if image.mode == "F" else _SIXTEEN_BITS)
+    if not np.isfinite(grey).all():
+        raise ValueError("it holds NaN or infinite values")
+    square = np.asarray(ImageOps.fit(Image.fromarray(grey), (size, size))).clip(grey.min(), grey.max())
+    return np.stack([square] * 3)
+
+
+def _scale_floating_point(images: list[np.ndarray]) -> float | None:
+    """Brings floating-point images to the range of the others if none exceeds 1, and returns the factor."""
+    if not images:
+        return None
+    scale = 255.0 if max(np.abs(pixels).max() for pixels in images) <= 1 else 1.0
+    for pixels in images:
+        pixels *= scale
+    return scale
 
 
 def _opaque(image: Image.Image) -> Image.Image:

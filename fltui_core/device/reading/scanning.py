@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from typing import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from . import columns as kinds
 from .cells import INDEX_HEADING, OpenTable, heading_key, open_table
 from .columns import Cells, InferredColumn, WordColumn
 from .dataset import MAX_LISTED, Notes, Options
 from .files import TableFile
+from .frames import FrameTable
 from .markers import Markers
 from .phrases import some_of, suggest
 from .targets import BadData
@@ -43,8 +45,8 @@ class Scan:
         empty = []
         for file in files:
             with self._naming(file):
-                table = open_table(file.path, options.label_columns[0], options.columns)
-                rows = self._read(table) if table.headings else 0
+                table = self._open(file)
+                rows = self._read(table, file.label) if table.headings else 0
             titles += [f"{self._prefix(file)}line {line}" for line in table.title_lines]
             sheets += [f"{self._prefix(file)}{sheet}" for sheet in table.other_sheets]
             if rows:
@@ -106,20 +108,41 @@ class Scan:
         place = f"file {number} of {len(self._all_files)}, in order of name"
         return BadData(f"{place}: {error}", error.fix, f"{file.name}: {error.quoting}")
 
-    def _read(self, table: OpenTable) -> int:
-        headings = _numbered_if_repeated(table.headings)
+    def _open(self, file: TableFile) -> OpenTable:
+        if file.frame is not None:
+            return FrameTable(file.frame, self._options.columns)
+        return open_table(file.path, None if file.label else self._options.label_columns[0], self._options.columns)
+
+    def _with_label_heading(self, headings: list[str]) -> list[str]:
+        """Returns the headings of a file whose path gives its label, and then one for the label."""
+        label = self._options.label_columns[0]
+        keys = list(map(heading_key, headings))
+        if heading_key(label) in keys and heading_key(label) not in map(heading_key, self._options.drop):
+            raise BadData(
+                f"has a column '{label}', and {{label}} in its path gives the label too",
+                f"To go by the path, name '{label}' in data.drop. To go by the column, write * for {{label}}.",
+            )
+        return [*("" if key == heading_key(label) else heading for heading, key in zip(headings, keys)), label]
+
+    def _read(self, table: OpenTable, label: str | None) -> int:
+        """Reads one file. `label` is that of all its rows, unless a column holds their labels."""
+        as_written = self._with_label_heading(table.headings) if label else table.headings
+        headings = numbered_if_repeated(as_written)
         if not self.headings:
             self.headings = [heading for heading in headings if heading]
-            self._assign_roles(table.headings)
-        places = self._places_of(headings)
-        as_text = [places[name] for name in (*self.labels, *self.time_headings, *self._named_words)]
-        last = len(headings) - 1
+            self._assign_roles(as_written)
+        last = len(table.headings) - 1
+        places = {name: place for name, place in self._places_of(headings).items() if place <= last}
+        as_text = [places[name] for name in (*self.labels, *self.time_headings, *self._named_words) if name in places]
         rows = 0
         for block in table.blocks(as_text):
             cells = {
                 name: Cells(name, block[place], table.decimal, table.row_end if place == last else "")
                 for name, place in places.items()
             }
+            if label:
+                heading = next(iter(self.labels))
+                cells[heading] = Cells(heading, pd.Series(label, block.index, object), ".", "")
             for name, column in self._columns.items():
                 column.add(cells[name])
             if self.time:
@@ -148,8 +171,7 @@ class Scan:
     def _assign_roles(self, as_written: list[str]) -> None:
         options = self._options
         markers = self.markers
-        # NA has always been a word among words, as for North America. It stays one unless the scenario says otherwise.
-        word_markers = markers if options.missing or options.missing_values is not None else Markers([])
+        word_markers = word_markers_for(options, markers)
         labels = self._find("data.label", options.label_columns)
         self.labels = {name: kinds.label_column(markers, options.reads) for name in labels}
         users = self._find("data.user", [options.user] if options.user else [])
@@ -201,6 +223,8 @@ class Scan:
             numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", heading)) for heading in self.headings)
             if numbers >= len(self.headings) / 2:
                 fix = 'Its first row looks like data. If it has no headings, give them: data.columns = ["a", "label"]'
+            elif key == "data.label" and not self._is_one_file:
+                fix += ' If the paths give the labels, say where, as in data.dataset = "logs/{label}/{user}.csv".'
             raise BadData(f"has no column '{name}'.", fix)
         return list(dict.fromkeys(by_key[heading_key(name)] for name in names))
 
@@ -213,7 +237,12 @@ class Scan:
             self._notes.warn(f"Several columns have the heading '{name}'. The second is read as '{name}.1'.")
 
 
-def _numbered_if_repeated(headings: list[str]) -> list[str]:
+def word_markers_for(options: Options, markers: Markers) -> Markers:
+    """NA has always been a word among words, as for North America. It stays one unless the scenario says otherwise."""
+    return markers if options.missing or options.missing_values is not None else Markers([])
+
+
+def numbered_if_repeated(headings: list[str]) -> list[str]:
     seen: Counter[str] = Counter()
     numbered = []
     for heading in headings:

@@ -24,6 +24,9 @@ _DATE_FORMATS = (
     *("%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%d/%b/%y", "%Y/%b/%d", "%b/%Y", "%B/%Y"),
 )
 _ISO = "ISO8601"
+# Workbooks and pandas keep a date as its midnight, and a time of day as a moment of some day or as a length of time.
+_MIDNIGHT = re.compile(r"[ T]00:00:00(?:\.0+)?(?:Z|[-+]\d\d:\d\d)?$")
+_ANY_DAY = re.compile(r"^(?:\d{4}-\d\d-\d\d[ T]|0 days )(?=\d+:)")
 _STATE_IT = 'State its form in the scenario, as in data.time_format = "%d/%m/%Y %H:%M".'
 
 
@@ -40,7 +43,11 @@ class TimeColumns:
         self.has_dates = False
 
     def add(self, columns: Sequence[Cells]) -> None:
-        texts = [np.array(found, object)[codes] for codes, found in (cells.distinct() for cells in columns)]
+        distinct = [cells.distinct() for cells in columns]
+        if len(distinct) == 2:  # Of a date and a time of day, each counts only for its own part.
+            for (_, found), surplus in zip(distinct, (_MIDNIGHT, _ANY_DAY)):
+                found[:] = [surplus.sub("", text) for text in found]
+        texts = [np.array(found, object)[codes] for codes, found in distinct]
         words = [word for word in self._markers.words if not values.are_numbers([word])]
         missing = np.logical_or.reduce([pd.Series(column).isin(words).to_numpy() for column in texts])
         self._missing.append(missing)
@@ -93,6 +100,16 @@ class TimeColumns:
     def is_time_of_day(self) -> bool:
         return self._readings is not None and not self.has_dates
 
+    @property
+    def format(self) -> str | None:
+        """Returns the data.time_format that these rows settled, where fewer rows might leave day and month open."""
+        form = next(iter(self._readings or ()), _ISO)
+        return self._format or (self._as_written(form) if "%m" in form and not form.startswith("%Y") else None)
+
+    def _as_written(self, form: str) -> str:
+        mark = re.search(r"\d([-/. ])\d", self._example)
+        return form.replace("/", mark[1] if mark else "/")
+
     def sort_keys(self) -> list[np.ndarray]:
         """Returns arrays to sort by, the most significant first, for the rows whose time is not missing."""
         if self._readings is None:
@@ -101,8 +118,7 @@ class TimeColumns:
         form, first = next(iter(readings.items()))
         others = [other for other, times in readings.items() if not np.array_equal(times, first)]
         if others:
-            mark = re.search(r"\d([-/. ])\d", self._example)
-            choices = " or ".join(f'"{choice.replace("/", mark[1] if mark else "/")}"' for choice in (form, *others))
+            choices = " or ".join(f'"{self._as_written(choice)}"' for choice in (form, *others))
             problem = "and no row shows the order of its day, month and year"
             raise BadData(
                 f"'{self._heading}' holds dates, {problem}",

@@ -18,6 +18,8 @@ from typing import Any
 
 from ..board import hardware
 from ..bootstrap import PACKAGE, receive, tell
+from ..reading import files
+from ..reading.bad_data import BadData
 from . import children, imports, installer, packages, survey, trial
 from .workdir import InUseError, Workdir
 
@@ -100,6 +102,12 @@ class Service:
             command = self._main_command(python, "setup.imports", request.name)
             status, output = children.run(command, _TRIAL_S, watch=note)
         return {"status": status, "last": tried[-1], "output": output.rpartition(f"{imports.MARKER}{tried[-1]}\n")[2]}
+
+    def look_at_data(self, path: str) -> dict[str, Any]:
+        try:
+            return {"has_sounds": files.commonest_kind(Path(path).expanduser()) == files.SOUND_SUFFIXES}
+        except (OSError, BadData):  # Reading the data reports why.
+            return {"has_sounds": False}
 
     def installed(self, search_path: list[str]) -> dict[str, Any]:
         return {"versions": packages.versions_in(search_path)}

@@ -1,40 +1,41 @@
-"""Finds the class of each file in a folder of images, and whether it is for training or for testing."""
+"""Finds the class of each file in a folder of images or sounds, and whether it is for training or for testing."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Collection, NamedTuple
 
+from .bad_data import BadData
 from .dataset import Notes
-from .files import find_test_data, matches, split_named, visible_in
+from .files import (
+    TABLE_SUFFIXES,
+    files_at,
+    files_under,
+    find_test_data,
+    has_placeholders,
+    matches,
+    split_named,
+    visible_in,
+)
+from .listing import Labelled, Listing, Medium
 from .phrases import some_of
-from .targets import BadData
 
-ONE_FOLDER_EACH = "Put each class's images in a folder of its name."
-_INNER_FOLDERS = ("images", "data")
-
-
-class Labelled(NamedTuple):
-    path: Path
-    label: str
+_INNER_FOLDERS = ("images", "audio", "data")
+_OTHER_SOUNDS = (".mp3", ".m4a", ".aac", ".ogg", ".opus", ".wma", ".aif", ".aiff", ".au")
 
 
-class ImageFolders:
-    """`train` and `test` list the files. `test` is None if a share of the training files is to be held out."""
-
-    def __init__(self, folder: Path, test_files: str | None, suffixes: Collection[str], notes: Notes) -> None:
-        self._folder = folder
-        self._suffixes = suffixes
-        self._notes = notes
-        self._skipped: dict[str, list[str]] = {}
+class ClassFolders(Listing):
+    def __init__(self, folder: Path, test_files: str | None, medium: Medium, notes: Notes) -> None:
+        super().__init__(folder, medium, notes)
+        self._suffixes = medium.suffixes
+        self._one_folder_each = f"Put each class's {medium.noun}s in a folder of its name."
         self._class_folders: list[list[Path]] = []
-        given = matches(find_test_data(folder, test_files)) if test_files else []
+        test = find_test_data(folder, test_files) if test_files else None
+        given = matches(test) if test else []
         self._given = {path.resolve() for path in given}
-        self.test: list[Labelled] | None = None
-        self.train: list[Labelled] = []
         self._find_splits()
-        if given:
-            self._take_test_files(given)
+        if test:
+            named = files_at(test) if has_placeholders(test) else []
+            self._take_test_files(given, {file.path: file.label for file in named})
 
     def _find_splits(self) -> None:
         root = self._folder
@@ -52,7 +53,7 @@ class ImageFolders:
             self._use_split_folders(entries, trains[0], tests[0] if tests else None)
             return
         if not trains and None not in named and len(named) > 1 and len(named.get("train", ())) == 1:
-            raise BadData("its folder for training has no folders", ONE_FOLDER_EACH)
+            raise BadData("its folder for training has no folders", self._one_folder_each)
         # No folder is named for training. The classes then lie beside the test folder, or in one folder beside it.
         others = [entry for entry in entries if entry not in tests]
         beside = [entry for entry in tests if _names(_unwrapped(entry)) & {other.name for other in others}]
@@ -79,12 +80,12 @@ class ImageFolders:
         by_split: dict[str | None, list[Labelled]] = {}
         for entry, (split, rest) in parts.items():
             if split == "test" and not rest:
-                self.skip(_files_under(entry), "named as test data, and in no class's folder")
+                self.skip(files_under(entry), "named as test data, and in no class's folder")
                 continue
             if not rest or rest not in trained & tested:  # "blood test" is a class, unless there is also "blood".
                 split = None
                 rest = entry.name
-            for path in _files_under(entry):
+            for path in files_under(entry):
                 own = split or split_named(path.relative_to(entry).with_suffix("").as_posix())[0]
                 by_split.setdefault(None if own == "train" else own, []).append(Labelled(path, rest))
         self.train = by_split.pop(None, [])
@@ -98,8 +99,8 @@ class ImageFolders:
         unused = [file.path for files in held_out for file in files if not self._is_given(file.path)]
         self.skip(unused, "named as test or validation data, and not in the test set")
 
-    def _take_test_files(self, given: list[Path]) -> None:
-        """Makes the files and folders that data.test names the test set."""
+    def _take_test_files(self, given: list[Path], labels: dict[Path, str | None]) -> None:
+        """Makes the files and folders that data.test names the test set. `labels` are those that its pattern gives."""
         known = {file.path.resolve(): file.label for file in (*self.train, *(self.test or ()))}
         classes = set(known.values())
         unused = [file.path for file in self.test or () if not self._is_given(file.path)]
@@ -107,11 +108,11 @@ class ImageFolders:
         self.train = [file for file in self.train if not self._is_given(file.path)]
         found = {}
         for entry in given:
-            paths = _files_under(entry) if entry.is_dir() else [entry]
+            paths = files_under(entry) if entry.is_dir() else [entry]
             for path in paths:
                 # Its class is the nearest folder that has a class's name, or else the one that it lies in.
                 names = [folder.name for folder in path.parents if folder.name in classes]
-                found[path] = known.get(path.resolve()) or [*names, path.parent.name][0]
+                found[path] = labels.get(path) or known.get(path.resolve()) or [*names, path.parent.name][0]
         self.test = [Labelled(*file) for file in found.items()]
 
     def _labels(self, files: list[Labelled]) -> set[str]:
@@ -126,22 +127,29 @@ class ImageFolders:
     def _classes_in(self, root: Path) -> list[Labelled]:
         self._skip_loose_files(root)
         self._class_folders.append(_folders(root))
-        return [Labelled(path, entry.name) for entry in _folders(root) for path in _files_under(entry)]
+        return [Labelled(path, entry.name) for entry in _folders(root) for path in files_under(entry)]
 
     def _skip_folders(self, entries: list[Path]) -> None:
-        files = [path for entry in entries for path in _files_under(entry) if not self._is_given(path)]
+        files = [path for entry in entries for path in files_under(entry) if not self._is_given(path)]
         self.skip(files, "outside the folders that are read for training and testing")
 
     def _skip_loose_files(self, folder: Path) -> None:
         for path in visible_in(folder):
             if not path.is_dir():
-                self.skip([path], "in no class's folder" if path.suffix.lower() in self._suffixes else "not an image")
+                is_sample = path.suffix.lower() in self._suffixes
+                self.skip([path], "in no class's folder" if is_sample else self.medium.otherwise)
 
-    def skip(self, paths: list[Path], reason: str) -> None:
-        self._skipped.setdefault(reason, []).extend(map(self.name_of, paths))
-
-    def name_of(self, path: Path) -> str:
-        return str(path.relative_to(self._folder) if self._folder in path.parents else path)
+    def _none_found(self, what: str) -> BadData:
+        fix = self._one_folder_each
+        suffixes = {path.suffix for path in self._folder.rglob("*")}
+        own = sorted(suffix for suffix in suffixes if suffix.lower() in self._suffixes)
+        if own:
+            fix += f' Or say where their names give the class, as in "{self._folder.name}/{{label}}_*{own[0]}".'
+        elif any(suffix.lower() in TABLE_SUFFIXES for suffix in suffixes):
+            fix = 'To read tables, name them with a pattern, such as "logs/**/*.csv" or "logs/{label}/*.csv".'
+        elif not {suffix.lower() for suffix in suffixes}.isdisjoint(_OTHER_SOUNDS):
+            fix = "Sounds are read from WAV and FLAC files. Convert these, as with `ffmpeg -i 1.mp3 1.wav`."
+        return BadData(f"has no {what} in folders.", fix)
 
     def finish_notes(self) -> None:
         files = [file.path for file in (*self.train, *(self.test or ()))]
@@ -149,20 +157,16 @@ class ImageFolders:
         used = folders.union(*(folder.parents for folder in folders))
         for classes in self._class_folders:
             self._warn_of_folders(classes, used)
-        for reason, names in self._skipped.items():
-            self._notes.leave_out("files", names, reason)
-            if any(not name.lower().endswith((".txt", ".md")) and "." in name for name in names):
-                warning = f"Some files are left out ({reason}): {len(names):,} in all."
-                self._notes.warn(warning, f"They are {some_of(names, 3)}.")
+        super().finish_notes()
 
     def _warn_of_folders(self, classes: list[Path], used: set[Path]) -> None:
         empty = [self.name_of(entry) for entry in classes if entry not in used]
         if empty:
-            self._notes.warn("Some folders give no images.", f"They are {some_of(empty, 5)}.")
+            self.notes.warn(f"Some folders give no {self.medium.noun}s.", f"They are {some_of(empty, 5)}.")
         inner = {tuple(sorted(_names(entry))) for entry in classes if entry in used}
         names = inner.pop() if len(inner) == 1 else ()
         if len(classes) > 1 and len(names) > 1 and not any(split_named(name)[0] for name in names):
-            self._notes.warn(
+            self.notes.warn(
                 "Every class has the same folders in it. If those are the classes, name the outer folders train and "
                 "test.",
                 f"The classes are {some_of([entry.name for entry in classes], 5)}, "
@@ -183,10 +187,3 @@ def _unwrapped(split: Path) -> Path:
     inner = _folders(split)
     is_wrapped = len(inner) == 1 and inner[0].name.lower() in (split.name.lower(), *_INNER_FOLDERS)
     return inner[0] if is_wrapped and _folders(inner[0]) else split
-
-
-def _files_under(folder: Path) -> list[Path]:
-    files = []
-    for entry in visible_in(folder):
-        files += _files_under(entry) if entry.is_dir() else [entry]
-    return files
