@@ -100,7 +100,7 @@ def _numbers(given: dict[str, np.ndarray], options: Options) -> Dataset:
     kind = options.kind or _kind_of(given["x_train"])
     reads = options.reads
     has_values = reads == "values" if reads else is_real_valued(given["y_train"]) or is_real_valued(given["y_test"])
-    x = {f"x_{part}": _shaped(f"x_{part}", given[f"x_{part}"], kind) for part in _PARTS}
+    x = {f"x_{part}": shaped(f"x_{part}", given[f"x_{part}"], kind) for part in _PARTS}
     y = {f"y_{part}": (as_values if has_values else as_classes)(f"y_{part}", given[f"y_{part}"]) for part in _PARTS}
     for part in _PARTS:
         if len(x[f"x_{part}"]) != len(y[f"y_{part}"]):
@@ -146,7 +146,7 @@ def _kind_of(x: np.ndarray) -> str:
     return "table" if x.ndim < 3 else "image"
 
 
-def _shaped(name: str, x: np.ndarray, kind: str) -> np.ndarray:
+def shaped(name: str, x: np.ndarray, kind: str) -> np.ndarray:
     if x.dtype.kind not in "biuf":
         raise BadData(f"{name} must hold numbers")
     if x.ndim not in {"table": (2,), "signal": (3,), "image": (3, 4)}[kind] or not x.size:

@@ -20,7 +20,7 @@ _SIXTEEN_BITS = 257  # 65,535 / 255
 
 
 def read_images(path: Path, options: Options) -> Dataset:
-    listing = list_files(path, options, Medium("image", "not an image", _formats()), Notes())
+    listing = list_files(path, options, Medium("image", "not an image", formats()), Notes())
     files = []
     images = []
     floating = []
@@ -52,7 +52,7 @@ def read_image(path: Path, size: int, pixel_scale: float = 1.0) -> np.ndarray:
 
 
 @lru_cache(maxsize=None)
-def _formats() -> dict[str, str]:
+def formats() -> dict[str, str]:
     """Returns the name of the format that each ending stands for."""
     return {
         suffix: name
@@ -62,7 +62,7 @@ def _formats() -> dict[str, str]:
 
 
 def _read_if_image(path: Path, size: int) -> tuple[np.ndarray, bool] | None:
-    kind = _formats().get(path.suffix.lower())
+    kind = formats().get(path.suffix.lower())
     try:
         return _read(path, size) if kind else None
     except BadData:
