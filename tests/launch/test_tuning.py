@@ -129,6 +129,7 @@ def test_a_file_that_extends_a_tuned_one_is_not_tuned():
         ({"tune": {"train.lr": [1], "rounds": [5]}}, "tune.rounds: should be one whole number"),
         ({"tune": {"train.lr": [1]}, "sweep": {"train.lr": [1, 2]}}, "Either sweep it or tune it"),
         ({"tune": {"train.lr": list(range(1, 100)), "train.epochs": list(range(1, 100))}}, "limit of 1,000 trials"),
+        ({"tune": {"train.lr": [1], "halving": "no"}}, "tune.halving: should be true or false"),
         ({"tune": True}, "should be a table of lists"),
     ],
 )
