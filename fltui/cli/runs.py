@@ -14,7 +14,7 @@ from fltui_core.common.units import format_duration, format_energy, format_size
 from fltui_core.device.reading.phrases import some_of
 from fltui_core.launch.programs import program_for
 from fltui_core.store.reader import Row, Run, list_runs
-from fltui_core.store.scoring import Scoring
+from fltui_core.store.scoring import BASELINE, Scoring
 from fltui_core.store.stages import COSTS, mean_stage_costs
 from fltui_core.store.sweeps import Sweep, list_sweeps, open_run_or_sweep
 from fltui_core.watch.run_list import swept
@@ -93,13 +93,23 @@ def print_outcome(run: Run, as_json: bool) -> None:
         return
     progress = f"{run.id} {summary['status']}: {summary['rounds_completed']} of {summary['rounds']} rounds"
     shared = summary["training_from"] and f"from the training of {summary['training_from']}"
-    parts = [progress, run.scoring().describe(summary["score"]), shared]
+    parts = [progress, _beside_last_value(run, summary["score"]), shared]
     out.print(printable(", ".join(filter(None, parts))), soft_wrap=True)
     if summary["batteries"] and summary["rounds_completed"]:
         out.print(printable("; ".join(_describe_batteries(summary["batteries"], run.scoring()))), soft_wrap=True)
     next_step = {"running": "dashboard", "completed": "show", "failed": "logs"}.get(summary["status"], "resume")
     if not summary["sweep_id"]:
         say(f"Next: fltui {next_step} {run.id}")
+
+
+def _beside_last_value(run: Run, score: float | None) -> str:
+    """Describes the headline score. A forecast's means little without that of repeating the last value."""
+    scoring = run.scoring()
+    text = scoring.describe(score)
+    if not (text and scoring.forecasts):
+        return text
+    trivial = run.last_scores(scoring.split).get(BASELINE + scoring.headline.name)
+    return text if trivial is None else f"{text}, against {scoring.headline.text(trivial)} for {scoring.baseline}"
 
 
 def _readable(targets: list[Run] | list[Sweep]) -> list[Row]:
@@ -147,7 +157,7 @@ def _show_run(run: Run, metric: str | None) -> None:
         "task": program_for(scenario).describe(scenario),
         "clients": f"{clients['n']} on {summary['engine']}, with {clients['models'].replace(',', ', ')}",
         "rounds": _rounds(summary),
-        "score": run.scoring().describe(summary["score"]) or None,
+        "score": _beside_last_value(run, summary["score"]) or None,
         "time": _time(summary),
         "bytes": f"{format_size(totals['down'])} down, {format_size(totals['up'])} up",
     }

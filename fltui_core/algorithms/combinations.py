@@ -5,9 +5,10 @@ from fltui_core.algorithms.fedavg import FedAvg
 from fltui_core.algorithms.rank import RankAlgorithm
 from fltui_core.common.errors import InputError
 from fltui_core.device.models.custom import is_plain
+from fltui_core.device.models.spec import ModelSpec
 from fltui_core.scenario.algorithms import TopologySettings
 from fltui_core.scenario.datasets import ON_DEVICE
-from fltui_core.scenario.models import MODELS_FOR_KIND, refuse_unsuitable
+from fltui_core.scenario.models import DLINEAR, MODELS_FOR_KIND, refuse_unsuitable
 from fltui_core.scenario.references import short_name
 
 
@@ -27,9 +28,9 @@ def refuse_impossible(strategy: Algorithm) -> None:
         strategy.spec(1.0)  # It refuses a model without adapters.
     if isinstance(scenario.algorithm, TopologySettings):
         _check_architectures(strategy)
-    elif is_plain(strategy.model()):
+    elif is_plain(strategy.model()) or strategy.model().name == DLINEAR:
         spec = strategy.model()
-        if scenario.model.norm == "group":
+        if scenario.model.norm == "group" and is_plain(spec):
             raise InputError(
                 f"model.norm: {spec.name} is an ordinary torch module, and fltui does not change its layers.",
                 "Use torch.nn.GroupNorm in it, or choose a built-in model.",
@@ -40,10 +41,16 @@ def refuse_impossible(strategy: Algorithm) -> None:
         ):
             raise InputError(
                 f"{spec.name} comes in one size, and {'model.width or model.depth' if resized else name} needs others.",
-                "For a pretrained model, hetlora and flexlora vary the rank instead."
-                if spec.pretrained
-                else "Build it from a `layers` argument, as docs/guides/own-models.md shows.",
+                _way_to_other_sizes(spec),
             )
+
+
+def _way_to_other_sizes(spec: ModelSpec) -> str:
+    if spec.pretrained:
+        return "For a pretrained model, hetlora and flexlora vary the rank instead."
+    if spec.name == DLINEAR:
+        return 'Set model.name = "mlp", which also forecasts.'
+    return "Build it from a `layers` argument, as docs/guides/own-models.md shows."
 
 
 def _check_architectures(strategy: Algorithm) -> None:
@@ -57,4 +64,4 @@ def _check_architectures(strategy: Algorithm) -> None:
             f"List some in algorithm.architectures, from: {', '.join(MODELS_FOR_KIND[kind])}.",
         )
     for name in strategy.sizes:
-        refuse_unsuitable("algorithm.architectures", name, dataset, kind)
+        refuse_unsuitable("algorithm.architectures", name, dataset, kind, bool(strategy.scenario.data.horizon))

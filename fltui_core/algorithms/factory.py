@@ -48,7 +48,8 @@ def _construct(
     name = scenario.algorithm.name
     code = read_code(scenario.code_references) if code is None else code
     if scenario.model.name:
-        refuse_unsuitable("model.name", scenario.model.name, data.spec["name"], data.spec["kind"])
+        forecasts = bool(scenario.data.horizon)
+        refuse_unsuitable("model.name", scenario.model.name, data.spec["name"], data.spec["kind"], forecasts)
     if is_code(name):
         strategy = custom_strategy(scenario, data, participants, code)
     else:

@@ -185,8 +185,7 @@ class ClientWork:
 
     def _memory_bound(self, client: Client) -> int:
         """Returns the most memory that a client may need: that of training with a safety margin, and that of data."""
-        data = self.strategy.data
-        sample_bytes = math.prod(data.spec["shape"]) * (data.test.x.itemsize if len(data.test) else 4)
+        sample_bytes = self.strategy.data.sample_bytes
         # The agent holds the data of all its clients, and the trainer copies that of one.
         data_bytes = (client.device_samples + client.samples) * sample_bytes + client.samples * self._kept_per_sample
         context = cuda_context_bytes(client.profile.processor, self.strategy.scenario.train.device)

@@ -4,18 +4,15 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
-
 from fltui_core.common.errors import InputError
 from fltui_core.common.user_errors import reporting_user_errors
-from fltui_core.data.corpus import Corpus, Recordings, Samples, Users
+from fltui_core.data.corpus import Corpus, corpus_of
 from fltui_core.data.hub import Tokenizer
 from fltui_core.data.texts import read_text_table
 from fltui_core.device import user_code
 from fltui_core.device.reading.dataset import MAX_CLASSES, Dataset, Options
 from fltui_core.device.reading.functions import from_function
 from fltui_core.device.reading.source import read_source
-from fltui_core.device.reading.splitting import rows_by_owner
 from fltui_core.device.reading.targets import BadData
 from fltui_core.scenario.data import DataSettings
 from fltui_core.scenario.datasets import DatasetInfo, Kind
@@ -43,10 +40,10 @@ def read_custom(
     try:
         if options.text:
             dataset, vocabulary = read_text_table(Path(settings.dataset), options, tokenizer)
-            corpus = replace(_as_corpus(dataset), vocabulary=vocabulary)
+            corpus = replace(corpus_of(dataset), vocabulary=vocabulary)
         else:
             dataset = _read(settings.dataset, options)
-            corpus = _as_corpus(dataset)
+            corpus = corpus_of(dataset)
         count = len(dataset.names)
         fewest = 1 if reads == "normal" or corpus.has_values else 2
         if not fewest <= count <= MAX_CLASSES:
@@ -54,7 +51,7 @@ def read_custom(
     except BadData as error:
         raise InputError(f"{settings.dataset}: {error.quoting}", error.fix) from None
     name = short_name(settings.dataset)
-    shape = corpus.train.x.shape[1:]
+    shape = corpus.train.stored()[0].shape[1:]
     return DatasetInfo(name, cast(Kind, dataset.kind), shape, count, "", has_users=bool(corpus.users)), corpus
 
 
@@ -64,29 +61,3 @@ def _read(source: str, options: Options) -> Dataset:
     with reporting_user_errors(short_name(source)):
         returned = user_code.load(source, user_code.install(read_code([source])))()
     return from_function(returned, Path(source.rpartition(":")[0]), options)
-
-
-def _as_corpus(dataset: Dataset) -> Corpus:
-    arrays = dataset.arrays
-    train, test = (Samples(arrays[f"x_{part}"], arrays[f"y_{part}"]) for part in ("train", "test"))
-    owners = arrays.get("user_train", np.zeros(len(train), np.uint8))
-    return Corpus(
-        train,
-        test,
-        dataset.names,
-        vocabulary=len(dataset.names) if dataset.kind == "next-word" else None,
-        users=Users(owners, _test_data_by_user(dataset, test), dataset.users) if dataset.users else None,
-        recordings=Recordings(owners, dataset.windows.gap) if dataset.windows else None,
-        columns=dataset.columns,
-        shifts=dataset.shifts,
-        windows=dataset.windows,
-        pixel_scale=dataset.pixel_scale,
-        notes=dataset.notes,
-    )
-
-
-def _test_data_by_user(dataset: Dataset, test: Samples) -> dict[int, Samples]:
-    by_user = dict.fromkeys(range(len(dataset.users)), test.take(np.arange(0)))
-    if (owners := dataset.arrays.get("user_test")) is not None:
-        by_user |= {int(owners[rows[0]]): test.take(rows) for rows in rows_by_owner(owners)}
-    return by_user

@@ -28,6 +28,12 @@ class DataDescription:
     client_users: list[str] = field(default_factory=list)  # each client's user, where a client is one
     public: int = 0
     split_in_time: bool = False
+    split: str = ""  # how the user's own data was held out: "random", "time", "blocks" or "users"
+    test_users: list[str] = field(default_factory=list)  # those that were held out whole
+    pauses: int = 0
+    horizon: int = 0
+    last_value: dict[str, float] = field(default_factory=dict)  # its `rmse` and `loss` on the test set
+    sound: dict[str, int] | None = None
     test_files: list[str] = field(default_factory=list)  # the tables that are the test set, if any are
     examples: dict[str, str] = field(default_factory=dict)  # what the terminal adds to a warning, from the data itself
     reading_version: int = READING_VERSION
@@ -43,11 +49,12 @@ def without_names(description: dict[str, Any]) -> dict[str, Any]:
     if not description:  # A Flower app has none.
         return description
     left_out = [asdict(LeftOut(**entry).without_names()) for entry in description["left_out"]]
-    return description | {"inputs": [], "client_users": [], "test_files": [], "examples": {}, "left_out": left_out}
+    names = ("inputs", "client_users", "test_users", "test_files")
+    return description | {key: [] for key in names} | {"examples": {}, "left_out": left_out}
 
 
 def class_warnings(description: DataDescription) -> Iterator[str]:
-    """Yields a sentence for classes that are tested and never trained, and one for the reverse in a split by time."""
+    """Yields a sentence for classes that are tested and never trained, and one for the reverse, unless by chance."""
     if not description.classes:
         return
     counts = list(zip(description.classes, *(description.class_counts[key] for key in ("train", "test")), strict=True))
@@ -56,10 +63,12 @@ def class_warnings(description: DataDescription) -> Iterator[str]:
             f"No client trains on {some_of([*map(repr, untrained)], 5)}, so the model cannot learn to be right about "
             f"{sum(untrained.values()):,} of the {description.test:,} test samples."
         )
-    if description.split_in_time and (
-        untested := [repr(name) for name, trains, tests in counts if trains and not tests]
-    ):
-        yield f"The test data is the latest part, and has no {some_of(untested, 5)}, so the score says nothing of that."
+    untested = some_of([repr(name) for name, trains, tests in counts if trains and not tests], 5)
+    if untested and description.split == "users":
+        yield f"The users that are tested on have no {untested}, so the score says nothing of that. Raise data.test."
+    elif untested and description.split_in_time:
+        fix = ' Raise data.test, or set data.split = "users".' if description.split else ""
+        yield f"The test data is the latest part, and has no {untested}, so the score says nothing of that.{fix}"
 
 
 def require_shared_classes(dataset: str, names: Sequence[str], train: Sequence[int], test: Sequence[int]) -> None:
@@ -80,5 +89,5 @@ def require_shared_classes(dataset: str, names: Sequence[str], train: Sequence[i
         raise InputError(
             f"{dataset}: no test class is in the training data. "
             f"The test data has {some_of(tested, 5)}, and the training data has {some_of(trained, 5)}.",
-            "Name the classes alike in both. If the split is in time, hold out more with data.test.",
+            "Name the classes alike in both. If the split is in time or by user, choose another with data.split.",
         )

@@ -1,6 +1,7 @@
 """A dataset that has been split among clients, as a run and its plan see it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from fltui_core.common.errors import InputError
 from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.data import partitions, splits
 from fltui_core.data.corpus import Corpus, Samples
-from fltui_core.data.custom import read_custom
+from fltui_core.data.custom import given_options, read_custom
 from fltui_core.data.description import DataDescription, class_warnings, require_shared_classes
 from fltui_core.data.fetch import Progress, fetch
 from fltui_core.data.hub import Tokenizer
@@ -20,10 +21,12 @@ from fltui_core.data.last_loaded import LastLoaded
 from fltui_core.data.readers import read_corpus
 from fltui_core.data.tasks import TaskChoice, with_anomaly_labels
 from fltui_core.data.unused import unused_parts, user_warnings
-from fltui_core.device.reading.dataset import input_names
+from fltui_core.device.reading.dataset import Options, input_names
+from fltui_core.device.reading.last_value import last_value_errors
+from fltui_core.device.reading.recordings import validation_parts
 from fltui_core.device.reading.scales import Moments, channel_moments, fill
-from fltui_core.device.reading.splitting import latest_share
 from fltui_core.device.tasks import create_task
+from fltui_core.device.windows import WindowView
 from fltui_core.scenario.data import DataSettings
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE, DatasetInfo
 from fltui_core.scenario.references import is_code
@@ -43,6 +46,8 @@ class FederatedData:
 
     The server holds `test`, and also `public`, which are inputs without labels that no client has.
     """
+
+    words: Sequence[str] = ()
 
     def __init__(
         self,
@@ -65,16 +70,20 @@ class FederatedData:
         self._columns = corpus.columns
         self._shifts = corpus.shifts
         self._pixel_scale = corpus.pixel_scale
+        self._sound = corpus.sound
+        self._time_format = corpus.time_format
+        self.words = corpus.words
         self._groups, self._test_groups = splits.groups_of(corpus)
         learnt = self._hold_out(self._deal(info))
-        self.public: np.ndarray | None = corpus.train.x[self._public_rows] if len(self._public_rows) else None
 
-        targets = corpus.train.y[learnt] if corpus.has_values else None
+        targets = corpus.train.y[learnt] if corpus.has_values and not settings.horizon else None
         moments = None if targets is None else Moments(np.array(len(targets)), targets.mean(0), targets.var(0))
-        self._describe(info.name, info.kind, list(corpus.train.x.shape[1:]), self._scales(learnt), choice, moments)
+        shape = list(corpus.train.stored()[0].shape[1:])
+        self._describe(info.name, info.kind, shape, self._scales(learnt), choice, moments)
         self.spec["vocabulary"] = corpus.vocabulary
         if settings.missing == "fill" and not corpus.vocabulary:
             self._fill_missing()
+        self.public: np.ndarray | None = corpus.train.take(self._public_rows).x if len(self._public_rows) else None
         if self._reads == "classes":
             counts = (np.bincount(part.y, minlength=info.classes).tolist() for part in (corpus.train, corpus.test))
             require_shared_classes(settings.dataset, self.class_names, *counts)
@@ -99,16 +108,20 @@ class FederatedData:
     def _scales(self, learnt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._corpus.vocabulary:
             return np.zeros(0), np.zeros(0)
-        moments = channel_moments(self._corpus.train.x, learnt)
+        moments = channel_moments(self._corpus.train.stored()[0], learnt, self._settings.horizon or 0)
         return moments.mean, moments.std
 
     def _fill_missing(self) -> None:
         """Replaces each missing input by its mean in the training data."""
         corpus = self._corpus
         self.digests()  # They are of the data as it was read, and are kept.
-        of_users = [samples.x for samples in corpus.users.held_out.values()] if corpus.users else []
-        for x in (corpus.train.x, corpus.test.x, *of_users, *([] if self.public is None else [self.public])):
-            fill(x, self.spec["mean"])
+        x = corpus.train.stored()[0]
+        fill(x, self.spec["mean"])
+        if isinstance(x, WindowView):  # All the other samples are views of the same series.
+            return
+        of_users = corpus.users.held_out.values() if corpus.users else []
+        for samples in (corpus.test, *of_users):
+            fill(samples.x, self.spec["mean"])
 
     def _describe(
         self,
@@ -119,10 +132,13 @@ class FederatedData:
         choice: TaskChoice,
         moments: Moments | None,
     ) -> None:
-        self._task_spec = choice.spec(kind, shape, len(self.class_names), moments)
-        self._reads = choice.reads or ("words" if kind == "next-word" else "classes" if moments is None else "values")
         # Rounding to single precision hides differences in the order in which processors add numbers up.
         mean, std = (values.astype(np.float32).tolist() for values in scales)
+        if self._settings.horizon:  # A forecast's targets have the scales of their own past, which is the first inputs.
+            own_mean, own_std = np.array(self._in_own_units(mean, std))[:, : len(self.class_names)]
+            moments = Moments(np.ones(len(own_mean)), own_mean, own_std**2)
+        self._task_spec = choice.spec(kind, shape, len(self.class_names), moments)
+        self._reads = choice.reads or ("words" if kind == "next-word" else "classes" if moments is None else "values")
         self.spec: dict[str, Any] = {
             "name": name,
             "kind": kind,
@@ -142,7 +158,12 @@ class FederatedData:
         """Sets each client's training and validation rows. Returns a mask of the rows that statistics may use."""
         corpus = self._corpus
         settings = self._settings
-        pairs = splits.hold_out(parts, self._groups, corpus.recordings, settings.validation, self._seed)
+        # A user who is a client must train, and so cannot be held out whole.
+        users = corpus.users.train if corpus.users and corpus.split == "users" else None
+        users = None if settings.partition == "natural" else users
+        classes = None if corpus.has_values else self._groups
+        drawn = validation_parts(settings.validation, corpus.recordings, users, classes)
+        pairs = splits.hold_out(parts, self._groups, drawn, settings.validation, self._seed)
         trainable = corpus.train.y == 0 if settings.normal else np.ones(len(corpus.train), bool)
         self._rows = [rows[trainable[rows]] for rows, _ in pairs]
         self._validation_rows = [rows for _, rows in pairs]
@@ -158,11 +179,10 @@ class FederatedData:
         self._dealt[np.concatenate(parts)] = True
         trainable &= ~self._dealt
         trainable[np.concatenate(self._rows)] = True
-        if corpus.recordings and settings.validation:  # Nothing as late as the validation data is public or measured.
-            trainable &= (
-                earlier := latest_share(corpus.recordings.train, settings.validation, corpus.recordings.gap)[0]
-            )
-            self._public_rows = self._public_rows[earlier[self._public_rows]]
+        if drawn:  # Nothing that overlaps the validation data is public or measured.
+            is_apart = drawn[0]
+            trainable &= is_apart
+            self._public_rows = self._public_rows[is_apart[self._public_rows]]
         return trainable
 
     @cached_property
@@ -171,7 +191,8 @@ class FederatedData:
         users = self._corpus.users
         train = np.concatenate(self._rows)
         validation = np.concatenate(self._validation_rows)
-        labels = {"train": corpus.train.y[train], "validation": corpus.train.y[validation], "test": corpus.test.y}
+        y, test_y = corpus.train.stored()[1], corpus.test.stored()[1]
+        labels = {"train": y[train], "validation": y[validation], "test": test_y}
         is_natural = users and self._settings.partition == "natural"
         client_users = [int(users.train[rows[0]]) for rows in self._rows] if users and is_natural else []
         left_out = unused_parts(
@@ -187,10 +208,26 @@ class FederatedData:
             users=(users.total or len(users.held_out)) if users else 0,
             client_users=list(map(users.name_of, client_users)) if users else [],
             public=len(self._public_rows),
-            split_in_time=bool(corpus.recordings),
+            split_in_time=bool(corpus.recordings) and corpus.split != "users",
+            split=corpus.split,
+            test_users=self._test_users(),
+            pauses=corpus.notes.pauses,
+            last_value=self._last_value(last_value_errors(test_y)) if self._settings.horizon else {},
             test_files=corpus.notes.test_files,
             examples=corpus.notes.examples,
         )
+
+    def _test_users(self) -> list[str]:
+        users = self._corpus.users
+        if not users or self._corpus.split != "users":
+            return []
+        trained = set(np.unique(users.train).tolist())
+        return [users.name_of(user) for user, samples in users.held_out.items() if samples and user not in trained]
+
+    def _last_value(self, squared_errors: np.ndarray) -> dict[str, float]:
+        """Returns the scores of repeating the last value, from each target's mean squared error."""
+        standardised = squared_errors / np.square(self._task_spec.std)
+        return {"rmse": float(np.sqrt(squared_errors).mean()), "loss": float(standardised.mean())}
 
     @property
     def _has_classes(self) -> bool:
@@ -208,6 +245,8 @@ class FederatedData:
             train=sizes["train"],
             validation=sizes["validation"],
             test=sizes["test"],
+            horizon=self._task_spec.horizon,
+            sound=self._sound,
             **others,
         )
 
@@ -221,17 +260,31 @@ class FederatedData:
 
     def preparation(self) -> dict[str, Any]:
         """Returns how to turn a raw sample into the model's input, in the data's own units."""
-        mean = list(self.spec["mean"])
-        std = list(self.spec["std"])
+        mean, std = self._in_own_units(self.spec["mean"], self.spec["std"])
         settings = self._settings
+        steps: dict[str, Any] = {"shape": self.spec["shape"], "mean": mean, "std": std}
+        if self._columns:
+            steps |= {"inputs": input_names(self._columns), "columns": list(map(asdict, self._columns)), "fill": mean}
+            steps |= settings.model_dump(include={"missing_values", "time", "window", "horizon"}, exclude_none=True)
+        optional = {
+            "stride": self._stride if settings.window else None,
+            "time_format": settings.time_format or self._time_format,
+            "pixel_scale": self._pixel_scale,
+            "sound": self._sound,
+        }
+        return steps | {key: value for key, value in optional.items() if value}
+
+    @property
+    def _stride(self) -> int:
+        return Options(**given_options(self._settings)).step
+
+    def _in_own_units(self, stored_mean: list[float], stored_std: list[float]) -> tuple[list[float], list[float]]:
+        mean = list(stored_mean)
+        std = list(stored_std)
         for channel, (origin, unit) in self._shifts.items():
             mean[channel] = origin + unit * mean[channel]
             std[channel] = unit * std[channel]
-        steps = {"shape": self.spec["shape"], "mean": mean, "std": std}
-        if self._columns:
-            steps |= {"inputs": input_names(self._columns), "columns": list(map(asdict, self._columns)), "fill": mean}
-            steps |= settings.model_dump(include={"missing_values", "time", "window", "stride"}, exclude_none=True)
-        return steps | ({"pixel_scale": self._pixel_scale} if self._pixel_scale else {})
+        return mean, std
 
     def digests(self) -> dict[str, str]:
         """Returns hashes of all the data, including what no client was dealt."""
@@ -239,6 +292,15 @@ class FederatedData:
 
     def shard(self, client: int) -> Samples:
         return self._corpus.train.take(self._rows[client])
+
+    @cached_property
+    def sample_bytes(self) -> float:
+        """Returns the memory that a sample takes on a device. Windows that overlap share their rows."""
+        x = self.test.stored()[0]
+        if not isinstance(x, WindowView):
+            return math.prod(self.spec["shape"]) * int(x.itemsize)
+        smallest = self.shard(min(range(self.clients), key=self.size))
+        return sum(values.nbytes for values in smallest.packed().values()) / len(smallest)
 
     def size(self, client: int) -> int:
         return len(self._rows[client])
@@ -277,7 +339,7 @@ class FederatedData:
     @cached_property
     def _users_have_test_data(self) -> bool:
         users = self._corpus.users
-        return users is not None and any(map(len, users.held_out.values()))
+        return users is not None and any(users.held_out.get(user) for user in np.unique(users.train).tolist())
 
     def _test_rows_like(self, client: int) -> np.ndarray:
         """Returns rows of the test set that are distributed like the client's training data.

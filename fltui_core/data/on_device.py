@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Container, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -53,7 +54,11 @@ class DataSummary(BaseModel, allow_inf_nan=False):
     columns: list[InputColumn] = []
     shifted: list[_Count] = []  # the channels that single precision cannot hold as they are
     pixel_scale: float | None = None
-    split_in_time: bool = False
+    sound: dict[Literal["rate", "samples"], _Count] | None = Field(None, min_length=2)
+    split: Literal["", "random", "time", "blocks", "users"] = ""
+    pauses: _Count = 0
+    time_format: str | None = Field(None, max_length=100)
+    last_value_errors: _Variances = []  # for a forecast: each target's mean squared error on the test set
     left_out: list[LeftOut] = []
     warnings: list[str] = Field([], max_length=100)
     leaks: dict[str, str] = {}  # why it left out each column that would give the answer away
@@ -71,7 +76,7 @@ class DataSummary(BaseModel, allow_inf_nan=False):
             raise ValueError("its columns disagree")
         if self.targets and not 0 < len(self.targets[0]) == len(self.targets[1]) <= MAX_TARGETS:
             raise ValueError("its targets disagree")
-        counts = (self.names, self.validation_labels, self.test_labels)
+        counts = (self.names, self.validation_labels, self.test_labels, self.last_value_errors)
         if {len(values) for values in counts} - {0, len(self.targets[0] if self.targets else self.labels)}:
             raise ValueError("its classes disagree")
         return self
@@ -152,8 +157,13 @@ class OnDeviceData(FederatedData):
         first = summaries[0]
         self._settings = settings
         self._pixel_scale = first.pixel_scale
+        self._sound = {str(key): value for key, value in first.sound.items()} if first.sound else None
+        formats = {summary.time_format for summary in summaries}
+        self._time_format = first.time_format if len(formats) == 1 else None
         choice = TaskChoice(settings, code)
         choice.check(ON_DEVICE, first.kind, bool(first.targets))
+        if settings.horizon and not all(summary.last_value_errors for summary in summaries):
+            raise InputError("A board's summary does not describe a forecast.", "Run `fltui data survey` again.")
         if settings.validation and not any(summary.validations for summary in summaries):
             raise InputError(f"data.validation: {settings.validation:g} of each board's data is less than one sample.")
         self.class_names = first.class_names
@@ -205,6 +215,9 @@ class OnDeviceData(FederatedData):
         labels = (
             {"train": "labels", "validation": "validation_labels", "test": "test_labels"} if self._has_classes else {}
         )
+        # Each board chooses its own split. The plan names the one that a user would least expect.
+        splits = {summary.split for summary in self.summaries}
+        split = next(name for name in ("users", "blocks", "time", "random", "") if name in splits)
         return self._description(
             {split: sum(getattr(summary, key) for summary in self.summaries) for split, key in sizes.items()},
             {split: np.sum([self._counts(of, key) for of in self.summaries], 0) for split, key in labels.items()},
@@ -215,8 +228,24 @@ class OnDeviceData(FederatedData):
                 for entry in summary.left_out
             ],
             examples=self._notes.examples,
-            split_in_time=self.summaries[0].split_in_time,
+            split_in_time=split in ("time", "blocks"),
+            split=split,
+            pauses=sum(summary.pauses for summary in self.summaries),
+            last_value=self._last_value(self._pooled_errors()) if self._settings.horizon else {},
         )
+
+    def _pooled_errors(self) -> np.ndarray:
+        errors = [summary.last_value_errors for summary in self.summaries]
+        return np.asarray(np.average(errors, 0, [summary.tests for summary in self.summaries]))
+
+    @cached_property
+    def sample_bytes(self) -> float:
+        channels, *others = self.spec["shape"]
+        if not self._settings.window:
+            return 4 * channels * math.prod(others)
+        if self._settings.horizon:  # Its targets are doubles, and it has a place in each of two series.
+            return self._stride * (4 * channels + 8 * len(self.class_names)) + 8
+        return 4 * channels * min(self._stride, self._settings.window)
 
     def _reading_warnings(self) -> list[str]:
         devices_by_warning: dict[str, list[str]] = {}
@@ -306,6 +335,13 @@ def _require_alike(summaries: dict[str, DataSummary], left_out: Container[str]) 
                 f"{first_device} and {device} do not both have {some_of(sorted(different), 5)}.",
                 "Name such columns in data.drop, or in data.categories to read them as words on every board.",
             )
+    sounds = {
+        f"{each.sound['samples']:,} samples at {each.sound['rate']:,} Hz" for each in summaries.values() if each.sound
+    }
+    if len(sounds) > 1:
+        raise InputError(
+            f"The boards' sounds differ: {', '.join(sorted(sounds))}.", "Set data.duration and data.sample_rate."
+        )
     forms = set(map(form_of, summaries.values()))
     if len(forms) > 1:
         raise InputError(f"The boards' samples differ: {', '.join(sorted(forms))}.", "`fltui data survey` says whose.")

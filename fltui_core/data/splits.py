@@ -4,30 +4,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fltui_core.data.corpus import Corpus, Recordings
-from fltui_core.device.reading.splitting import latest_share
+from fltui_core.data.corpus import Corpus
+from fltui_core.device.reading.recordings import Parts
 from fltui_core.device.reading.targets import validation_mask
+from fltui_core.device.windows import Stored, WindowView
 
 TARGET_RANGES = 10  # Real-valued targets fall into this many equally common ranges, which stand in for classes.
 
 
 def groups_of(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """Returns a group number for each training row and each test row: its class, or its first target's range."""
-    train, test = corpus.train.y, corpus.test.y
+    train, test = corpus.train.stored()[1], corpus.test.stored()[1]
     if corpus.has_values:
-        edges = np.quantile(train[:, 0], np.arange(1, TARGET_RANGES) / TARGET_RANGES)
-        return edges.searchsorted(train[:, 0]), edges.searchsorted(test[:, 0])
+        edges = np.quantile(_first_target(train), np.arange(1, TARGET_RANGES) / TARGET_RANGES)
+        return edges.searchsorted(_first_target(train)), edges.searchsorted(_first_target(test))
     return (train, test) if train.ndim == 1 else (np.zeros(len(train), int), np.zeros(len(test), int))
 
 
+def _first_target(y: Stored) -> np.ndarray:
+    return y.series[0, y.starts] if isinstance(y, WindowView) else y[:, 0]
+
+
 def hold_out(
-    parts: Sequence[np.ndarray], groups: np.ndarray, recordings: Recordings | None, share: float, seed: int
+    parts: Sequence[np.ndarray], groups: np.ndarray, drawn: Parts | None, share: float, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Splits each client's rows into its training rows and its validation rows."""
+    """Splits each client's rows into its training rows and its validation rows.
+
+    `drawn` marks those of all the clients, where that is not at random.
+    """
     if not share:
         return [(rows, rows[:0]) for rows in parts]
-    if recordings:
-        trained, validated = latest_share(recordings.train, share, recordings.gap)
+    if drawn:
+        trained, validated = drawn
         return [(rows[trained[rows]], rows[validated[rows]]) for rows in parts]
     masks = (
         validation_mask(groups[rows], share, np.random.default_rng([seed, client, *b"validation"]))

@@ -37,6 +37,8 @@ class TaskChoice:
             )
         if self.reads != "normal" and settings.normal:
             raise InputError(f"data.normal: is for anomaly detection, and data.task is {self.name}.")
+        if settings.horizon and self.reads != "values":
+            raise InputError(f"data.horizon: forecasts numbers, and data.task is {self.name}.", "Remove one of them.")
         if self.reads not in (None, "values") and isinstance(settings.label, list) and len(settings.label) > 1:
             raise InputError(f"data.label: {self.name} takes one column; only regression takes several.")
 
@@ -83,7 +85,14 @@ class TaskChoice:
         # Rounded, so that the order in which this processor sums does not show.
         mean = moments.mean
         scale = moments.std.astype(np.float32)
-        return replace(spec, targets=len(mean), mean=tuple(float(f"{x:.12g}") for x in mean), std=tuple(scale.tolist()))
+        horizon = self._settings.horizon or 0
+        return replace(
+            spec,
+            targets=len(mean) * max(horizon, 1),
+            mean=tuple(float(f"{x:.12g}") for x in mean),
+            std=tuple(scale.tolist()),
+            horizon=horizon,
+        )
 
     def warnings(self, dataset: str, kind: str, class_names: list[str]) -> list[str]:
         numbered = all(name.lstrip("-").isdigit() for name in class_names)
@@ -103,7 +112,7 @@ def with_anomaly_labels(corpus: Corpus, normal: list[str], dataset: str) -> Corp
     is_anomaly = (~is_named(corpus.class_names, normal)).astype(np.int64)
 
     def relabel(samples: Samples) -> Samples:
-        return Samples(samples.x, is_anomaly[samples.y])
+        return Samples(samples.stored()[0], is_anomaly[samples.y])
 
     users = corpus.users
     if users:

@@ -26,6 +26,7 @@ from .reading.targets import BadData
 from .sensors import Sensors
 from .sensors.monitor import Monitor
 from .training.pacer import Interruption, Pacer
+from .windows import unpacked
 
 
 class Refusal(Exception):
@@ -83,8 +84,10 @@ class Agent:
     def on_preload(self, header: wire.Header, shard: wire.Arrays) -> None:
         import torch
 
-        samples: Any = torch.tensor(shard["x"], device=self._processor)
-        self._shards.loaded[header["name"]] = {"x": samples, "y": shard["y"]}
+        samples: Any = unpacked(shard, "x")
+        if isinstance(samples, np.ndarray):  # The series behind windows is small enough to be moved for each task.
+            shard = {**shard, "x": torch.tensor(samples, device=self._processor)}  # type: ignore[dict-item]
+        self._shards.loaded[header["name"]] = shard
 
     def on_open_data(self, request: wire.Header, _: wire.Arrays) -> None:
         try:
@@ -129,7 +132,7 @@ class Agent:
         frozen = Frozen(self._shards.loaded[task["frozen"]], task["frozen"]) if task["frozen"] else NOTHING_FROZEN
         coding = Coding(**task["coding"]) if task["coding"] else None
         received = frozen.joined(coding.unpack_payload(packed) if coding else packed, task["frozen_places"])
-        x, y = shard["x"][rows], shard["y"][rows]
+        x, y = unpacked(shard, "x")[rows], unpacked(shard, "y")[rows]
         # Compression later subtracts what was received, so a trainer that works in place must get a copy.
         # So must one that could change the frozen tensors, which are kept for later rounds.
         needs_copy = coding or (frozen and "code" in task["config"])

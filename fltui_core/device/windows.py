@@ -90,6 +90,14 @@ def joined(parts: Sequence[Stored]) -> Stored:
     return WindowView(first.series, np.concatenate([view.starts for view in views]), first.length, first.is_flat)
 
 
+def times_covered(starts: np.ndarray, length: int, rows: int) -> np.ndarray:
+    """Returns, for each row of a series, how many windows it lies in. They must all begin at different rows."""
+    edges = np.zeros(rows + 1, np.int32)
+    edges[starts] += 1
+    edges[starts + length] -= 1
+    return np.cumsum(edges[:-1], dtype=np.int32)
+
+
 def by_channel(x: Stored) -> np.ndarray:
     """Returns the array that holds the inputs' values, with the channels along its second axis. It is no copy."""
     return x.series.T if isinstance(x, WindowView) else x

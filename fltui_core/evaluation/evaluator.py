@@ -33,7 +33,7 @@ class Evaluator:
     @cached_property
     def _test_inputs(self) -> Inputs:
         """Returns the test inputs. They are cached so that they stay on the GPU, if there is one."""
-        return self._builder.inputs(self._data.test.x)
+        return self._builder.inputs(self._data.test.stored()[0])
 
     def score(self, predict: Predictor, samples: Samples) -> Score:
         task = self._data.task
@@ -64,13 +64,14 @@ class Evaluator:
     def _over_batches(
         self, work: Callable[[Tensor, Tensor], Result], samples: Samples, model: Predictor | None
     ) -> Iterator[Result]:
-        inputs = self._test_inputs if samples is self._data.test else self._builder.inputs(samples.x)
+        x, y = samples.stored()
+        inputs = self._test_inputs if samples is self._data.test else self._builder.inputs(x)
         if isinstance(model, Network) and model.context.spec.keeps_features:
             inputs = Features(model, inputs, CPU_BATCH)
 
         @torch.no_grad()
         def on_batch(rows: slice) -> Result:
-            return work(inputs.take(rows), self._data.task.label_tensor(samples.y[rows], self._builder.processor))
+            return work(inputs.take(rows), self._data.task.label_tensor(np.asarray(y[rows]), self._builder.processor))
 
         # One batch per core is faster than all cores on one batch, but users' modules may not be thread-safe.
         threaded = self._builder.processor == "cpu" and type(model) is Network and not self._data.task.spec.code

@@ -37,6 +37,7 @@ def _rows(models: RunModels, model: Predictor, samples: Samples | None) -> Itera
         return
     task = models.strategy.data.task
     names = models.strategy.data.class_names
+    horizon = task.spec.horizon
     targets = samples.y.reshape(len(samples), -1)
     predictions = models.evaluator.predictions(model, samples).reshape(len(samples), -1)
     if predictions.shape != targets.shape:
@@ -47,7 +48,10 @@ def _rows(models: RunModels, model: Predictor, samples: Samples | None) -> Itera
             row = {"sample": sample, "target": names[target], "prediction": names[prediction]}
         else:
             row = {"sample": sample, "target": target.item(), "prediction": prediction}
-        if task.reads != "words":
+        if horizon:
+            column, step = divmod(place, horizon)
+            yield row | {"name": names[column], "step": step + 1}
+        elif task.reads != "words":
             yield row | {"name": names[place]} if targets.shape[1] > 1 else row
         elif target > UNKNOWN_WORD:  # Padding and unknown words are not scored.
             yield row | {"position": place}

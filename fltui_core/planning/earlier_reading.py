@@ -13,6 +13,10 @@ from fltui_core.planning.plan import Plan
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
 
 _LEAST_RELEASED_STD = 1e-6  # Release 0.1.0 left an input with a smaller spread unscaled.
+_NEW_SPLITS = {
+    "users": "Its users run until they fail, so they are now held out whole.",
+    "blocks": "Its classes come in blocks, so the latest part of each class is now held out.",
+}
 
 
 def was_read_by_earlier_rules(plan: Plan) -> bool:
@@ -60,15 +64,36 @@ def _reasons(plan: Plan) -> list[str]:
         corpus = load_corpus(scenario.data, len(plan.clients), scenario.seed, reads, tokenizer=tokenizer)[1]
     except InputError as error:
         return [error.message]
-    reasons = differences(corpus.notes)
+    reasons = differences(plan, corpus.notes, [corpus.split], corpus.notes.pauses)
     users = len(corpus.users.held_out) if corpus.users else 0
-    if corpus.notes.test_files and (len(corpus.test), users) != (plan.data.get("test"), plan.data.get("users")):
+    has_other_sizes = (len(corpus.test), users) != (plan.data.get("test"), plan.data.get("users"))
+    if _is_from_first_release(plan) and corpus.notes.test_files and has_other_sizes:
         reasons.append("The files that are named as test data are now the test set.")
     return reasons
 
 
-def differences(notes: Notes) -> list[str]:
+def _is_from_first_release(plan: Plan) -> bool:
+    return int(plan.data.get("reading_version", 1)) < 2
+
+
+def differences(plan: Plan, notes: Notes, splits: Sequence[str], pauses: int) -> list[str]:
+    """Returns a sentence for each rule that is newer than the run, and that applies to its data."""
+    reasons = newly_left_out(plan, notes)
+    reasons += [reason for split, reason in _NEW_SPLITS.items() if split in splits]
+    if pauses:
+        reasons.append("Its windows spanned pauses in the recording, and now they do not.")
+    return reasons
+
+
+def newly_left_out(plan: Plan, notes: Notes) -> list[str]:
+    if not _is_from_first_release(plan):
+        return []
     return [f"'{heading}' is now left out, because {reason}." for heading, reason in notes.leaks.items()]
+
+
+def validates_differently(plan: Plan, split: str) -> bool:
+    """Returns whether other validation data would now be drawn, which no hash shows if files are the test set."""
+    return was_read_by_earlier_rules(plan) and bool(plan.scenario.data.validation) and split in _NEW_SPLITS
 
 
 def refusal(plan: Plan, reasons: Sequence[str]) -> InputError:

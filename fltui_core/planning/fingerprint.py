@@ -18,7 +18,12 @@ from fltui_core.data.tasks import TaskChoice
 from fltui_core.device import user_code
 from fltui_core.device.mistakes import FAILURES
 from fltui_core.inventory.devices import Device
-from fltui_core.planning.earlier_reading import has_released_data, read_differently, was_read_by_earlier_rules
+from fltui_core.planning.earlier_reading import (
+    has_released_data,
+    read_differently,
+    validates_differently,
+    was_read_by_earlier_rules,
+)
 from fltui_core.planning.imports import hash_imports
 from fltui_core.planning.plan import Plan
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
@@ -118,7 +123,7 @@ def require_planned_inputs(plan: Plan, data: FederatedData, needs_weights: bool)
         has_its_data = not changed_parts(plan.fingerprint, data.digests())
     else:
         has_its_data = has_released_data(plan, data)
-    if not has_its_data:
+    if not has_its_data or validates_differently(plan, data.description.split):
         raise read_differently(plan) if was_read_by_earlier_rules(plan) else _changed(scenario.data.dataset, "run")
     now = code_fingerprint(plan.code, scenario.code_references)
     if needs_weights:

@@ -8,6 +8,7 @@ from fltui_core.planning.parts import DevicePlan
 from fltui_core.planning.plan import Plan
 from fltui_core.policies.picker import is_adaptive
 from fltui_core.scenario.learning import TrainSettings
+from fltui_core.scenario.models import DLINEAR
 from fltui_core.scenario.references import is_code, short_name
 
 _MUCH_FASTER = 1.5
@@ -17,6 +18,7 @@ def plan_warnings(plan: Plan) -> list[str]:
     examples = plan.data.get("examples", {})  # Stored warnings quote no cell of the data, but the terminal may.
     found = [f"{text} {examples[text]}" if text in examples else text for text in plan.warnings]
     found += plan.assignment_notes
+    found += _forecast_warnings(plan)
     found += _timing_warnings(plan)
     found += _round_warnings(plan)
     found += _memory_warnings(plan)
@@ -26,6 +28,18 @@ def plan_warnings(plan: Plan) -> list[str]:
     found += _constraint_warnings(plan)
     found += _dealing_warnings(plan)
     return found
+
+
+def _forecast_warnings(plan: Plan) -> list[str]:
+    if plan.scenario.model.name != DLINEAR:
+        return []
+    others = plan.data["inputs"][len(plan.data["targets"]) :]
+    if not others:
+        return []
+    return [
+        f"{DLINEAR} forecasts each target from its own past alone, and ignores {some_of(others, 8)}. "
+        'To learn from other columns too, set model.name = "mlp".'
+    ]
 
 
 def _timing_warnings(plan: Plan) -> list[str]:

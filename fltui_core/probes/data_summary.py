@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from fltui_core.common.errors import DeviceError
 from fltui_core.data.on_device import DataSummary, notes_on_all, reading_of, save_summary
 from fltui_core.inventory.devices import Device
-from fltui_core.planning.earlier_reading import differences, refusal, was_read_by_earlier_rules
+from fltui_core.planning.earlier_reading import (
+    differences,
+    newly_left_out,
+    refusal,
+    validates_differently,
+    was_read_by_earlier_rules,
+)
 from fltui_core.planning.plan import Plan
 from fltui_core.probes.standalone_agent import standalone_agent
 from fltui_core.remote.access import Access, Login
@@ -66,5 +72,7 @@ def require_same_reading(plan: Plan, devices: Sequence[Device], access: Access |
     run_on_devices(devices, Login(access=access), None, summarise)
     notes = notes_on_all(list(now.values()))
     changed = [name for name, summary in now.items() if summary.sha256 != then[name]["sha256"]]
-    if errors or changed or notes.leaks:
-        raise refusal(plan, errors or differences(notes))
+    splits = [summary.split for summary in now.values()]
+    if errors or changed or newly_left_out(plan, notes) or any(validates_differently(plan, split) for split in splits):
+        pauses = sum(summary.pauses for summary in now.values())
+        raise refusal(plan, errors or differences(plan, notes, splits, pauses))

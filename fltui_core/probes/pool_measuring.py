@@ -135,5 +135,4 @@ class _Trial:
 
     def _shard(self, samples: int) -> Arrays:
         shard = self._entry.strategy.data.shard(0)
-        shard = shard.take(np.arange(samples) % len(shard))
-        return {"x": shard.x, "y": shard.y}
+        return shard.take(np.arange(samples) % len(shard)).packed()

@@ -41,6 +41,8 @@ class DataSettings(TomlTable):
     test: float | str | None = None  # the share to hold out, or the files of the test set
     split: Literal["time", "random", "users"] | None = None
     size: int | None = Field(None, ge=4, le=1024)
+    duration: float | None = Field(None, gt=0.05, le=60)
+    sample_rate: int | None = Field(None, ge=1000, le=96_000)
     # For the user's own tables:
     text: str | None = Field(None, min_length=1)
     columns: list[str] | None = Field(None, min_length=2)
@@ -86,6 +88,8 @@ class DataSettings(TomlTable):
     @property
     def task_name(self) -> str | None:
         """Returns the task that the scenario asks for, or None if the data decides."""
+        if self.horizon and self.task in (None, "regression"):
+            return "forecasting"
         return self.task or ("anomaly" if self.normal else None)
 
     @model_validator(mode="after")
@@ -119,6 +123,23 @@ class DataSettings(TomlTable):
             raise key_error("stride", "is the step between windows, so it needs data.window")
         if self.time_format and not self.time:
             raise key_error("time_format", "describes the column that data.time names, and that is not set")
+        return self
+
+    @model_validator(mode="after")
+    def _check_horizon(self) -> Self:
+        if self.task == "forecasting" and not self.horizon:
+            raise key_error("task", "forecasting needs data.horizon, the number of rows to forecast")
+        if not self.horizon:
+            return self
+        if self.dataset in DATASETS:
+            raise key_error("horizon", f"is for your own tables, and {self.dataset} is built in")
+        if not self.window:
+            raise key_error("horizon", "needs data.window, the number of rows that a forecast is made from")
+        if self.normal:
+            raise key_error("horizon", "forecasts numbers, so it does not go with data.normal")
+        if self.split == "random":
+            reason = "at random, the rows that are forecast would be trained on too; with data.horizon, use"
+            raise key_error("split", f'{reason} "time" or "users"')
         return self
 
     @model_validator(mode="after")

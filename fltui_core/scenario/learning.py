@@ -12,7 +12,7 @@ from fltui_core.device.reading.files import has_a_file_for_each_user
 from fltui_core.scenario.algorithms import CALIBRATION_SAMPLES, Registry, TopologySettings, find_algorithm
 from fltui_core.scenario.constraints import LIMITS
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
-from fltui_core.scenario.models import AUTOENCODER, DEFAULT_MODELS, MODELS, default_family
+from fltui_core.scenario.models import AUTOENCODER, DEFAULT_MODELS, DLINEAR, MODELS, default_family
 from fltui_core.scenario.pretrained import PEFT_FOR, HubReference, hub_reference, requirement
 from fltui_core.scenario.references import is_code
 
@@ -175,10 +175,13 @@ def with_defaults(document: Document, registry: Registry) -> Document:
         model = extra.get("model", {}) | model
     if mixes_models := issubclass(entry.settings, TopologySettings):
         algorithm = {"architectures": list(default_family(dataset, kind, model.get("name")))} | algorithm
+    elif "horizon" in data:
+        model = {"name": DLINEAR} | model
     elif kind and not is_code(data.get("task")):
         model = {"name": AUTOENCODER if detects_anomalies else DEFAULT_MODELS[kind]} | model
 
     prefers_adam = detects_anomalies or kind in ("text", "next-word") or data.get("task") == "next-word"
+    prefers_adam = prefers_adam or "horizon" in data  # The rates at which SGD is stable depend on the window.
     if train.get("optimizer", "adam" if prefers_adam or is_pretrained or "text" in data else "sgd") == "adam":
         albert = "albert" in str((mixes_models and algorithm["architectures"]) or model.get("name"))
         is_delicate = model.get("train", "all") == "all" if is_pretrained else albert

@@ -15,6 +15,7 @@ FAMILIES = (_PERCEPTRONS, _SMALL_CNNS, ("cnn2-20", "cnn3", "cnn4"), _RESNETS, _M
 
 _TEXT_MODELS = ("transformer", "transformer-lm", *_ALBERTS)
 AUTOENCODER = "autoencoder"
+DLINEAR = "dlinear"
 MODELS_FOR_KIND = {
     "image": ("cnn2-18", "cnn2-20", "cnn2-22", "cnn3", "cnn4", "lenet", *_RESNETS, *_MOBILENETS),
     "signal": ("har-cnn-tiny", *_HAR_CNNS),
@@ -22,7 +23,7 @@ MODELS_FOR_KIND = {
     "text": _TEXT_MODELS,
     "next-word": _TEXT_MODELS,
 }
-MODELS = (*dict.fromkeys(name for names in MODELS_FOR_KIND.values() for name in names), AUTOENCODER)
+MODELS = (*dict.fromkeys(name for names in MODELS_FOR_KIND.values() for name in names), AUTOENCODER, DLINEAR)
 if TYPE_CHECKING:
     ModelName = str
 else:
@@ -38,7 +39,7 @@ DEFAULT_MODELS = {
 # The models that can be mixed, from the fewest parameters to the most. Only the order within a kind of data matters.
 _BY_SIZE = (
     *("cnn2-18", "cnn2-20", "cnn2-22", "lenet", "cnn3", "mobilenet-v3-small", "cnn4", "mobilenet-v2"),
-    *("mobilenet-v3-large", *_RESNETS, AUTOENCODER, "har-cnn-tiny", *_HAR_CNNS, *_PERCEPTRONS, *_TEXT_MODELS),
+    *("mobilenet-v3-large", *_RESNETS, AUTOENCODER, DLINEAR, "har-cnn-tiny", *_HAR_CNNS, *_PERCEPTRONS, *_TEXT_MODELS),
 )
 _DATASET_FAMILIES = {"cifar10": _MOBILENETS, "cifar100": _RESNETS}
 INPUTS = {"image": "images", "signal": "sensor signals", "text": "text", "next-word": "text", "table": "a table"}
@@ -56,7 +57,11 @@ def smallest_of(models: Sequence[str]) -> str:
     return min(models, key=_BY_SIZE.index)
 
 
-def refuse_unsuitable(key: str, model: str, dataset: str, kind: str) -> None:
+def refuse_unsuitable(key: str, model: str, dataset: str, kind: str, forecasts: bool = False) -> None:
+    if forecasts and model in (DLINEAR, *_PERCEPTRONS):
+        return
+    if model == DLINEAR:
+        raise InputError(f"{key}: {model} forecasts a table's next rows.", "Set data.horizon, or choose another model.")
     kinds = [other for other, models in MODELS_FOR_KIND.items() if model in models]
     if model == AUTOENCODER:
         kinds += ["table", "signal", "image"]

@@ -6,7 +6,7 @@ from fltui_core.common.documents import Document
 from fltui_core.scenario.algorithms import LevelSettings, TopologySettings, find_algorithm
 from fltui_core.scenario.learning import OPTIMISER_KEYS
 from fltui_core.scenario.load import Point
-from fltui_core.scenario.models import default_family, smallest_of
+from fltui_core.scenario.models import DLINEAR, default_family, smallest_of
 from fltui_core.scenario.schema import Scenario
 
 SWEEP_VALUES = {"baseline": "smallest model"}  # They mark such a run among a sweep's.
@@ -65,6 +65,8 @@ def _smallest_model(scenario: Scenario, kind: str, data_kind: Callable[[Scenario
     settings = scenario.algorithm
     model = scenario.model
     if model.hub:  # A smaller model would have no published weights.
+        return {}
+    if model.name == DLINEAR:  # It has no smaller size.
         return {}
     if isinstance(settings, TopologySettings):
         family = settings.architectures or default_family(scenario.data.dataset, data_kind(scenario), model.name)

@@ -29,6 +29,10 @@ class Scoring:
         return self.metrics[0]
 
     @property
+    def forecasts(self) -> bool:
+        return self.task == "forecasting"
+
+    @property
     def qualifier(self) -> str:
         """Returns words that say whose score the headline is, or nothing if it is the global model's."""
         if not self.personal:

@@ -24,7 +24,7 @@ def cifar(name, classes=10, **changes):
 
 
 def test_scenarios_offer_exactly_the_models_that_exist():
-    assert set(MODELS) == set(ARCHITECTURES)
+    assert set(MODELS) == {*ARCHITECTURES, "dlinear"}
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_cnn3_is_the_papers_network_with_pytorchs_initialisation():
     torch.testing.assert_close(ours(x), plain(x))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ARCHITECTURES)
 def test_every_parameter_gets_a_gradient_with_an_exit_at_three_depths(name):
     depth = len(build(small_spec(name)).blocks)
     spec = small_spec(name, exits=tuple(sorted({1, depth // 2 + 1, depth})))

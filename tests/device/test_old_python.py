@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fltui_core.device.models import build
+from fltui_core.device.models import ARCHITECTURES, build
 from fltui_core.device.trainers import TRAINERS, Job, train
 from fltui_core.remote.device_package import package, with_quoted_annotations
-from fltui_core.scenario.models import MODELS
 from tests.support.federation import Federation
 from tests.support.models import inputs_for, small_spec
-from tests.support.tasks import anomaly_data, regression_data
+from tests.support.tasks import anomaly_data, forecasting_data, regression_data
 from tests.support.zoo import federation_of
 
 SCRIPT = """
@@ -51,11 +50,12 @@ def jobs(tiny):
         scoring = {"trainer": "scorer", "tests": 15, "headline": "auroc", "baseline": [0.0] * outputs}
         for changes in (scoring, {"trainer": "qfedavg"}):
             yield Job(config | changes, job.arrays, {}, job.x, job.y, 0, "cpu", abs)
+    yield Federation(clients=2, data=forecasting_data()).job(0)
     for name in ("Complex", "DrawnIntegers", "DrawnAndUnsaved", "InfiniteMasks", "WarmsUp", "Sparse", "lazy"):
         yield federation_of(name, "ditto", train={"optimizer": "adam", "lr": 0.01}).job(0)
     for name in ("TiedLayer", "MixedPrecision", "OddConstants", "Reparametrised"):
         yield federation_of(name, "scaffold", train={"clip_norm": 1.0}).job(0)
-    for name in MODELS:
+    for name in ARCHITECTURES:
         spec = small_spec(name, exits=(1, len(build(small_spec(name)).blocks)))
         x = inputs_for(spec, 16).numpy()
         model_config = config | {"model": spec.dumps()} | ({"mean": [], "std": []} if spec.vocabulary else {})

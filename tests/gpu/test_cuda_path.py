@@ -23,7 +23,7 @@ from tests.support.new_python import fltui_after
 from tests.support.runs import write_scenario
 from tests.support.sshd import write_inventory
 from tests.support.stand_in_gpu import OnGpu, stand_in_gpu
-from tests.support.tasks import anomaly_data, regression_data
+from tests.support.tasks import anomaly_data, forecasting_data, regression_data
 
 LONG = [pytest.mark.slow, pytest.mark.long]
 NEED_CLASSES = ("fedproto", "fed-et")
@@ -48,6 +48,9 @@ def tables_for(task, name, tiny):
         data = tiny("stackoverflow")
         model = {"name": "albert-base", "width": 0.02, "depth": 0.34}
         algorithm |= {"architectures": ["albert-base", "transformer-lm"]} if name in NEED_CLASSES else {}
+    elif task == "forecasting":
+        data = forecasting_data()
+        model |= {"name": "mlp"}
     else:
         data = {"regression": regression_data, "anomaly": anomaly_data}[task]()
     return {"algorithm": algorithm, "data": data, "model": model}

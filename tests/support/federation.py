@@ -75,7 +75,7 @@ class InProcessEngine:
         shard = self._data.shard(task.client)
         state = read_state(task.state) if task.state else {}
         arrays = task.coding.unpack_payload(task.broadcast) if task.broadcast else task.arrays()
-        return Job(task.config, arrays, state, shard.x, shard.y, task.seed, "cpu", lambda share: None)
+        return Job(task.config, arrays, state, *shard.stored(), task.seed, "cpu", lambda share: None)
 
     def next_completion(self, until=None):
         task = self._waiting.popleft()

@@ -30,3 +30,16 @@ def anomaly_data(name="faults.npz", seed=0, **keys):
     x[faulty, 0] *= -1.5
     x[faulty, 3] += 0.5
     return {"dataset": write_npz(name, x, np.where(faulty, "fault", "fine")), "normal": "fine", **keys}
+
+
+def forecasting_data(name="tides.csv", **keys):
+    """Writes two stations' tides, whose period is eight rows, with a reading that is only noise."""
+    random = np.random.default_rng(0)
+    lines = ["station,hour,level,wind"]
+    for station, phase in (("bay", 0), ("cape", 1)):
+        for hour in range(80):
+            level = 300 + 50 * np.sin(phase + hour * np.pi / 4) + random.normal()
+            lines.append(f"{station},{hour},{level:.2f},{random.normal():.2f}")
+    Path(name).write_text("\n".join(lines))
+    columns = {"label": "level", "user": "station", "time": "hour"}
+    return {"dataset": str(Path(name).absolute()), **columns, "window": 12, "horizon": 3, **keys}

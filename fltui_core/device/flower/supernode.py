@@ -18,6 +18,7 @@ import numpy as np
 from ..link import wire
 from ..link.channel import Channel
 from ..sensors.monitor import Monitor
+from ..windows import packed
 from .flower_programs import LOOPBACK, FlowerPrograms, free_port
 from .tunnel import Tunnel
 
@@ -46,7 +47,7 @@ class SuperNode:
         self.tunnel = Tunnel(lambda stream, data: channel.send("tunnel", stream=stream, data=data))
         folder = programs.folder
         for name, shard in shards.items():
-            np.savez(folder / f"{name}.npz", x=shard["x"], y=shard["y"])
+            np.savez(folder / f"{name}.npz", **packed(shard))  # type: ignore[arg-type]
         (folder / "setup.json").write_text(json.dumps(setup))
         os.mkfifo(folder / "news")
         root = Path(__file__).parents[str(__package__).count(".") + 1]

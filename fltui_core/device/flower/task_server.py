@@ -22,6 +22,7 @@ from ..board.processor import take_processor
 from ..link import wire
 from ..link.printing import Printer
 from ..mistakes import FAILURES, describe
+from ..windows import unpacked
 from .flower_programs import die_with_parent
 
 
@@ -54,9 +55,8 @@ def _perform(
         user_code.install(setup["code"])
         processor = take_processor(setup, setup["board"])
         with np.load(folder / f"{task['shard']}.npz") as shard, (folder / "news").open("w", buffering=1) as events:
-            job = Job(
-                task["config"], arrays, state, shard["x"], shard["y"], task["seed"], processor, lambda share: None
-            )
+            x, y = unpacked(shard, "x"), unpacked(shard, "y")
+            job = Job(task["config"], arrays, state, x, y, task["seed"], processor, lambda share: None)
             print("received", file=events)
             began = time.monotonic()
             with Printer(lambda kind, text: print(kind, json.dumps(text), file=events)).forwarding():

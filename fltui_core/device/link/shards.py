@@ -6,17 +6,26 @@ import contextlib
 import hashlib
 import os
 from pathlib import Path
+from typing import Any, Mapping
 
 import numpy as np
 
+from ..windows import WindowView, packed
 from . import wire
 
 
-def digest(arrays: wire.Arrays) -> str:
-    """The SHA-256 of the arrays' names, types, shapes and values."""
-    hasher = hashlib.sha256(wire.encode_header({}, arrays))
-    for chunk in wire.encode_arrays(arrays):
-        hasher.update(chunk)
+def digest(arrays: Mapping[str, Any]) -> str:
+    """The SHA-256 of the arrays' names, types, shapes and values. A view of windows counts as the array it stands for.
+
+    A forecast's samples count in their packed form instead, since they may be hundreds of times the size of the data.
+    """
+    if any(isinstance(values, WindowView) and values.is_flat for values in arrays.values()):
+        arrays = packed(arrays)
+    hasher = hashlib.sha256(wire.encode_header({}, dict(arrays)))
+    for name, values in arrays.items():
+        for block in values.blocks() if isinstance(values, WindowView) else [values]:
+            for chunk in wire.encode_arrays({name: block}):
+                hasher.update(chunk)
     return hasher.hexdigest()
 
 

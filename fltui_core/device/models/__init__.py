@@ -8,6 +8,7 @@ from typing import Callable
 from .autoencoder import autoencoder
 from .cnn import cnn4, har_cnn, perceptron, two_convolutions
 from .custom import build_custom
+from .dlinear import DLinear
 from .layers import Context
 from .mobilenet import V3_LARGE, V3_SMALL, mobilenet_v2, mobilenet_v3
 from .network import Network
@@ -52,4 +53,6 @@ def build(spec: ModelSpec) -> Network:
     context = Context(spec)
     if spec.pretrained:
         return Pretrained(context)
+    if spec.name == "dlinear":
+        return DLinear(context)
     return build_custom(context) if ":" in spec.name else Network(context, ARCHITECTURES[spec.name](context))

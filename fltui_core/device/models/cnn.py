@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Sequence
 
 from torch import nn
@@ -58,10 +59,12 @@ def har_cnn(context: Context, channels: Sequence[int], kernel: int) -> Structure
 
 def perceptron(context: Context, units: Sequence[int]) -> Structure:
     """Builds dense layers for tabular data. Each is normalised, so that a deep network can learn with plain SGD."""
-    blocks = []
-    inputs: Dim = context.spec.shape[0]
+    blocks: list[Block] = []
+    inputs: Dim = math.prod(context.spec.shape)
     for outputs in map(Axis, units):
-        layers = Dense(context, inputs, outputs), LayerNorm(context, outputs), nn.ReLU()
+        layers = [Dense(context, inputs, outputs), LayerNorm(context, outputs), nn.ReLU()]
+        if not blocks and len(context.spec.shape) > 1:  # A forecast's window is taken as one row.
+            layers.insert(0, nn.Flatten())
         blocks.append(Block(nn.Sequential(*layers), outputs))
         inputs = outputs
     return Structure(nn.Identity(), blocks)

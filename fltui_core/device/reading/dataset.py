@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Sequence
+from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
 
 from .label_twins import Tally
 
+if TYPE_CHECKING:
+    from .recordings import Recordings
+
 # Raise it whenever the same files and settings would give other samples, so that a resume can say why it is refused.
-READING_VERSION = 2
+READING_VERSION = 3
 MAX_CLASSES = 100_000
 MAX_LISTED = 1000  # Beyond this many, the things that are left out for one reason are only counted.
 
@@ -26,6 +29,8 @@ class Options:
     split: str | None = None
     normal: Sequence[str] = ()
     size: int = 32
+    duration: float | None = None
+    sample_rate: int | None = None
     label: Sequence[str] = ()
     user: str | None = None
     text: str | None = None
@@ -46,6 +51,10 @@ class Options:
     @property
     def label_columns(self) -> Sequence[str]:
         return self.label or ("label",)
+
+    @property
+    def is_ordered(self) -> bool:
+        return bool(self.time or self.window or self.split == "time")
 
     @property
     def step(self) -> int:
@@ -79,6 +88,7 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     examples: dict[str, str] = field(default_factory=dict)  # by warning
     test_files: list[str] = field(default_factory=list)  # the tables that are the test set
+    pauses: int = 0  # in the recordings; no window spans one
     leaks: dict[str, str] = field(default_factory=dict)  # the reason for each column that would give the answer away
     tallies: dict[str, list[Tally]] = field(default_factory=dict)  # of the columns that may determine a board's labels
 
@@ -117,16 +127,10 @@ class InputColumn:
 
 @dataclass(frozen=True)
 class Windows:
-    """Where each sample begins, among the rows of a table that have been put in order of user and time."""
+    """Where each training sample begins, among the rows of a table that have been put in order of user and time."""
 
-    length: int
-    stride: int
+    length: int  # the rows of a sample, with those that it forecasts
     train: np.ndarray
-    test: np.ndarray
-
-    @property
-    def gap(self) -> int:
-        return gap_between(self.length, self.stride)
 
 
 def gap_between(length: int, stride: int) -> int:
@@ -139,7 +143,8 @@ class Dataset:
     """Data that has been read, checked and split. Inputs that are to be filled are NaN."""
 
     kind: str
-    arrays: dict[str, np.ndarray]  # x_train, y_train, x_test and y_test; perhaps user_train and user_test
+    # x_train, y_train, x_test and y_test; perhaps user_train and user_test. Windows that overlap are a WindowView.
+    arrays: dict[str, Any]
     names: list[str]  # of the classes that the labels number, or of the real-valued targets
     users: list[str] = field(default_factory=list)  # the names of the users that the arrays number
     columns: list[InputColumn] = field(default_factory=list)
@@ -150,7 +155,11 @@ class Dataset:
     # How samples are held out: "random", "time", "blocks" or "users". It is empty if the source has its own test set
     # and the scenario does not say.
     split: str = ""
+    recordings: Recordings | None = None  # how validation data is held out, if that is not at random
+    time_format: str | None = None  # the order of day and month that the rows showed
     pixel_scale: float | None = None  # what the values of floating-point images were multiplied by
+    sound: dict[str, int] | None = None  # the `rate` and the `samples` that each recording was brought to
+    words: list[str] = field(default_factory=list)  # the vocabulary of texts, in the order of their numbers
     notes: Notes = field(default_factory=Notes)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Mapping, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from . import clocks, label_twins
 from .columns import MISSING, InferredColumn, NumberColumn, UnnamedCategories, WordColumn
 from .dataset import Notes, Options
 from .label_twins import Tally
-from .scanning import Scan
+from .scanning import FORECAST_IT, Scan
 from .targets import BadData, is_named
 from .values import key_of
 
@@ -19,21 +19,30 @@ class InputChoice:
     """`columns` holds those that are learnt from."""
 
     def __init__(
-        self, scan: Scan, labels: Sequence[NumberColumn | WordColumn], users: np.ndarray, options: Options, notes: Notes
+        self,
+        scan: Scan,
+        labels: Mapping[str, NumberColumn | WordColumn],
+        users: np.ndarray,
+        options: Options,
+        notes: Notes,
     ) -> None:
         self._options = options
         self._notes = notes
         self.columns: dict[str, NumberColumn | WordColumn] = {}
         for name, given in scan.inputs.items():
             self._add(name, given.column if isinstance(given, InferredColumn) else given)
-        if not options.inputs and not options.text:
+        are_named = options.inputs or options.text
+        if not are_named:
             self._leave_out_clocks(scan, users)
-            for label in labels:
+        if options.horizon:  # No column's past gives away what is still to come. Tasks and models rely on this order.
+            self.columns = {**labels, **self.columns}
+        elif not are_named:
+            for label in labels.values():
                 if isinstance(label, NumberColumn):
                     self._leave_out_copies(label.numbers())
                 self._leave_out_twins(label)
         if not self.columns:
-            raise BadData("has no column to learn from", " ".join(notes.warnings[:3]))
+            raise BadData("has no column to learn from", " ".join(notes.warnings[:3]) or FORECAST_IT)
 
     def _add(self, name: str, column: NumberColumn | WordColumn | None) -> None:
         kind = column.why_not_categories(name) if isinstance(column, UnnamedCategories) else None

@@ -13,11 +13,13 @@ import numpy as np
 
 from ..link.shards import digest
 from ..link.wire import Arrays
+from ..windows import WindowView, by_channel, joined
 from .arrays import KEYS
 from .dataset import MAX_CLASSES, Dataset, InputColumn, Options, input_names
+from .last_value import last_value_errors
+from .recordings import validation_parts
 from .scales import channel_moments, fill
 from .source import read_source
-from .splitting import latest_share
 from .targets import BadData, is_named, validation_mask
 from .values import key_of
 
@@ -51,7 +53,7 @@ def open_local_data(
     if common:
         _bring_to(common, dataset)
     train = {key: arrays[f"{key}_train"] if trained.all() else arrays[f"{key}_train"][trained] for key in "xy"}
-    test = {key: np.concatenate([arrays[f"{key}_test"], arrays[f"{key}_train"][held_out]]) for key in "xy"}
+    test = {key: joined([arrays[f"{key}_test"], arrays[f"{key}_train"][held_out]]) for key in "xy"}
     return {"train": train, "test": test}, summary
 
 
@@ -102,8 +104,10 @@ def _digest(dataset: Dataset, with_names: bool) -> str:
 def _hold_out(dataset: Dataset, share: float) -> tuple[np.ndarray, np.ndarray]:
     """Marks the samples to train on, and those to validate on."""
     y = dataset.arrays["y_train"]
-    if dataset.windows:
-        return latest_share(dataset.arrays.get("user_train", np.zeros(len(y))), share, dataset.windows.gap)
+    users = dataset.arrays.get("user_train") if dataset.split == "users" else None
+    parts = validation_parts(share, dataset.recordings, users, y if _has_classes(dataset) else None)
+    if parts:
+        return parts
     held_out = validation_mask(y if y.ndim == 1 else y[:, 0], share, np.random.default_rng(0))
     return ~held_out, held_out
 
@@ -120,7 +124,10 @@ def _summary(dataset: Dataset, trained: np.ndarray, held_out: np.ndarray) -> dic
         "columns": [asdict(_hashed(column, lambda *category: category in dataset.rare)) for column in dataset.columns],
         "shifted": list(dataset.shifts),
         "pixel_scale": dataset.pixel_scale,
-        "split_in_time": bool(dataset.windows),
+        "sound": dataset.sound,
+        "split": dataset.split,
+        "pauses": dataset.notes.pauses,
+        "time_format": dataset.time_format,
         "left_out": [asdict(entry.without_names()) for entry in dataset.notes.left_out],
         "warnings": dataset.notes.warnings[:100],
         "leaks": dataset.notes.leaks,
@@ -129,8 +136,13 @@ def _summary(dataset: Dataset, trained: np.ndarray, held_out: np.ndarray) -> dic
     if dataset.kind == "next-word":
         uses = np.bincount(y[trained][y[trained] > 0], minlength=len(dataset.names))
         return {**summary, "labels": uses.tolist(), "sentences": int(trained.sum()), "channels": [[], [], []]}
-    summary["channels"] = np.array(channel_moments(x, trained).unshifted(dataset.shifts)).tolist()
+    horizon = y.length if isinstance(y, WindowView) else 0
+    summary["channels"] = np.array(channel_moments(x, trained, horizon).unshifted(dataset.shifts)).tolist()
     summary["names"] = dataset.names
+    if horizon:
+        targets = [values[: len(dataset.names)] for values in summary["channels"][1:]]
+        errors = last_value_errors(test_y).tolist()
+        return {**summary, "labels": [int(trained.sum())], "targets": targets, "last_value_errors": errors}
     if not _has_classes(dataset):
         targets = [y[trained].mean(0).tolist(), y[trained].var(0).tolist()]
         return {**summary, "labels": [int(trained.sum())], "targets": targets}
@@ -156,20 +168,27 @@ def _bring_to(common: dict[str, Any], dataset: Dataset) -> None:
     local = [_hashed(column, lambda *category: category not in named) for column in dataset.columns]
     sources = channel_sources(local, columns) or [(n, True) for n in range(len(common["fill"]))]
     shifts = {channel: (origin, unit) for channel, origin, unit in common["shifts"]}
-    for key in ("x_train", "x_test"):
-        x = dataset.arrays[key]
+
+    def brought(x: np.ndarray) -> np.ndarray:
         if columns != local:
-            x = dataset.arrays[key] = np.ascontiguousarray(x[:, [source for source, _ in sources]])
+            x = np.ascontiguousarray(x[:, [source for source, _ in sources]])
         for channel, (source, is_here) in enumerate(sources):
             if not is_here:
                 x[:, channel] *= 0  # This keeps the rows in which the category is missing marked as such.
             elif channel in shifts:
                 origin, unit = dataset.shifts.get(source, (0.0, 1.0))
-                x[:, channel] = (x[:, channel].astype(float) * unit + (origin - shifts[channel][0])) / shifts[channel][
-                    1
-                ]
+                common_origin, common_unit = shifts[channel]
+                x[:, channel] = (x[:, channel].astype(float) * unit + (origin - common_origin)) / common_unit
         if columns:
             fill(x, common["fill"])
+        return x
+
+    arrays = dataset.arrays
+    if isinstance(arrays["x_train"], WindowView):  # The test windows are views of the same series.
+        series = np.ascontiguousarray(brought(by_channel(arrays["x_train"])).T)
+        arrays.update({key: arrays[key].over(series) for key in ("x_train", "x_test")})
+    else:
+        arrays.update({key: brought(arrays[key]) for key in ("x_train", "x_test")})
 
 
 def channel_sources(local: Sequence[InputColumn], common: Sequence[InputColumn]) -> list[tuple[int, bool]]:

@@ -1,4 +1,4 @@
-"""Puts a table's rows in order of user and time, and finds the unbroken stretches that windows are cut from.
+"""Puts a table's rows in order of user and time, and finds where each recording begins.
 
 Each function takes, for each row, the number of its user, the number of its file, and the keys of its time.
 """
@@ -8,8 +8,6 @@ from __future__ import annotations
 from typing import Sequence
 
 import numpy as np
-
-from .pauses import after_pauses
 
 
 def in_order(users: np.ndarray, files: np.ndarray, times: Sequence[np.ndarray], has_windows: bool) -> np.ndarray:
@@ -35,12 +33,6 @@ def recording_starts(users: np.ndarray, files: np.ndarray, times: Sequence[np.nd
     if times:
         is_new_file &= ~_goes_on(times)
     return _changes(users) | is_new_file
-
-
-def stretch_starts(users: np.ndarray, files: np.ndarray, times: Sequence[np.ndarray]) -> np.ndarray:
-    """Marks the rows, which are in order, that begin a recording or follow a pause."""
-    begins = recording_starts(users, files, times)
-    return begins | after_pauses(times, begins) if times and len(begins) else begins
 
 
 def _changes(keys: np.ndarray) -> np.ndarray:

@@ -42,13 +42,15 @@ class _WindowRecordings(Recordings):
 class Blocks(_WindowRecordings):
     """Recordings whose classes come in blocks. The latest samples of each class are held out."""
 
-    def __init__(self, owners: np.ndarray, starts: np.ndarray, length: int, gap: int, classes: np.ndarray) -> None:
-        super().__init__(owners, starts, length, gap)
+    def __init__(self, owners: np.ndarray, starts: np.ndarray, length: int, classes: np.ndarray) -> None:
+        super().__init__(owners, starts, length)
         self._classes = classes
 
     def hold_out(self, share: float) -> Parts:
         blocks = self.owners.astype(np.int64) * (int(self._classes.max()) + 1) + self._classes
-        return self._around(latest_share(blocks, share, 2 * self.gap)[1])  # A block may lose a gap at each end.
+        trained, held_out = self._around(latest_share(blocks, share, 0)[1])
+        # A block so short that all its other windows would overlap held-out ones is kept for training.
+        return self._around(held_out & np.isin(blocks, blocks[trained]))
 
 
 class Lives(_WindowRecordings):

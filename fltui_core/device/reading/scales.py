@@ -6,6 +6,8 @@ from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from ..windows import Stored, WindowView, by_channel, times_covered
+
 _BLOCK_VALUES = 200_000
 _LEAST_SPREAD = 1e-4  # Single precision resolves a spread of this share of the values' size into over 800 steps.
 _SMALLEST, _LARGEST = 1e-30, 1e30
@@ -31,8 +33,15 @@ class Moments(NamedTuple):
         return Moments(self.count, origin + unit * self.mean, unit**2 * self.variance)
 
 
-def channel_moments(x: np.ndarray, rows: np.ndarray | None = None) -> Moments:
-    """Returns the moments of the samples that the mask `rows` marks, without ever holding all of them as doubles."""
+def channel_moments(x: Stored, rows: np.ndarray | None = None, horizon: int = 0) -> Moments:
+    """Returns the moments of the samples that the mask `rows` marks, without ever holding all of them as doubles.
+
+    Under a horizon, they are those of the table's rows that the samples and their targets cover, each counted once.
+    """
+    if isinstance(x, WindowView):
+        weights = times_covered(x.starts if rows is None else x.starts[rows], x.length + horizon, x.series.shape[1])
+        weights = np.minimum(weights, 1) if horizon else weights
+        return Moments(*np.array([_weighted_moments(readings, weights) for readings in x.series]).T)
     channels = x.reshape(*x.shape[:2], -1)
     count, total, squares = np.zeros((3, x.shape[1]))
     origin = np.full(x.shape[1], 0.0 if x.dtype == np.uint8 else np.nan)
@@ -57,6 +66,17 @@ def channel_moments(x: np.ndarray, rows: np.ndarray | None = None) -> Moments:
     return Moments(count, np.nan_to_num(origin) + mean, np.maximum(mean_square - mean**2, 0))
 
 
+def _weighted_moments(readings: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
+    counts = (weights > 0) & ~np.isnan(readings)
+    if not counts.any():
+        return 0, 0, 0
+    weights = weights[counts].astype(np.float64)
+    readings = readings[counts].astype(np.float64)
+    origin = readings[0]  # It keeps a large mean from swamping a small spread.
+    mean = origin + np.average(readings - origin, weights=weights)
+    return weights.sum(), mean, np.average(np.square(readings - mean), weights=weights)
+
+
 def combined(parts: Sequence[Moments]) -> Moments:
     """Returns the moments of several sets of samples together."""
     counts, means, variances = np.array(parts, float).transpose(1, 0, 2)
@@ -75,9 +95,10 @@ def shift_for(low: float, high: float) -> tuple[float, float] | None:
     return None
 
 
-def fill(x: np.ndarray, values: Sequence[float]) -> None:
+def fill(samples: Stored, values: Sequence[float]) -> None:
     """Replaces each channel's missing values, in place."""
-    by_channel = np.array(values, x.dtype).reshape(-1, *[1] * (x.ndim - 2))
+    x = by_channel(samples)
+    fillers = np.array(values, x.dtype).reshape(-1, *[1] * (x.ndim - 2))
     for start in range(0, len(x), 4096):
         block = x[start : start + 4096]
-        np.copyto(block, by_channel, where=np.isnan(block))
+        np.copyto(block, fillers, where=np.isnan(block))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Iterator, Sequence
 
 import numpy as np
@@ -22,6 +22,7 @@ from .targets import BadData
 from .times import TimeColumns
 
 MAX_BYTES = 2_000_000_000
+FORECAST_IT = "To forecast the label from its own past, set data.window and data.horizon."
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")
 _MOST_TEXTS = 10**8
 
@@ -39,6 +40,7 @@ class Scan:
         self.files: list[TableFile] = []
         self._lines: list[np.ndarray] = []
         self._rows_by_file: list[int] = []
+        self._unlabelled: list[TableFile] = []
         _refuse_too_large(files)
         titles = []
         sheets = []
@@ -46,7 +48,7 @@ class Scan:
         for file in files:
             with self._naming(file):
                 table = self._open(file)
-                rows = self._read(table, file.label) if table.headings else 0
+                rows = self._read(table, self._label_of(file, table)) if table.headings else 0
             titles += [f"{self._prefix(file)}line {line}" for line in table.title_lines]
             sheets += [f"{self._prefix(file)}{sheet}" for sheet in table.other_sheets]
             if rows:
@@ -56,6 +58,7 @@ class Scan:
                 empty.append(file.name)
         if not self.files:
             raise BadData("needs a row of headings and at least one row under it")
+        self._check_unlabelled()
         notes.leave_out("lines", titles, "above the table")
         notes.leave_out("sheets", sheets, "only the first sheet with the label's column is read")
         notes.leave_out("files", empty, "no rows")
@@ -111,7 +114,34 @@ class Scan:
     def _open(self, file: TableFile) -> OpenTable:
         if file.frame is not None:
             return FrameTable(file.frame, self._options.columns)
-        return open_table(file.path, None if file.label else self._options.label_columns[0], self._options.columns)
+        label = self._options.label_columns[0]
+        columns = self._options.columns
+        if columns and self._may_lack_labels(file):
+            with suppress(BadData):  # Its rows may well have a cell for the label too.
+                return open_table(
+                    file.path, None, [name for name in columns if heading_key(name) != heading_key(label)]
+                )
+        return open_table(file.path, None if file.label else label, columns)
+
+    def _may_lack_labels(self, file: TableFile) -> bool:
+        """Data for anomaly detection often has labels only in its test files, since the others are all normal."""
+        return bool(self._options.normal) and not file.label and not self._is_one_file and file.split in (None, "train")
+
+    def _label_of(self, file: TableFile, table: OpenTable) -> str | None:
+        """Returns the label of all the file's rows, or None if a column holds their labels."""
+        has_column = heading_key(self._options.label_columns[0]) in map(heading_key, table.headings)
+        if has_column or not self._may_lack_labels(file):
+            return file.label
+        self._unlabelled.append(file)
+        return self._options.normal[0]
+
+    def _check_unlabelled(self) -> None:
+        if {file.name for file in self.files} <= {file.name for file in self._unlabelled}:
+            raise self._no_column("data.label", self._options.label_columns[0], self.headings[:-1])
+        unsure = [file.name for file in self._unlabelled if not file.split]
+        if unsure:
+            warning = f"Files without the label's column are taken to be all normal: {len(unsure):,} in all."
+            self._notes.warn(warning, f"They are {some_of(unsure, 5)}.")
 
     def _with_label_heading(self, headings: list[str]) -> list[str]:
         """Returns the headings of a file whose path gives its label, and then one for the label."""
@@ -162,9 +192,14 @@ class Scan:
             if self._options.inputs or self._options.text
             else [name for name in headings if name and heading_key(name) not in known]
         )
+        label = next(iter(self.labels))
+        if label in lacking and self._unlabelled:
+            raise self._no_column("data.label", label, headings)
         if lacking or extra:
             difference = f"lacks {some_of(lacking, 5)}" if lacking else f"also has {some_of(extra, 5)}"
             fix = "Name the columns that all the files have in data.inputs, or narrow the pattern."
+            if label in lacking and not self._options.normal:
+                fix = "If files without labels hold only normal samples, give the normal label in data.normal."
             raise BadData(f"its columns are not those of the first file: it {difference}", fix)
         return {name: places[heading_key(name)] for name in used}
 
@@ -188,17 +223,22 @@ class Scan:
         dropped = self._find("data.drop", options.drop)
         texts = self._find("data.text", [options.text] if options.text else [])
         inputs = texts or self._find("data.inputs", options.inputs or [])
+        are_listed = bool(inputs)
+        if options.horizon:  # The labels' past is an input in any case.
+            inputs = [name for name in inputs if name not in labels]
         for key, names in (("text", texts), ("inputs", inputs), ("categories", categories)):
             for name in names:
                 if name in roles:
-                    raise BadData(f"data.{key} names '{name}', which is data.{roles[name]} and so cannot be an input")
+                    problem = f"data.{key} names '{name}', which is data.{roles[name]} and so cannot be an input"
+                    may_forecast = key == "inputs" and name in labels
+                    raise BadData(problem, FORECAST_IT if may_forecast else "")
         others = [name for name in self.headings if name not in roles]
         index = [name for name in others if _PANDAS_INDEX.fullmatch(name) and name not in (*inputs, *dropped)]
-        chosen = inputs or [name for name in others if name not in (*dropped, *index)]
+        chosen = inputs if are_listed else [name for name in others if name not in (*dropped, *index)]
         self._notes.leave_out("columns", index, "an index of the rows, as pandas and R write one")
         unused = [name for name in others if name not in (*chosen, *index)]
         self._notes.leave_out(
-            "columns", unused, "not data.text" if texts else "not in data.inputs" if inputs else "in data.drop"
+            "columns", unused, "not data.text" if texts else "not in data.inputs" if are_listed else "in data.drop"
         )
         advice = "That is too many for data.categories."
         self.inputs: dict[str, InferredColumn | WordColumn] = {
@@ -216,17 +256,19 @@ class Scan:
         by_key = {heading_key(heading): heading for heading in self.headings}
         unknown = [name for name in names if heading_key(name) not in by_key]
         if unknown:
-            name = unknown[0]
-            # Until the label's heading is found, the first row may be a row of data.
-            may_be_data = self._options.on_board and key == "data.label" and not self._options.columns
-            fix = f"Set {key}." if may_be_data else f"Set {key}. {suggest(name, self.headings)}"
-            numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", heading)) for heading in self.headings)
-            if numbers >= len(self.headings) / 2:
-                fix = 'Its first row looks like data. If it has no headings, give them: data.columns = ["a", "label"]'
-            elif key == "data.label" and not self._is_one_file:
-                fix += ' If the paths give the labels, say where, as in data.dataset = "logs/{label}/{user}.csv".'
-            raise BadData(f"has no column '{name}'.", fix)
+            raise self._no_column(key, unknown[0], self.headings)
         return list(dict.fromkeys(by_key[heading_key(name)] for name in names))
+
+    def _no_column(self, key: str, name: str, headings: list[str]) -> BadData:
+        # Until the label's heading is found, the first row may be a row of data.
+        may_be_data = self._options.on_board and key == "data.label" and not self._options.columns
+        fix = f"Set {key}." if may_be_data else f"Set {key}. {suggest(name, headings)}"
+        numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", heading)) for heading in headings)
+        if numbers >= len(headings) / 2:
+            fix = 'Its first row looks like data. If it has no headings, give them: data.columns = ["a", "label"]'
+        elif key == "data.label" and not self._is_one_file:
+            fix += ' If the paths give the labels, say where, as in data.dataset = "logs/{label}/{user}.csv".'
+        return BadData(f"has no column '{name}'.", fix)
 
     def _check_repeats(self, headings: list[str], roles: dict[str, str]) -> None:
         counts = Counter(map(heading_key, filter(None, headings)))

@@ -7,15 +7,18 @@ from typing import Iterator, Sequence
 import numpy as np
 import psutil
 
+from ..windows import WindowView, times_covered
 from . import markers, splitting, values, word_warnings
 from .columns import MISSING, InferredColumn, NumberColumn, WordColumn
-from .dataset import Dataset, InputColumn, Notes, Options, Windows, gap_between, input_names
+from .dataset import Dataset, InputColumn, Notes, Options, Windows, input_names
 from .files import TableFile, doubtful_test_files
 from .inputs import InputChoice
-from .phrases import counted, some_of
+from .phrases import some_of
 from .scales import shift_for
 from .scanning import Scan
-from .targets import BadData
+from .table_split import TableSplit
+from .targets import BadData, is_named
+from .usable_rows import UsableRows
 
 _MOST_OF_MEMORY = 0.5
 _LEAST_ROWS_OF_A_CATEGORY = 5  # A rarer word may be a remark or a name, which a board must not send.
@@ -54,33 +57,38 @@ class _Sampler:
         self._notes = notes
         self._declared = options.missing_values is not None
         self._length = options.window or 1
-        self._stride = options.stride or self._length
-        self._is_ordered = bool(options.time or options.window)
+        self._span = self._length + options.horizon
         self._labels = {name: self._filled(name, label) for name, label in scan.labels.items()}
         self._user_names, self._users = self._find_users()
-        self._inputs = InputChoice(scan, list(self._labels.values()), self._users, options, notes).columns
+        self._inputs = InputChoice(scan, self._labels, self._users, options, notes).columns
         self._refuse_markers()
-        self._is_test = scan.by_file([file.split != "train" for file in scan.files]) if scan.files[0].split else None
 
     def dataset(self) -> Dataset:
-        rows, starts = self._ordered_samples()
+        options = self._options
+        rows, starts = UsableRows(self._scan, options, self._notes, self._users).samples(self._inputs, self._labels)
         last_rows = rows[starts + self._length - 1] if self._length > 1 else rows[starts]
         names, y = self._targets(last_rows)
-        parts = self._split(last_rows, y)
-        arrays = {f"y_{part}": y[chosen].astype(np.float64 if y.ndim == 2 else np.int64) for part, chosen in parts}
-        for part, chosen in parts:
+        dataset = Dataset("signal" if options.window else "table", {}, names, self._user_names, notes=self._notes)
+        arrays = dataset.arrays
+        parts = self._split(dataset, last_rows, starts, y)
+        for part, chosen in parts.items():
+            arrays[f"y_{part}"] = y[chosen].astype(np.float64 if y.ndim == 2 else np.int64)
             users = self._users[last_rows[chosen]]
             if users.max() < len(self._user_names):
                 arrays[f"user_{part}"] = users
         del last_rows, y
-        starts_by_part = {part: starts[chosen] for part, chosen in parts}
+        starts_by_part = {part: starts[chosen] for part, chosen in parts.items()}
         del starts
-        self._note_unused(rows, starts_by_part, arrays)
-        dataset = Dataset("signal" if self._options.window else "table", arrays, names, self._user_names)
-        dataset.notes = self._notes
-        if self._is_ordered:
-            dataset.windows = Windows(self._length, self._stride, **starts_by_part)
-        if self._options.text:  # The server turns the texts into numbers, since that depends on the model.
+        self._note_unused(rows, starts_by_part, dataset)
+        if options.is_ordered:
+            dataset.windows = Windows(self._span, starts_by_part["train"])
+        if self._scan.time:
+            dataset.time_format = self._scan.time.format
+        if options.horizon:
+            series = np.stack([label.numbers()[rows] for label in self._numeric_labels()])
+            for part, first in starts_by_part.items():
+                arrays[f"y_{part}"] = WindowView(series, first + self._length, options.horizon, is_flat=True)
+        if options.text:  # The server turns the texts into numbers, since that depends on the model.
             [column] = self._inputs.values()
             assert isinstance(column, WordColumn)
             dataset.kind = "text"
@@ -88,6 +96,9 @@ class _Sampler:
         else:
             self._add_inputs(dataset, rows, starts_by_part)
         return dataset
+
+    def _numeric_labels(self) -> list[NumberColumn]:
+        return [label for label in self._labels.values() if isinstance(label, NumberColumn)]
 
     @staticmethod
     def _filled(name: str, label: InferredColumn) -> NumberColumn | WordColumn:
@@ -101,7 +112,7 @@ class _Sampler:
         if self._declared and not options.missing_values:
             return
         found: list[markers.Found] = []
-        for heading, column in (*self._labels.items(), *self._inputs.items()):
+        for heading, column in {**self._labels, **self._inputs}.items():
             if isinstance(column, NumberColumn):
                 found += markers.sure_markers(heading, column.numbers(), column.low, column.high)
             elif heading in self._labels and values.are_numbers(column.words):
@@ -128,88 +139,6 @@ class _Sampler:
         numbers = np.array([places.get(name, len(names)) for name in by_file], np.min_scalar_type(len(names)))
         return names, self._scan.by_file(numbers)
 
-    def _ordered_samples(self) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the rows that can be used, in order, and the place among them at which each sample begins."""
-        scan = self._scan
-        unusable = np.zeros(len(self._scan.lines), bool)
-        for name, column in scan.users.items():
-            self._leave_out_missing(name, column.is_missing(), unusable)
-        if scan.time:
-            self._leave_out_missing("' or '".join(scan.time_headings), scan.time.is_missing(), unusable)
-        rows = self._in_order(unusable)
-        if self._options.missing != "fill":
-            for name, learnt in self._inputs.items():
-                self._leave_out_missing(name, learnt.is_missing(), unusable)
-        # A row without a label still gives its readings to the windows that end after it.
-        unlabelled = unusable.copy() if self._length > 1 else unusable
-        for name, label in self._labels.items():
-            self._leave_out_missing(name, label.is_missing(), unlabelled, is_quiet=self._length > 1)
-
-        is_usable = ~unusable[rows]
-        begins = np.zeros(len(rows), bool)
-        begins[:1] = True
-        for keys in (self._users, *([] if self._is_test is None else [self._is_test])):
-            begins[1:] |= keys[rows[1:]] != keys[rows[:-1]]
-        if not scan.time:  # Nothing says that one file goes on where another ended.
-            files = scan.by_file(np.arange(len(scan.files), dtype=np.int32))[rows]
-            begins[1:] |= files[1:] != files[:-1]
-        begins[1:] |= ~is_usable[:-1]
-        rows = rows[is_usable]
-        begins = begins[is_usable]
-        if self._length == self._stride == 1:
-            starts = np.arange(len(rows), dtype=np.int32)
-        else:
-            starts = splitting.window_starts(begins, self._length, self._stride).astype(np.int32)
-            starts = starts[~unlabelled[rows[starts + self._length - 1]]]
-        if not len(starts):
-            raise self._no_samples(len(rows))
-        return rows, starts
-
-    def _no_samples(self, rows: int) -> BadData:
-        if rows:
-            return BadData(f"no user has {self._length:,} complete rows in a row", "Lower data.window.")
-        worst = max((entry for entry in self._notes.left_out if entry.what == "rows"), key=lambda entry: entry.count)
-        return BadData(
-            f"every row has a missing value; in {worst.count:,}, {worst.reason}", 'Try data.missing = "fill".'
-        )
-
-    def _leave_out_missing(
-        self, name: str, is_missing: np.ndarray, unusable: np.ndarray, is_quiet: bool = False
-    ) -> None:
-        if not is_missing.any():
-            return
-        if self._options.missing in (None, "refuse"):
-            count = counted(int(is_missing.sum()), "rows")
-            raise self._scan.error(
-                int(is_missing.argmax()),
-                f"'{name}' is blank or missing ({count} in all)",
-                'Set data.missing to "drop" or "fill". To say which values are missing, set data.missing_values.',
-            )
-        newly = is_missing & ~unusable
-        if not is_quiet:
-            self._notes.leave_out("rows", self._scan.places(newly), f"'{name}' is missing", newly.sum())
-        unusable |= newly
-
-    def _in_order(self, unusable: np.ndarray) -> np.ndarray:
-        rows = np.flatnonzero(~unusable).astype(np.int32)
-        time = self._scan.time
-        if not self._is_ordered or not len(rows):
-            return rows
-        groups = [self._users[rows], *([] if self._is_test is None else [self._is_test[rows]])]
-        times = [keys[~unusable[~time.is_missing()]] for keys in time.sort_keys()] if time else []
-        order = np.lexsort([*groups, *times][::-1])
-        if time and time.is_time_of_day and (order != np.lexsort(groups[::-1])).any():
-            fix = 'Name the date\'s column too, as in data.time = ["date", "time"].'
-            raise BadData("data.time holds times of day that go backwards, so the order of the days is not known", fix)
-        if times and self._length > 1:
-            repeats = np.logical_and.reduce([keys[order[1:]] == keys[order[:-1]] for keys in (*groups, *times)])
-            if repeats.mean() > 0.1:
-                self._notes.warn(
-                    f"{int(repeats.sum()):,} rows have the same time as the row before, and keep the file's order. "
-                    "If they come from different devices, windows will mix them: name the devices in data.user."
-                )
-        return rows[order]
-
     def _targets(self, last_rows: np.ndarray) -> tuple[list[str], np.ndarray]:
         """Returns the classes' names and each sample's class, or the targets' names and each sample's row of them."""
         targets = []
@@ -233,42 +162,52 @@ class _Sampler:
             return names, classes[last_rows]
         return list(self._labels), np.stack(targets, axis=1)
 
-    def _split(self, last_rows: np.ndarray, y: np.ndarray) -> list[tuple[str, np.ndarray]]:
-        share = self._options.test
+    def _split(
+        self, dataset: Dataset, last_rows: np.ndarray, starts: np.ndarray, y: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Marks the training and the test samples, and tells the dataset how its validation data is to be held out."""
+        scan = self._scan
+        if self._options.normal and self._options.is_ordered:
+            y = is_named(dataset.names, self._options.normal).astype(np.int8)[y]
+        blocks = None
+        if all(file.label for file in scan.files):
+            labels = np.unique([str(file.label) for file in scan.files], return_inverse=True)[1]
+            blocks = scan.by_file(labels)[last_rows]
         users = self._users[last_rows]
-        if self._is_test is not None:
-            test = self._is_test[last_rows]
-            train = ~test
-        elif self._is_ordered:
-            train, test = splitting.latest_share(users, share, gap_between(self._length, self._stride))
+        if not self._notes.test_files:
+            split = TableSplit(self._options, self._notes, users, starts, y, blocks)
+            train, test = split.parts(bool(self._user_names))
+            dataset.recordings = split.recordings(train)
         else:
-            test = splitting.random_share(users if self._user_names or y.ndim == 2 else y, share)
+            test = scan.by_file([file.split != "train" for file in scan.files])[last_rows]
             train = ~test
-        if not (train.any() and test.any()):
-            may_be_amounts = y.ndim == 1 and not self._user_names
-            fix = 'If its labels are amounts, set data.task = "regression".' if may_be_amounts else ""
-            fix = "Lower data.window or data.stride." if self._options.window else fix
-            raise BadData("has too few samples of each class or user to hold any out for testing", fix)
-        return [("train", train), ("test", test)]
+            if not (train.any() and test.any()):
+                fix = "Lower data.window." if self._options.window else ""
+                raise BadData(f"its {'test' if train.any() else 'training'} files hold no whole sample", fix)
+            blocks = None if blocks is None else blocks[train]
+            split = TableSplit(self._options, self._notes, users[train], starts[train], y[train], blocks)
+            dataset.recordings = split.recordings(slice(None))
+        dataset.split = split.name
+        return {"train": train, "test": test}
 
-    def _note_unused(self, rows: np.ndarray, starts: dict[str, np.ndarray], arrays: dict[str, np.ndarray]) -> None:
-        unused = len(rows) - sum(splitting.rows_covered(part, self._length) for part in starts.values())
+    def _note_unused(self, rows: np.ndarray, starts: dict[str, np.ndarray], dataset: Dataset) -> None:
+        used = np.concatenate(list(starts.values()))
+        unused = len(rows) - splitting.rows_covered(used, self._span)
         if unused:
-            edges = np.zeros(len(rows) + 1, np.int32)
-            for part in starts.values():
-                edges[part] += 1
-                edges[part + self._length] -= 1
             is_unused = np.zeros(len(self._scan.lines), bool)
-            is_unused[rows[np.cumsum(edges)[:-1] == 0]] = True
+            is_unused[rows[times_covered(used, self._span, len(rows)) == 0]] = True
             reason = "in no whole window with a label, or between training and test data"
             self._notes.leave_out("rows", self._scan.places(is_unused), reason, unused)
-        if self._user_names:
-            trains = np.bincount(arrays["user_train"], minlength=len(self._user_names)) > 0
-            idle = [self._user_names[user] for user in np.flatnonzero(~trains)]
-            self._notes.leave_out("users", idle, "no training samples")
-            if idle and self._is_test is None:
-                warning = f"Users with too few complete rows do not train: {len(idle):,} in all."
-                self._notes.warn(warning, f"They are {some_of(idle, 8)}.")
+        if not self._user_names:
+            return
+        counts = np.bincount(dataset.arrays["user_train"], minlength=len(self._user_names))
+        if dataset.split == "users" and not self._notes.test_files:
+            counts += np.bincount(dataset.arrays["user_test"], minlength=len(self._user_names))
+        idle = [self._user_names[user] for user in np.flatnonzero(counts == 0)]
+        self._notes.leave_out("users", idle, "no training samples")
+        if idle and not self._notes.test_files:
+            warning = f"Users with too few complete rows do not train: {len(idle):,} in all."
+            self._notes.warn(warning, f"They are {some_of(idle, 8)}.")
 
     def _add_inputs(self, dataset: Dataset, rows: np.ndarray, starts: dict[str, np.ndarray]) -> None:
         for name, column in self._inputs.items():
@@ -280,18 +219,28 @@ class _Sampler:
             else:
                 dataset.columns.append(InputColumn(name, unit=column.unit))
         channels = len(input_names(dataset.columns))
-        self._refuse_too_large(sum(map(len, starts.values())) * channels * self._length * 4)
+        overlap = self._options.step < self._length or self._options.horizon
+        samples = sum(map(len, starts.values()))
+        self._refuse_too_large(4 * channels * (len(rows) if overlap else samples * self._length))
+        if overlap:
+            series = np.empty((channels, len(rows)), np.float32)
+            for channel, readings in enumerate(self._channels(dataset, rows)):
+                series[channel] = readings
+            for part, first in starts.items():
+                dataset.arrays[f"x_{part}"] = WindowView(series, first, self._length)
+            return
         x = {part: np.empty((len(first), channels, self._length), np.float32) for part, first in starts.items()}
+        for channel, readings in enumerate(self._channels(dataset, rows)):
+            for part, first in starts.items():
+                x[part][:, channel] = np.asarray(WindowView(readings[None], first, self._length))[:, 0]
+        dataset.arrays.update({f"x_{part}": x[part] if self._options.window else x[part][:, :, 0] for part in x})
+
+    def _channels(self, dataset: Dataset, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yields each input for the rows in order, and frees each column as it goes."""
         channel = 0
         for described in dataset.columns:
-            for series in self._series(described, self._inputs.pop(described.name), rows, dataset, channel):
-                # This is `sliding_window_view`, which Python 3.6's numpy lacks.
-                shape = (len(series) - self._length + 1, self._length)
-                windows = np.lib.stride_tricks.as_strided(series, shape, series.strides * 2, writeable=False)
-                for part, first in starts.items():
-                    x[part][:, channel] = windows[first]
-                channel += 1
-        dataset.arrays.update({f"x_{part}": x[part] if self._options.window else x[part][:, :, 0] for part in x})
+            yield from self._series(described, self._inputs.pop(described.name), rows, dataset, channel)
+            channel += len(described.inputs)
 
     def _series(
         self,
@@ -321,5 +270,5 @@ class _Sampler:
         if size > _MOST_OF_MEMORY * memory:
             raise BadData(
                 f"its samples would take {size / 1e9:.1f} GB, over half of the {memory / 1e9:.1f} GB of memory",
-                "Raise data.stride, or learn from fewer columns.",
+                "Learn from fewer columns or rows.",
             )

@@ -13,13 +13,17 @@ class TaskSpec:
 
     name: str
     shape: tuple[int, ...]  # of one sample
-    targets: int  # the number of classes, or of real-valued targets
-    mean: tuple[float, ...] = ()  # of each real-valued target, in the training data
+    targets: int  # the number of classes, or of the real values that a sample has as its targets
+    mean: tuple[float, ...] = ()  # of each real-valued target's column, in the training data
     std: tuple[float, ...] = ()
     code: str = ""  # the revision of the user's files, for a task that is in one
+    horizon: int = 0  # A forecast has this many targets for each column, and those columns are its first channels.
 
     def dumps(self) -> str:
-        return json.dumps(asdict(self))
+        fields = asdict(self)
+        if not self.horizon:  # Boards' stored measurements are filed under this text.
+            del fields["horizon"]
+        return json.dumps(fields)
 
     @classmethod
     def loads(cls, text: str) -> TaskSpec:

@@ -18,25 +18,34 @@ class Regression(Task):
     baseline = "always predicting the mean"
 
     def targets(self, x: Tensor, y: Tensor) -> Tensor:
-        return ((y - y.new_tensor(self.spec.mean)) / y.new_tensor(self.spec.std)).float()
+        return ((y - self._for_outputs(self.spec.mean, y)) / self._for_outputs(self.spec.std, y)).float()
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return functional.mse_loss(outputs, targets)
 
     def predictions(self, outputs: Tensor, x: Tensor) -> Tensor:
         outputs = outputs.double()
-        return outputs * outputs.new_tensor(self.spec.std) + outputs.new_tensor(self.spec.mean)
+        return outputs * self._for_outputs(self.spec.std, outputs) + self._for_outputs(self.spec.mean, outputs)
 
     def statistics(self, outputs: Tensor, x: Tensor, y: Tensor) -> dict[str, Any]:
         errors = self.predictions(outputs, x) - y
-        centred = y - y.new_tensor(self.spec.mean)
+        centred = y - self._for_outputs(self.spec.mean, y)
         return {
             **super().statistics(outputs, x, y),
-            "squared_error": errors.square().sum(0),
-            "absolute_error": errors.abs().sum(0),
-            "target": centred.sum(0),
-            "squared_target": centred.square().sum(0),
+            "squared_error": self._sums(errors.square()),
+            "absolute_error": self._sums(errors.abs()),
+            "target": self._sums(centred),
+            "squared_target": self._sums(centred.square()),
         }
+
+    def _for_outputs(self, by_column: Sequence[float], like: Tensor) -> Tensor:
+        values = like.new_tensor(by_column)
+        return values[:, None].expand(-1, self.spec.horizon).flatten() if self.spec.horizon else values
+
+    def _sums(self, values: Tensor) -> Tensor:
+        """Adds up a batch for each column. A forecast's sample counts as the mean over its horizon."""
+        sums = values.sum(0)
+        return sums.view(-1, self.spec.horizon).mean(1) if self.spec.horizon else sums
 
     def scores(self, totals: Statistics) -> Scores:
         """With several targets, each score is the mean of the targets' scores."""

@@ -23,7 +23,7 @@ FLIP_SIGNS = "flip_signs"  # Its value is a scale.
 def with_flipped_labels(job: Job) -> Job:
     """Reverses the order of the classes, so that of ten classes 0 becomes 9, and 1 becomes 8."""
     last = ModelSpec.loads(job.config["model"]).classes - 1
-    return replace(job, y=(last - job.y.astype(np.int64)).astype(job.y.dtype))
+    return Job(**{**vars(job), "y": (last - job.y.astype(np.int64)).astype(job.y.dtype)})
 
 
 class SignFlip:

@@ -28,7 +28,7 @@ class FedProtoTrainer(Trainer):
         self.sums = torch.zeros_like(self.prototypes)
         self.counts = torch.zeros_like(self.known)
         # The prototypes come from the last epoch's worth of steps.
-        self.gathers_from = self.total_steps - math.ceil(len(job.x) / self.config["batch_size"])
+        self.gathers_from = self.total_steps - math.ceil(len(self.inputs) / self.config["batch_size"])
 
     def starting_arrays(self) -> dict[str, np.ndarray]:
         return self.job.state or self.model.initial_arrays(self.config["model_seed"])

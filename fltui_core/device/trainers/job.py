@@ -7,7 +7,10 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ..windows import may_hold_windows
 
+
+@may_hold_windows
 @dataclass
 class Job:
     """Everything that one client needs for one round of training."""

@@ -16,9 +16,10 @@ from ..models.network import Network
 from ..models.spec import ModelSpec
 from ..models.structure import PADDING
 from ..tasks import create_task
-from ..training.batches import Inputs
+from ..training.batches import Inputs, WindowTensor
 from ..training.features import Features
 from ..training.optimisers import OPTIMISERS
+from ..windows import WindowView
 from .job import Job, Update
 
 
@@ -38,15 +39,18 @@ class Trainer:
         self.task = create_task(self.spec.task_spec)
         self.model = build(self.spec)
         self.model.load(self.starting_arrays(), job.processor)
-        self.inputs = Inputs(job.x, self.config["mean"], self.config["std"], job.processor, self.config["augment"])
+        x, y = vars(job)["x"], vars(job)["y"]
+        self.inputs = Inputs(x, self.config["mean"], self.config["std"], job.processor, self.config["augment"])
         if self.spec.keeps_features:
             at_a_time = self.config.get("features_batch_size", self.config["batch_size"])
             self.inputs = Features(self.model, self.inputs, at_a_time)
-        self.labels = self.task.label_tensor(job.y, job.processor)
+        self.labels: Any = (
+            WindowTensor(y, job.processor) if isinstance(y, WindowView) else self.task.label_tensor(y, job.processor)
+        )
         self.loss_sum = torch.zeros((), device=job.processor)
         self.steps = 0
         self.epoch = 0
-        self.total_steps = job.steps or self.config["epochs"] * math.ceil(len(job.x) / self.config["batch_size"])
+        self.total_steps = job.steps or self.config["epochs"] * math.ceil(len(self.inputs) / self.config["batch_size"])
 
     def starting_arrays(self) -> dict[str, np.ndarray]:
         """Returns the weights that training starts from. These are also scored as the client's own model."""

@@ -2,25 +2,46 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ..models.layers import memory_format
+from ..windows import Stored, WindowView
 
 _CROP_PADDING = 4
+
+
+class WindowTensor:
+    """Stands for the tensor of a view's windows. Indexing it copies out only the windows that are asked for."""
+
+    def __init__(self, view: WindowView, processor: str) -> None:
+        view = view.compact()
+        self.shape = view.shape
+        self._starts = torch.tensor(view.starts, dtype=torch.int64, device=processor)
+        self._windows = torch.tensor(view.series, device=processor).unfold(1, view.length, 1).transpose(0, 1)
+        self.device = self._starts.device
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, samples: Tensor | slice) -> Tensor:
+        return self._windows[self._starts[samples]].reshape(-1, *self.shape[1:])
 
 
 class Inputs:
     """Keeps samples in their compact type, and augments and normalises each batch as it is taken."""
 
     def __init__(
-        self, x: np.ndarray | Tensor, mean: Sequence[float], std: Sequence[float], processor: str, augment: bool = False
+        self, x: Stored | Tensor, mean: Sequence[float], std: Sequence[float], processor: str, augment: bool = False
     ) -> None:
-        self.samples = x if isinstance(x, Tensor) else torch.tensor(x, device=processor)
+        self.samples: Any = x
+        if isinstance(x, WindowView):
+            self.samples = WindowTensor(x, processor)
+        elif not isinstance(x, Tensor):
+            self.samples = torch.tensor(x, device=processor)
         self.augment = augment
         self.layout = memory_format(processor) if x.ndim == 4 else torch.contiguous_format
         self.normalisers = [self._as_sample(values) for values in (mean, std) if len(values)]
