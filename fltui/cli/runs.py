@@ -128,6 +128,8 @@ def _print_runs(summaries: list[Row], by_id: dict[str, Run]) -> None:
             return str(summary["name"])
         record = by_id[summary["run_id"]].record()
         parts = [summary["name"], "trial" if record.is_trial else "", swept(record.sweep_values)]
+        if record.may_go_on and summary["status"] == "completed":
+            parts.append("(stopped early)")
         return " ".join(filter(None, parts))
 
     heading = _score_heading(summaries)
