@@ -20,6 +20,7 @@ _PUBLIC = {
     "Selection": "policies.selection",
     "WidthAlgorithm": "algorithms.width",
     "run_scenario": "studies.starting",
+    "advise": "reports.advising",
     "compare": "reports.notebook",
     "write_report": "reports.report",
     "load_federated": "data.federated",

@@ -18,6 +18,7 @@ COMMANDS = {
     "plan": "plan:plan",
     "pool": "pool:pool",
     "run": "run:run",
+    "advise": "advise:advise",
     "resume": "run:resume",
     "runs": "runs:runs",
     "show": "runs:show",

@@ -9,11 +9,13 @@ import typer
 
 from fltui.cli import options
 from fltui.cli.data import fetch_progress
+from fltui.cli.interrupts import INTERRUPTED_STATUS, until_interrupted
 from fltui.cli.output import print_json, say
 from fltui.cli.runs import print_outcome
 from fltui_core.common.errors import InputError
-from fltui_core.launch.stopping import obeying_ctrl_c, stop_and_wait
+from fltui_core.launch.stopping import obeying_ctrl_c
 from fltui_core.store.manifest import Cluster
+from fltui_core.store.race import Race
 from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 from fltui_core.store.undo import was_undone
@@ -25,8 +27,10 @@ if TYPE_CHECKING:
 
 DetachOption = Annotated[bool, typer.Option("--detach", help="Start it in the background and return.")]
 WaitOption = Annotated[bool, typer.Option("--wait", help="Queue for boards that another run is using.")]
-
-INTERRUPTED_STATUS = 130
+SlurmOption = Annotated[bool, typer.Option("--slurm", help="Simulate each run in a Slurm job.")]
+SbatchOption = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option for each job; implies --slurm. Repeatable.")
+]
 
 
 def demo(as_json: options.JsonOption = False) -> None:
@@ -36,7 +40,7 @@ def demo(as_json: options.JsonOption = False) -> None:
 
     _allow_forking()
     say("Starting the demo.")
-    started = _start(load_study(shipped_scenarios()["demo"], engine="fleet", inventory=SHIPPED_INVENTORY))
+    started = start_study(load_study(shipped_scenarios()["demo"], engine="fleet", inventory=SHIPPED_INVENTORY))
     assert isinstance(started, Run)
     if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
         _follow_to_end(started, as_json)
@@ -56,10 +60,8 @@ def run(
     detach: DetachOption = False,
     wait: WaitOption = False,
     accept_new: options.AcceptNewOption = False,
-    slurm: Annotated[bool, typer.Option("--slurm", help="Simulate each run in a Slurm job.")] = False,
-    sbatch: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option for each job; implies --slurm. Repeatable.")
-    ] = None,
+    slurm: SlurmOption = False,
+    sbatch: SbatchOption = None,
     debug: Annotated[
         bool, typer.Option("--debug", help="Simulate it in this process, so that breakpoint() and print work.")
     ] = False,
@@ -79,7 +81,7 @@ def run(
     from fltui_core.studies.slurm import slurm_cluster
 
     cluster = slurm_cluster(study, sbatch or ()) if slurm or sbatch else None
-    started = _start(study, accept_new, wait, cluster)
+    started = start_study(study, accept_new, wait, cluster)
     (_detach if detach else _follow_to_end)(started, as_json)
 
 
@@ -109,6 +111,11 @@ def resume(
         if update_code:
             raise InputError("--update-code is for one run. A sweep's runs must all have the same code.")
         sweeps.resume_sweep(target, _log_in(sweeps.devices_to_resume(target, inventory), accept_new), wait, inventory)
+        if target.manifest().race and not detach:
+            from fltui.cli.race_progress import follow_race
+
+            follow_race(target, as_json)
+            return
     else:
         runs.check_resumable(target, rounds)
         if not update_code and (changed := code_updates.changed_files(target)):
@@ -143,7 +150,13 @@ def _allow_forking() -> None:
     allow_forking()
 
 
-def _start(study: "Study", accept_new: bool = False, wait: bool = False, cluster: Cluster | None = None) -> Run | Sweep:
+def start_study(
+    study: "Study",
+    accept_new: bool = False,
+    wait: bool = False,
+    cluster: Cluster | None = None,
+    race: Race | None = None,
+) -> Run | Sweep:
     from fltui_core.studies.starting import start
 
     with obeying_ctrl_c(), ExitStack() as downloading:
@@ -153,7 +166,7 @@ def _start(study: "Study", accept_new: bool = False, wait: bool = False, cluster
             return _log_in(study.devices_to_reach, accept_new)
 
         progress = downloading.enter_context(fetch_progress())
-        return start(study, log_in, _warn, wait, progress, cluster)
+        return start(study, log_in, _warn, wait, progress, cluster, race)
 
 
 def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":
@@ -171,9 +184,9 @@ def _detach(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
     from fltui.cli.progress import await_admission, await_first_run
 
     if isinstance(target, Run):
-        interrupted = _until_interrupted(target, lambda: await_admission(target, after_event))
+        interrupted = until_interrupted(target, lambda: await_admission(target, after_event))
     else:
-        interrupted = _until_interrupted(target, lambda: await_first_run(target))
+        interrupted = until_interrupted(target, lambda: await_first_run(target))
     _conclude(target, as_json, ("running", "completed"), interrupted)
 
 
@@ -182,22 +195,11 @@ def _follow_to_end(target: Run | Sweep, as_json: bool, after_event: int = 0) -> 
 
     say(f"{type(target).__name__} {target.id}", "bold")
     if isinstance(target, Run):
-        interrupted = _until_interrupted(target, lambda: follow_run(target, after_event))
+        interrupted = until_interrupted(target, lambda: follow_run(target, after_event))
         _conclude(target, as_json, interrupted=interrupted)
     else:
-        interrupted = _until_interrupted(target, lambda: follow_sweep(target, lambda run: print_outcome(run, as_json)))
+        interrupted = until_interrupted(target, lambda: follow_sweep(target, lambda run: print_outcome(run, as_json)))
         _conclude(target, as_json=False, interrupted=interrupted)
-
-
-def _until_interrupted(target: Run | Sweep, follow: Callable[[], None]) -> bool:
-    try:
-        follow()
-    except KeyboardInterrupt:
-        target.request_stop()
-        say("Stopping. Press Ctrl-C again to end it at once.")
-        stop_and_wait(target)
-        return True
-    return False
 
 
 def _conclude(

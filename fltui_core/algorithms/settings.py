@@ -81,19 +81,23 @@ class FedYogiSettings(FedAdamSettings):
 
 class FedMedianSettings(FlowerSettings):
     flower_class = "FedMedian"
+    resists_attacks = True
 
 
 class FedTrimmedAvgSettings(FlowerSettings):
     flower_class = "FedTrimmedAvg"
+    resists_attacks = True
     beta: float = Field(0.2, ge=0, lt=0.5)
 
 
 class KrumSettings(FlowerSettings):
     flower_class = "Krum"
+    resists_attacks = True
     num_malicious_nodes: int = Field(0, ge=0)
 
 
 class PrivacySettings(FlowerSettings):
+    is_private = True
     strategy: Literal["fedavg", "fedadam", "fedyogi", "fedmedian", "fedtrimmedavg", "krum"] = "fedavg"
     noise_multiplier: float = Field(ge=0)
     delta: float = Field(DEFAULT_DELTA, gt=0, lt=1)

@@ -60,6 +60,8 @@ class DeviceStatistics:
             scores.add_local(local)
             self._trivial_score = self._combined(_parts("baseline", replies))
         self.add_validation(replies, scores)
+        if self._scoring.split != "own":
+            scores.add_own_validation(Score.of_totals(self._task, totals) for totals in _parts("validation", replies))
 
     def add_validation(self, replies: Mapping[int, Statistics], scores: ScoreSheet) -> None:
         validations = _parts("validation", replies)

@@ -48,6 +48,7 @@ class ServerScorer:
             scores.add("test", scores.test)
         scores.add_breakdown(self._data.task, self._data.class_names)
         if is_last:
+            scores.add_own_validation(client.validation for client in scores.clients if client.validation)
             scores.add_trivial(self._scoring.split, self._trivial_score())
 
     def test_score(self, arrays: ArrayRecord) -> Score:
@@ -64,11 +65,13 @@ class ServerScorer:
         if self._last_clients and self._last_clients[0] is arrays:
             return self._last_clients[1]
         scores = []
+        pools_validation = self._scoring.validates and self._scoring.split != "own"
         for model, clients in self._models.distinct_models(from_record(arrays), self._states):
             test = self._evaluator.local_score(model, self._data.test)
             for client in clients:
                 local = self._evaluator.local_score(model, self._data.held_out(client))
-                scores.append(ClientScore(client, test, local))
+                validation = self._data.validation_of(client) if pools_validation else None
+                scores.append(ClientScore(client, test, local, self._evaluator.local_score(model, validation)))
         scores.sort(key=lambda score: score.client)
         if not self._scoring.global_model:  # The test score needs them too.
             self._last_clients = arrays, scores

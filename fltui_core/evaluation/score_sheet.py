@@ -1,6 +1,6 @@
 """Collects everything that was scored in one round, and turns it into rows of the store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fltui_core.device.scoring.metrics import Metric
 from fltui_core.device.scoring.task import Task
 from fltui_core.evaluation.scores import ClientScore, Score, finite_or_none
+from fltui_core.store.race import ON_OWN_DATA
 from fltui_core.store.reader import Row
 from fltui_core.store.scoring import BASELINE
 
@@ -29,6 +30,12 @@ class ScoreSheet:
     def add_validation(self, score: Score) -> None:
         self.validation = score
         self.add("validation", score)
+
+    def add_own_validation(self, scores: Iterable[Score]) -> None:
+        """Adds the mean of the clients' scores on their own validation data, beside a score on all of that data."""
+        mean = Score.mean(scores)
+        if mean.values:
+            self.server |= {("validation", each.name + ON_OWN_DATA): mean.get(each.name) for each in self.metrics}
 
     def add_local(self, scores: Sequence[Score]) -> None:
         """Adds the mean and the worst tenth of the clients' scores on their own test data."""

@@ -48,6 +48,7 @@ class ClientScore:
     client: int
     test: Score | None  # on the shared test set, where there is one
     local: Score | None  # on the client's own test data, where it has any
+    validation: Score | None = None  # on its own validation data, unless the run's validation score is of that already
 
     @property
     def accuracy(self) -> float | None:

@@ -24,18 +24,21 @@ class SweepStopped(BaseException):
     """The user asked the sweep to stop before a run had started. Handlers of errors must let it pass."""
 
 
-def stop_and_wait(target: Run | Sweep) -> bool:
+def stop_and_wait(target: Run | Sweep, patience_s: float | None = None) -> bool:
     """Stops a run, or a sweep and its runs. Returns whether any of them was running."""
     runs = target.known_runs() if isinstance(target, Sweep) else []
-    return stop_all([*runs, target])
+    return stop_all([*runs, target], patience_s)
 
 
-def stop_all(folders: Iterable[Folder]) -> bool:
-    """Asks them to stop, and kills whatever has not ended after twice GRACE_S, or when the user presses Ctrl-C."""
+def stop_all(folders: Iterable[Folder], patience_s: float | None = None) -> bool:
+    """Asks them to stop, and kills whatever has not ended after `patience_s`, or when the user presses Ctrl-C.
+
+    By default it waits for twice GRACE_S.
+    """
     running = [folder for folder in folders if folder.is_alive()]
     for folder in running:
         folder.request_stop()
-    deadline = time.monotonic() + 2 * GRACE_S
+    deadline = time.monotonic() + (patience_s or 2 * GRACE_S)
     with suppress(FltuiError, KeyboardInterrupt):
         for folder in running:
             folder.wait(deadline - time.monotonic())

@@ -13,6 +13,7 @@ from fltui_core.reports.report import table_files
 from fltui_core.reports.rerun_files import RerunFiles
 from fltui_core.results.comparison import compare
 from fltui_core.store.bundles import MANIFEST, RUNS, STUDY
+from fltui_core.store.error_texts import error_without_text
 from fltui_core.store.folder import writing_to
 from fltui_core.store.manifest import Manifest, SweepEntry
 from fltui_core.store.reader import Row, Run
@@ -79,12 +80,25 @@ def write_bundle(target: Run | Sweep, file: Path, warn: Callable[[str], None]) -
 
 
 def _manifest(target: Run | Sweep, folder: Path) -> Manifest:
-    entries = target.entries() if isinstance(target, Sweep) else [SweepEntry({}, target.id)]
-    kept = []
-    for entry in entries:
-        values = Run(folder / RUNS / entry.run_id).record().sweep_values if entry.run_id else {}
-        kept.append(SweepEntry(values, entry.run_id, trial=entry.trial))
-    return Manifest(target.summary()["name"], kept)
+    if isinstance(target, Run):
+        return Manifest(target.summary()["name"], [_published(SweepEntry({}, target.id), folder)])
+    own = target.current_manifest()
+    manifest = Manifest(own.name, [_published(entry, folder) for entry in own.entries])
+    if own.race:
+        manifest.race = own.race.to_publish()
+        manifest.reserve = [_published(entry, folder) for entry in own.reserve if entry.error]
+    return manifest
+
+
+def _published(entry: SweepEntry, folder: Path) -> SweepEntry:
+    values = Run(folder / RUNS / entry.run_id).record().sweep_values if entry.run_id else {}
+    kept = SweepEntry(
+        values, entry.run_id, trial=entry.trial, behind_after=entry.behind_after, candidate=entry.candidate
+    )
+    if entry.candidate:  # A race is judged without the candidates that could not run.
+        kept.error = error_without_text(entry.error)
+        kept.bad_input = entry.bad_input
+    return kept
 
 
 def _versions(run: Run) -> Row:

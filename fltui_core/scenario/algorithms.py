@@ -33,6 +33,8 @@ class AlgorithmSettings(TomlTable):
 
     name: str = "fedavg"
     pools_data: ClassVar[bool] = False  # One client holds the data of all.
+    is_private: ClassVar[bool] = False  # It gives differential privacy.
+    resists_attacks: ClassVar[bool] = False  # It is made for clients that attack.
 
     @model_validator(mode="wrap")
     @classmethod

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from fltui_core.store.migrations.manifests import upgraded_entry, upgraded_manifest
+from fltui_core.store.race import Race
 from fltui_core.store.tuning import TuningResult
 
 SWEEP_FORMAT = 1
@@ -20,6 +21,7 @@ class SweepEntry:
     bad_input: bool = False  # That error was the user's input, and no accident.
     job: str | None = None  # the id of its job, while that is on a cluster
     scenario: dict[str, Any] = field(default_factory=dict)
+    candidate: str | None = None  # in a race, the name of the method whose run or trial it is
 
     # What decides whether an earlier sweep's run can serve for it.
     setup: str | None = None  # a hash of its settings and devices
@@ -51,7 +53,7 @@ class SweepEntry:
             keys += ["scenario", "inputs", "fingerprint", "job"]
         if self.error:
             keys.append("bad_input")
-        optional = ("setup", "run_format", "trial", "chosen", "cuts", "behind_after", "trials")
+        optional = ("setup", "run_format", "trial", "chosen", "cuts", "behind_after", "trials", "candidate")
         keys += [key for key in optional if getattr(self, key)]
         return {key: getattr(self, key) for key in keys}
 
@@ -77,7 +79,7 @@ class Cluster:
 
 @dataclass
 class Manifest:
-    """A bundle's manifest has only `name` and `entries`."""
+    """A bundle's manifest has no more than its name, its entries and its race."""
 
     name: str
     entries: list[SweepEntry]
@@ -85,6 +87,10 @@ class Manifest:
     position: int = 0  # Entries before this one have had their turn.
     inventory: str | None = None  # the path of its file
     cluster: Cluster | None = None
+    race: Race | None = None
+    reserve: list[SweepEntry] = field(
+        default_factory=list
+    )  # a race's runs that it has not needed, or that were refused
 
     def to_document(self) -> dict[str, Any]:
         document: dict[str, Any] = {"format": SWEEP_FORMAT, "name": self.name}
@@ -94,6 +100,9 @@ class Manifest:
             document["inventory"] = self.inventory
             document["cluster"] = asdict(self.cluster) if self.cluster else None
         document["entries"] = [entry.to_document() for entry in self.entries]
+        if self.race:
+            document["race"] = self.race.to_document()
+            document["reserve"] = [entry.to_document() for entry in self.reserve]
         return document
 
     @classmethod
@@ -109,6 +118,8 @@ class Manifest:
             position=stored["position"],
             inventory=stored["inventory"],
             cluster=Cluster(**stored["cluster"]) if stored["cluster"] else None,
+            race=Race.from_document(stored["race"]) if "race" in stored else None,
+            reserve=[SweepEntry.parse(entry) for entry in stored.get("reserve", [])],
         )
 
 

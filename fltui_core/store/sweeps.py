@@ -65,13 +65,16 @@ class Sweep(Folder):
         """Writes the manifest. Only the holder of the sweep's lock may call it."""
         write_json(self.path / MANIFEST, manifest.to_document())
 
-    def entries(self) -> list[SweepEntry]:
-        """Returns the manifest's entries. One whose run has been deleted has no `run_id`."""
-        entries = self.manifest().entries
-        for entry in entries:
+    def current_manifest(self) -> Manifest:
+        """Returns the manifest, in which an entry whose run has been deleted has no `run_id`."""
+        manifest = self.manifest()
+        for entry in manifest.entries:
             if entry.run_id and not (self.run(entry.run_id).path / DATABASE).exists():
                 entry.run_id = None
-        return entries
+        return manifest
+
+    def entries(self) -> list[SweepEntry]:
+        return self.current_manifest().entries
 
     def runs(self, with_trials: bool = False) -> list[Run]:
         """Returns the runs that have started. Trials are no results, so by default they are left out."""

@@ -1,5 +1,6 @@
 """Shows a program how far its run or sweep has come, on one line that is written over."""
 
+import sys
 from contextlib import suppress
 
 from fltui_core.common.errors import FltuiError
@@ -9,6 +10,10 @@ from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep
 
 _POLL_S = 0.5
+
+
+def is_in_notebook() -> bool:
+    return "IPython" in sys.modules and sys.modules["IPython"].get_ipython() is not None
 
 
 def follow(target: Run | Sweep) -> None:

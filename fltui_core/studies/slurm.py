@@ -22,6 +22,7 @@ from fltui_core.store.manifest import Cluster, Manifest, SweepEntry
 from fltui_core.store.reader import Row, Run, runs_folder
 from fltui_core.store.sweeps import Sweep
 from fltui_core.studies.halving import waves
+from fltui_core.studies.race import stages
 from fltui_core.studies.study import Study
 from fltui_core.studies.sweep_entries import is_complete, record_failure, start_or_resume, wait_or_stop
 from fltui_core.studies.tuning import with_winner
@@ -53,8 +54,7 @@ def send_to_cluster(sweep: Sweep, cluster: Cluster) -> None:
     """
     import submitit
 
-    manifest = sweep.manifest()
-    manifest.entries = sweep.entries()
+    manifest = sweep.current_manifest()
     folder = sweep.path / "jobs"
     executor: Any
     if cluster.executor == "slurm":
@@ -72,9 +72,10 @@ def send_to_cluster(sweep: Sweep, cluster: Cluster) -> None:
         _await_jobs(sweep, manifest, _submit(sweep, manifest, executor, wave))
     manifest.position = sum(entry.is_trial for entry in entries)
     sweep.write(manifest)
-    runs = [number for number, entry in enumerate(entries) if not entry.is_trial]
-    unfinished = [number for number in runs if entries[number].job or not is_complete(entries[number])]
-    _await_jobs(sweep, manifest, _submit(sweep, manifest, executor, unfinished))
+    for stage in stages(sweep, manifest):
+        entries = manifest.entries
+        unfinished = [number for number in stage if entries[number].job or not is_complete(entries[number])]
+        _await_jobs(sweep, manifest, _submit(sweep, manifest, executor, unfinished))
     sweep.request_stop()  # Runs that met their time limit leave the sweep stopped, not interrupted.
 
 
@@ -90,7 +91,7 @@ def _submit(sweep: Sweep, manifest: Manifest, executor: Any, numbers: Sequence[i
         elif not sweep.stop_requested():
             try:
                 ready = with_winner(entry, manifest.entries)
-                jobs[number] = executor.submit(perform, sweep.path, replace(manifest, entries=[]), ready)
+                jobs[number] = executor.submit(perform, sweep.path, replace(manifest, entries=[], reserve=[]), ready)
                 entry.job = jobs[number].job_id
             except FltuiError as error:
                 record_failure(entry, error)

@@ -1,8 +1,8 @@
 """Starts the run or sweep of a checked study. Both the command line and the library use it."""
 
-import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,14 @@ from fltui_core.planning.plan_warnings import plan_warnings
 from fltui_core.remote.access import Access, Login, authenticate
 from fltui_core.scenario.cells.settings import with_origins
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE
-from fltui_core.scenario.load import ScenarioSource
+from fltui_core.scenario.load import Override, ScenarioSource
 from fltui_core.store.manifest import Cluster
+from fltui_core.store.race import Race
 from fltui_core.store.reader import Run, Runs
 from fltui_core.store.sweeps import Sweep
 from fltui_core.studies.bundled import data_fingerprints
 from fltui_core.studies.plans import plan_to_start
-from fltui_core.studies.progress_line import follow, say_errors
+from fltui_core.studies.progress_line import follow, is_in_notebook, say_errors
 from fltui_core.studies.sharing import training_key
 from fltui_core.studies.study import Study, load_study
 from fltui_core.studies.sweeps import start_sweep
@@ -37,6 +38,7 @@ def start(
     wait_for_boards: bool = False,
     on_download: Progress | None = None,
     cluster: Cluster | None = None,
+    race: Race | None = None,
 ) -> Run | Sweep:
     """Starts the study's run or sweep, and returns it.
 
@@ -55,7 +57,7 @@ def start(
                 fetch(DATASETS[name], on_download)
             except FltuiError as error:
                 warn(f"the runs on {name} will fail. {error}")
-        return start_sweep(study, log_in(), wait_for_boards, cluster, warn)
+        return start_sweep(study, log_in(), wait_for_boards, cluster, warn, race)
     plan = plan_to_start(study.points[0].scenario, study.devices[0], study.inventory, on_download)
     check_plan(plan, warn)
     inventory = study.inventory.path
@@ -111,28 +113,38 @@ def run_scenario(
     key. With `detach` it returns at once, with the runs that have started. By default it shows its `progress` only in
     a notebook. Ctrl-C stops it where it can be resumed.
     """
-    if not isinstance(settings or {}, Mapping):
-        raise InputError(f"settings must be a dictionary, such as {{'train.lr': 0.05}}, not {settings!r:.80}.")
     if progress is None:
-        progress = "IPython" in sys.modules and sys.modules["IPython"].get_ipython() is not None
-    try:
-        overrides = list((settings or {}).items())
-        study = load_study(source, overrides, engine, devices, Path(inventory) if inventory else None)
-        started = start(study, lambda: authenticate(study.devices_to_reach, None)[0], _warn)
-    except InputError as error:
-        error.args = (with_origins(str(error)),)
-        raise
+        progress = is_in_notebook()
+    with naming_cells():
+        study = load_study(source, overrides_from(settings), engine, devices, Path(inventory) if inventory else None)
+        started = start(study, lambda: authenticate(study.devices_to_reach, None)[0], warn_program)
     if not detach:
         _wait_for(started, progress)
     runs = Runs([started] if isinstance(started, Run) else started.runs())
     if isinstance(started, Sweep):
         for entry in started.entries():
             if entry.error and not entry.is_trial:
-                _warn(f"The run with {entry.values} could not start: {entry.error}")
+                warn_program(f"The run with {entry.values} could not start: {entry.error}")
     if progress and not detach:
         for run in runs:
             say_errors(run)
     return runs
+
+
+def overrides_from(settings: Mapping[str, Any] | None) -> list[Override]:
+    if not isinstance(settings or {}, Mapping):
+        raise InputError(f"settings must be a dictionary, such as {{'train.lr': 0.05}}, not {settings!r:.80}.")
+    return list((settings or {}).items())
+
+
+@contextmanager
+def naming_cells() -> Iterator[None]:
+    """Makes an error in a program's own code name the cell or the file that the code came from."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (with_origins(str(error)),)
+        raise
 
 
 def _wait_for(started: Run | Sweep, progress: bool) -> None:
@@ -146,5 +158,5 @@ def _wait_for(started: Run | Sweep, progress: bool) -> None:
         raise
 
 
-def _warn(warning: str) -> None:
+def warn_program(warning: str) -> None:
     warnings.warn(with_origins(warning), stacklevel=2)

@@ -14,6 +14,7 @@ from fltui_core.remote.access import Access
 from fltui_core.store.folder import log
 from fltui_core.store.sweeps import Sweep
 from fltui_core.studies.halving import waves
+from fltui_core.studies.race import keeping_time, stages
 from fltui_core.studies.slurm import send_to_cluster
 from fltui_core.studies.sweep_entries import is_complete, record_failure, start_or_resume
 from fltui_core.studies.tuning import with_winner
@@ -24,8 +25,7 @@ def _work_through(sweep: Sweep, access: Access, wait: bool) -> None:
     forking.load_libraries()
     from fltui_core.studies.sweep_queue import SweepQueue
 
-    manifest = sweep.manifest()
-    manifest.entries = sweep.entries()
+    manifest = sweep.current_manifest()
     queue = SweepQueue(sweep)
 
     def start(place: int) -> None:
@@ -52,9 +52,11 @@ def _work_through(sweep: Sweep, access: Access, wait: bool) -> None:
             queue.await_end_of([place + 1 for place in wave])
         manifest.position = sum(entry.is_trial for entry in manifest.entries)
         sweep.write(manifest)
-        for place, entry in enumerate(manifest.entries):
-            if not entry.is_trial and not is_complete(entry):
-                start(place)
+        for stage in stages(sweep, manifest):
+            for place in stage:
+                if not is_complete(manifest.entries[place]):
+                    start(place)
+            queue.await_end_of([place + 1 for place in stage])
     queue.finish()
     sweep.request_stop()  # Runs that were stopped one by one leave the sweep stopped, not interrupted.
 
@@ -66,10 +68,11 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sweep.request_stop())
     cluster = sweep.manifest().cluster
-    if cluster:
-        send_to_cluster(sweep, cluster)
-    else:
-        _work_through(sweep, Access.loads(credentials["access"]), credentials["wait"])
+    with keeping_time(sweep):
+        if cluster:
+            send_to_cluster(sweep, cluster)
+        else:
+            _work_through(sweep, Access.loads(credentials["access"]), credentials["wait"])
 
 
 if __name__ == "__main__":

@@ -19,9 +19,11 @@ from fltui_core.remote.access import Access
 from fltui_core.store.folder import DamagedFile, writing_to
 from fltui_core.store.manifest import Cluster, Manifest, SweepEntry
 from fltui_core.store.migrations import FORMAT_VERSION
+from fltui_core.store.race import Race
 from fltui_core.store.reader import Run
 from fltui_core.store.record import RunRecord
 from fltui_core.store.sweeps import MANIFEST, Sweep, list_sweeps, sweeps_folder
+from fltui_core.studies.race import enter_race, needs_no_start
 from fltui_core.studies.study import Study
 from fltui_core.studies.sweep_entries import inventory_of
 from fltui_core.studies.sweep_identity import entries_for, hash_of, with_earlier_runs
@@ -35,12 +37,19 @@ def start_sweep(
     wait: bool = False,
     cluster: Cluster | None = None,
     warn: Callable[[str], None] = warnings.warn,
+    race: Race | None = None,
 ) -> Sweep:
-    """Starts a sweep. If a sweep with the same scenarios, devices and inputs exists, it continues that one."""
+    """Starts a sweep. If a sweep with the same scenarios, devices and inputs exists, it continues that one.
+
+    With a `race`, only those of the study's runs start that the race needs.
+    """
     name = study.points[0].scenario.name
     entries = entries_for(study)
     slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
-    sweep = Sweep(sweeps_folder() / f"sweep-{slug}-{hash_of([entry.fingerprint for entry in entries])[:6]}")
+    prefix = "sweep-advise" if race else "sweep"
+    sweep = Sweep(sweeps_folder() / f"{prefix}-{slug}-{hash_of([entry.fingerprint for entry in entries])[:6]}")
+    if race and needs_no_start(sweep):
+        return sweep
     if not cluster:  # On a cluster, live runs use each node's local disk.
         require_local_disk(sweep.path)
     with writing_to(sweep.path):
@@ -57,7 +66,10 @@ def start_sweep(
             for entry in entries:
                 entry.job = jobs.get(entry.fingerprint)
         inventory = str(study.inventory.path.absolute()) if study.inventory.path else None
-        sweep.write(Manifest(name, entries, started_at=time.time(), inventory=inventory, cluster=cluster))
+        manifest = Manifest(name, entries, started_at=time.time(), inventory=inventory, cluster=cluster)
+        if race:
+            enter_race(sweep, manifest, race, None if is_new else sweep.manifest().race)
+        sweep.write(manifest)
         send_credentials(spawn(sweep, _PROCESS, lock), [], access, wait)
     return sweep
 
@@ -98,7 +110,9 @@ def resume_sweep(sweep: Sweep, access: Access | None = None, wait: bool = False,
         manifest.started_at = time.time()
         if inventory:
             manifest.inventory = str(inventory.absolute())
-        for entry in manifest.entries:
+        if manifest.race:
+            manifest.race.deadline = None
+        for entry in (*manifest.entries, *manifest.reserve):
             entry.error = None
             entry.bad_input = False
         sweep.write(manifest)
