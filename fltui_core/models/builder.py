@@ -17,6 +17,7 @@ from fltui_core.device.models.layers import BatchNorm
 from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.training.batches import Inputs
+from fltui_core.device.windows import Stored
 from fltui_core.models.outlines import has_batch_norm
 from fltui_core.scenario.algorithms import StaticNormSettings
 from fltui_core.scenario.datasets import ON_DEVICE
@@ -61,7 +62,7 @@ class ModelBuilder:
         make_gpu_repeatable()
         return "cuda"
 
-    def inputs(self, x: np.ndarray) -> Inputs:
+    def inputs(self, x: Stored) -> Inputs:
         return Inputs(x, self._data.spec["mean"], self._data.spec["std"], self.processor)
 
     def batches(self, count: int) -> Iterator[slice]:
@@ -121,7 +122,11 @@ class ModelBuilder:
         if client is None:
             return self._sample_of_all_clients(count)
         random = np.random.default_rng([self._seed, client, *b"calibration"])
-        return self.inputs(random.permutation(self._data.shard(client).x)[:count])
+        return self.inputs(self._draw(client, count, random))
+
+    def _draw(self, client: int, count: int, random: np.random.Generator) -> np.ndarray:
+        shard = self._data.shard(client)
+        return shard.take(random.permutation(len(shard))[:count]).x
 
     def _sample_of_all_clients(self, count: int) -> Inputs:
         """Returns a random sample of the clients' data, shuffled so that no batch comes from a single client."""
@@ -129,7 +134,7 @@ class ModelBuilder:
             random = np.random.default_rng([self._seed, *b"calibration"])
             counts = random.multivariate_hypergeometric(list(map(self._data.size, self._clients)), count)
             drawn = zip(self._clients, counts, strict=True)
-            parts = [random.permutation(self._data.shard(client).x)[:n] for client, n in drawn if n]
+            parts = [self._draw(client, n, random) for client, n in drawn if n]
             self._calibration[count] = self.inputs(random.permutation(np.concatenate(parts)))
         return self._calibration[count]
 

@@ -40,7 +40,7 @@ def serve_rounds(context: RunContext) -> None:
         context.recorder.event("warning", f"These packages have changed since the run began: {', '.join(packages)}.")
     context.store.set_meta(inputs=_model_interface(plan, data))
     write_json(context.run.path / READING_FILE, stored_reading(data))
-    with closing(context.create_engine(lambda client: vars(data.shard(client)), SimEngine)) as engine:
+    with closing(context.create_engine(lambda client: data.shard(client).packed(), SimEngine)) as engine:
         strategy = planned_strategy(plan, data)
         if checkpoint:
             checkpoint = resumable(strategy, checkpoint, ClientStates(checkpoints.states_folder, checkpoint.states))
