@@ -12,7 +12,7 @@ from fltui_core.deploy.board_facts import Hardware, Platform, TrainingCheck, ins
 from fltui_core.deploy.imports import package_problems
 from fltui_core.deploy.installer import Installer
 from fltui_core.deploy.wheels import VENDORS_PACKAGES, NoWheelError, torch_versions
-from fltui_core.device.reading.files import libraries_for, libraries_for_folder
+from fltui_core.device.reading.libraries import libraries_for, libraries_for_folder
 from fltui_core.remote.board import Board
 from fltui_core.remote.device_commands import Problem
 from fltui_core.scenario.pretrained import oldest_torch

@@ -10,8 +10,9 @@ import numpy as np
 from .dataset import Dataset, Options
 from .files import find_test_data, matches
 from .phrases import some_of
+from .recordings import Recordings
 from .scales import shift_for
-from .splitting import random_share
+from .splitting import held_out
 from .targets import UNKNOWN_WORD, BadData, as_classes, as_values, as_words, is_real_valued
 from .values import normalised
 from .word_warnings import warn_of_spelling
@@ -63,8 +64,11 @@ def with_test_file(arrays: Mapping[str, Any], source: Path, options: Options) ->
 
 def from_arrays(arrays: Mapping[str, Any], options: Options) -> Dataset:
     """Takes the four arrays of KEYS and perhaps their users, or else `x`, `y` and perhaps `user`."""
-    arrays = _split(arrays, options) if "x" in arrays else arrays
+    has_test_set = "x" not in arrays
+    arrays = arrays if has_test_set else _split(arrays, options)
     given = {key: np.asarray(arrays[key]) for key in _SPLIT_KEYS if key in arrays}
+    if options.normal and "y_train" not in given and given.keys() >= {"x_train", "y_test"}:
+        given["y_train"] = _all_normal(given, options.normal[0])
     missing = [key for key in KEYS if key not in given]
     if missing:
         raise BadData(f"lacks {', '.join(missing)}")
@@ -77,23 +81,35 @@ def from_arrays(arrays: Mapping[str, Any], options: Options) -> Dataset:
         dataset.users = _number(users)
         dataset.arrays.update(users)
         warn_of_spelling(dataset.notes, "Among the users", dataset.users)
+    dataset.split = options.split or ("" if has_test_set else "random")
+    if options.split == "time":
+        dataset.recordings = Recordings(dataset.arrays.get("user_train", np.zeros(len(given["x_train"]), np.uint8)))
     return dataset
 
 
+def _all_normal(given: dict[str, np.ndarray], normal: str) -> np.ndarray:
+    """Returns labels for training samples that have none, as those for anomaly detection often do."""
+    is_number = given["y_test"].dtype.kind in "biuf" and normal.lstrip("-").isdecimal()
+    return np.full(given["x_train"].shape[:1], int(normal) if is_number else normal)
+
+
 def _split(arrays: Mapping[str, Any], options: Options) -> dict[str, np.ndarray]:
-    """Holds out a share of each user's samples for testing, or of each class's if there are no users."""
+    """Holds out test samples as data.split says. Arrays are taken to be in order of time."""
     whole = {key: np.asarray(arrays[key]) for key in _UNSPLIT_KEYS if key in arrays}
     if "y" not in whole or len({values.shape[:1] for values in whole.values()}) > 1 or not whole["x"].ndim:
         raise BadData("x, y and user must have one entry for each sample")
     has_classes = options.reads in ("classes", "normal") if options.reads else not is_real_valued(whole["y"])
-    groups = whole.get("user", whole["y"] if has_classes else np.zeros(len(whole["x"])))
-    groups = np.unique(groups.astype(str) if groups.dtype == object else groups, return_inverse=True, axis=0)[1]
-    held_out = random_share(groups.ravel(), options.test)
-    if not held_out.any():
+    users = _codes(whole["user"]) if "user" in whole else None
+    is_test = held_out(options, users, _codes(whole["y"] if has_classes else np.zeros(len(whole["x"]))))
+    if not is_test.any():
         fix = 'If its labels are amounts, set data.task = "regression".' if has_classes and "user" not in whole else ""
         raise BadData("has too few samples of each class or user to hold any out for testing", fix)
-    parts = {"train": ~held_out, "test": held_out}
+    parts = {"train": ~is_test, "test": is_test}
     return {f"{key}_{part}": values[rows] for key, values in whole.items() for part, rows in parts.items()}
+
+
+def _codes(names: np.ndarray) -> np.ndarray:
+    return np.unique(names.astype(str) if names.dtype == object else names, return_inverse=True, axis=0)[1].ravel()
 
 
 def _numbers(given: dict[str, np.ndarray], options: Options) -> Dataset:

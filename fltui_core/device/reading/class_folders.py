@@ -13,11 +13,11 @@ from .files import (
     find_test_data,
     has_placeholders,
     matches,
-    split_named,
     visible_in,
 )
 from .listing import Labelled, Listing, Medium
 from .phrases import some_of
+from .split_words import split_named
 
 _INNER_FOLDERS = ("images", "audio", "data")
 _OTHER_SOUNDS = (".mp3", ".m4a", ".aac", ".ogg", ".opus", ".wma", ".aif", ".aiff", ".au")

@@ -10,6 +10,7 @@ from typing import Any, Collection, NamedTuple, Sequence
 
 from .bad_data import BadData
 from .patterns import PLACEHOLDER, PathPattern
+from .split_words import WORD, joined, splits_named
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".parquet", ".xlsx")
 SOUND_SUFFIXES = (".wav", ".wave", ".flac")
@@ -19,17 +20,7 @@ TABLE_KEYS = (
     *("columns", "inputs", "drop", "categories", "missing", "missing_values", "real_values"),
     *("time", "time_format", "window", "stride"),
 )
-_PANDAS = ["pandas>=2; python_version >= '3.8'", "pandas>=1.1.5; python_version < '3.8'"]
-_SOUNDFILE = "soundfile>=0.10"
-_EXTRA_LIBRARIES = {".parquet": ["pyarrow"], ".xlsx": ["openpyxl"]}
-_SPLIT_WORDS = {
-    "train": "(?:data)?train(?:ing)?(?:set|data)?",
-    "test": "(?:data)?test(?:ing)?(?:set|data)?",
-    "validation": "val|valid|validation|valset|eval|evaluation|holdout|heldout",
-}
 _MAY_BE_OTHER_WORDS = ("val", "valid")  # as in a person's name, or beside invalid.csv
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")  # It splits northTest2 too, and leaves "latest" whole.
-_WORD_BREAK = re.compile(r"[\s/_.-]+")
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 
 
@@ -42,13 +33,13 @@ class TableFile(NamedTuple):
     frame: Any = None  # its rows, if the user's function has read them into a DataFrame
 
 
-def is_visible(path: Path) -> bool:
+def _is_visible(name: str) -> bool:
     """Returns False for the files that operating systems and office programs leave in folders."""
-    return not path.name.startswith((".", "~$")) and path.name.lower() not in _LITTER
+    return not name.startswith((".", "~$")) and name.lower() not in _LITTER
 
 
 def visible_in(folder: Path) -> list[Path]:
-    return sorted(filter(is_visible, folder.iterdir()))
+    return [folder / name for name in sorted(filter(_is_visible, os.listdir(folder)))]
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -75,35 +66,6 @@ def existing_part(path: Path) -> Path:
     return next(part for part in (path, *path.parents) if os.path.exists(part))
 
 
-def split_named(name: str) -> tuple[str | None, str]:
-    """Returns the split that a word of a file's or folder's name stands for, and the rest of the name."""
-    return _readings(name)[0]
-
-
-def _readings(name: str) -> list[tuple[str | None, str]]:
-    """Returns a split and the rest of the name for each word that may stand for one, and last the name as it is."""
-    readings: list[tuple[str | None, str]] = []
-    for word in _WORD.finditer(name):
-        for split, spellings in _SPLIT_WORDS.items():
-            if re.fullmatch(spellings, word[0].lower()):
-                readings.append((split, _joined(f"{name[: word.start()]} {name[word.end() :]}")))
-    return [*readings, (None, name)]
-
-
-def _splits_named(names: Sequence[str]) -> list[tuple[str | None, str]]:
-    """Reads the names of a dataset's files together, since one such as test_rig_train has several such words."""
-    readings = list(map(_readings, names))
-    while len({each[0][0] for each in readings}) == 1 and readings[0][0][0]:  # A word that all have tells no split.
-        readings = [each[1:] for each in readings]
-    holders = Counter(rest for each in readings for rest in {_joined(rest) for _, rest in each})
-    # The word that tells the split is the one without which the name is another file's too.
-    return [next((one for one in each[:-1] if holders[_joined(one[1])] > 1), each[0]) for each in readings]
-
-
-def _joined(name: str) -> str:
-    return "_".join(filter(None, _WORD_BREAK.split(name)))
-
-
 def matches(path: Path) -> list[Path]:
     """Returns the files and folders that a path or a pattern stands for."""
     root = existing_part(path)
@@ -122,7 +84,7 @@ def _glob(root: Path, pattern: str) -> list[Path]:
     except ValueError:  # The pattern is malformed, as a**b is.
         return []
     depth = len(root.parts)
-    return [entry for entry in found if all(is_visible(Path(part)) for part in entry.parts[depth:])]
+    return [entry for entry in found if all(map(_is_visible, entry.parts[depth:]))]
 
 
 def _name(path: Path, root: Path) -> str:
@@ -142,13 +104,16 @@ def files_at(path: Path) -> list[TableFile]:
     root = path.parent if os.path.isfile(path) else existing_part(path)
     pattern = pattern_in(path)
     found = {}
-    for entry in matches(path):
-        for file in files_under(entry) if entry.is_dir() else [entry]:
-            name = _name(file, root)
-            fields = pattern.read(name)
-            if fields:
-                found[name] = TableFile(file, name, fields.user, label=fields.label)
+    for file in _paths_at(path):
+        name = _name(file, root)
+        fields = pattern.read(name)
+        if fields:
+            found[name] = TableFile(file, name, fields.user, label=fields.label)
     return [found[name] for name in sorted(found, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))]
+
+
+def _paths_at(path: Path) -> list[Path]:
+    return [file for entry in matches(path) for file in (files_under(entry) if entry.is_dir() else [entry])]
 
 
 def files_beside(path: Path) -> list[str]:
@@ -244,15 +209,15 @@ def _tables_at(path: Path) -> list[TableFile]:
 
 def _split_by_name(files: list[TableFile]) -> list[TableFile]:
     """Holds out the files that are named as test data, if there are others to train on."""
-    parts = _splits_named([file.user for file in files])
+    parts = splits_named([file.user for file in files])
     splits = [split for split, _ in parts]
     if None not in splits and "train" in splits and len(set(splits)) > 1:
         has_users = len({user for _, user in parts}) > 1 and all(user for _, user in parts)
         return [file._replace(user=user if has_users else "", split=split) for file, (split, user) in zip(files, parts)]
     if "train" not in splits and "test" not in splits:
-        stems = {_joined(file.user) for file in files}
+        stems = {joined(file.user) for file in files}
         for place, file in enumerate(files):
-            is_unsure = not set(_MAY_BE_OTHER_WORDS).isdisjoint(_WORD.findall(file.user.lower()))
+            is_unsure = not set(_MAY_BE_OTHER_WORDS).isdisjoint(WORD.findall(file.user.lower()))
             if is_unsure and parts[place][1] not in stems:
                 splits[place] = None
     if set(splits) <= {None, "train"} or set(splits).isdisjoint([None, "train"]):
@@ -278,11 +243,11 @@ def with_test_files(files: list[TableFile], test: Path) -> list[TableFile]:
 
 def _with_users(files: list[TableFile]) -> list[TableFile]:
     """Gives each test file the user of the training file whose name is otherwise the same."""
-    rests = [rest for _, rest in _splits_named([file.user for file in files])]
-    trained = {_joined(rest): rest for file, rest in zip(files, rests) if file.split == "train" and rest}
+    rests = [rest for _, rest in splits_named([file.user for file in files])]
+    trained = {joined(rest): rest for file, rest in zip(files, rests) if file.split == "train" and rest}
     users = []
     for file, rest in zip(files, rests):
-        users.append((rest if file.split == "train" else trained.get(_joined(rest), rest)) or file.user)
+        users.append((rest if file.split == "train" else trained.get(joined(rest), rest)) or file.user)
     trained_users = {user for file, user in zip(files, users) if file.split == "train"}
     if len(trained_users) < 2:
         return [file._replace(user="") for file in files]
@@ -294,12 +259,12 @@ def _with_users(files: list[TableFile]) -> list[TableFile]:
 
 def doubtful_test_files(files: Sequence[TableFile]) -> list[str]:
     """Returns the files whose name may have the word "test" by chance, as test_rig.csv does beside main_rig.csv."""
-    parts = _splits_named([os.path.splitext(file.name)[0] for file in files])
-    trained = {_joined(rest) for file, (_, rest) in zip(files, parts) if file.split == "train"}
+    parts = splits_named([os.path.splitext(file.name)[0] for file in files])
+    trained = {joined(rest) for file, (_, rest) in zip(files, parts) if file.split == "train"}
     if any(split == "train" for split, _ in parts):
         return []
     held_out = ((file.name, rest) for file, (_, rest) in zip(files, parts) if file.split in ("test", "validation"))
-    return [name for name, rest in held_out if _WORD.search(rest) and rest not in trained]
+    return [name for name, rest in held_out if WORD.search(rest) and rest not in trained]
 
 
 def has_a_file_for_each_user(dataset: str, test: object = None) -> bool:
@@ -317,23 +282,7 @@ def has_a_file_for_each_user(dataset: str, test: object = None) -> bool:
 
 def commonest_kind(path: Path) -> tuple[str, ...]:
     """Returns the endings of sounds, of images or of tables: whichever a pattern or a folder has most of."""
-    counts = Counter(file.path.suffix.lower() for file in files_at(path))
+    counts = Counter(file.suffix.lower() for file in _paths_at(path))
     kinds = (IMAGE_SUFFIXES, SOUND_SUFFIXES, TABLE_SUFFIXES)
     # Images and sounds often come with a table each, and a folder of tables has been recognised already.
     return max(kinds if is_pattern(path) else kinds[:2], key=lambda kind: sum(counts[suffix] for suffix in kind))
-
-
-def libraries_for(path: str) -> list[str] | None:
-    """Returns the packages that a board needs to read data at this path, or None if its ending does not tell."""
-    suffix = os.path.splitext(path.rstrip("/"))[1].lower()
-    if suffix in TABLE_SUFFIXES or FUNCTION.fullmatch(path):
-        return [*_PANDAS, *_EXTRA_LIBRARIES.get(suffix, [])]
-    if suffix in SOUND_SUFFIXES:
-        return [_SOUNDFILE]
-    if suffix in IMAGE_SUFFIXES:
-        return ["pillow"]
-    return [] if suffix == ".npz" else None
-
-
-def libraries_for_folder(has_sounds: bool) -> list[str]:
-    return [_SOUNDFILE] if has_sounds else ["pillow", *_PANDAS]

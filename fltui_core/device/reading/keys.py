@@ -17,5 +17,5 @@ def refuse_table_keys(options: Options) -> None:
 
 def refuse_sound_keys(options: Options) -> None:
     for key in ("duration", "sample_rate"):
-        if getattr(options, key, None):
+        if getattr(options, key):
             raise BadData(f"data.{key} is for sound files, and this has none")

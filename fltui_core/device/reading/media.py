@@ -18,6 +18,8 @@ from .word_warnings import warn_of_spelling
 
 
 def list_files(path: Path, options: Options, medium: Medium, notes: Notes) -> Listing:
+    if options.split == "time":
+        raise BadData(f'data.split is "time", and {medium.noun}s have no times', "Name the latest files in data.test.")
     if not is_pattern(path) and not (options.normal and not any(entry.is_dir() for entry in visible_in(path))):
         return ClassFolders(path, options.test_files, medium, notes)
     listing = Listing(existing_part(path), medium, notes)

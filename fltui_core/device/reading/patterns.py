@@ -71,8 +71,10 @@ def _compiled(text: str, laziness: str) -> re.Pattern:
             parts.append(f"(?:[^/]+/)*{laziness}")
         elif token == "*":
             parts.append(f"[^/]*{laziness}")
-        else:  # one character
+        elif token == "?" or len(token) > 1:  # It stands for one character, as [0-4] does.
             parts.append("(?!/)" + fnmatch.translate(token)[: -len(r"\Z")])
+        else:
+            parts.append(re.escape(token))
     # A pattern that ends in a placeholder names folders, or else a file's ending would become part of its label.
     contents = "/.*" if re.search(f"{PLACEHOLDER}$", text) else ".*" if text.endswith("**") else "(?:/.*)?"
     return re.compile("".join(parts) + contents, re.DOTALL)

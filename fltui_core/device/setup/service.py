@@ -19,7 +19,6 @@ from typing import Any
 from ..board import hardware
 from ..bootstrap import PACKAGE, receive, tell
 from ..reading import files
-from ..reading.bad_data import BadData
 from . import children, imports, installer, packages, survey, trial
 from .workdir import InUseError, Workdir
 
@@ -106,7 +105,7 @@ class Service:
     def look_at_data(self, path: str) -> dict[str, Any]:
         try:
             return {"has_sounds": files.commonest_kind(Path(path).expanduser()) == files.SOUND_SUFFIXES}
-        except (OSError, BadData):  # Reading the data reports why.
+        except OSError:  # Reading the data reports why.
             return {"has_sounds": False}
 
     def installed(self, search_path: list[str]) -> dict[str, Any]:
