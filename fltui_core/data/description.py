@@ -28,7 +28,7 @@ class DataDescription:
     client_users: list[str] = field(default_factory=list)  # each client's user, where a client is one
     public: int = 0
     split_in_time: bool = False
-    split: str = ""  # how the user's own data was held out: "random", "time", "blocks" or "users"
+    split: str = ""  # how the test set was drawn, if it was: "random", "time", "blocks" or "users"
     test_users: list[str] = field(default_factory=list)  # those that were held out whole
     pauses: int = 0
     horizon: int = 0

@@ -73,6 +73,7 @@ class FederatedData:
         self._sound = corpus.sound
         self._time_format = corpus.time_format
         self.words = corpus.words
+        self.validation_splits = {corpus.split}
         self._groups, self._test_groups = splits.groups_of(corpus)
         learnt = self._hold_out(self._deal(info))
 
@@ -208,8 +209,8 @@ class FederatedData:
             users=(users.total or len(users.held_out)) if users else 0,
             client_users=list(map(users.name_of, client_users)) if users else [],
             public=len(self._public_rows),
-            split_in_time=bool(corpus.recordings) and corpus.split != "users",
-            split=corpus.split,
+            split_in_time=bool(corpus.recordings) and corpus.split != "users" and not corpus.notes.test_files,
+            split="" if corpus.notes.test_files else corpus.split,
             test_users=self._test_users(),
             pauses=corpus.notes.pauses,
             last_value=self._last_value(last_value_errors(test_y)) if self._settings.horizon else {},
@@ -219,7 +220,7 @@ class FederatedData:
 
     def _test_users(self) -> list[str]:
         users = self._corpus.users
-        if not users or self._corpus.split != "users":
+        if not users or self._corpus.split != "users" or self._corpus.notes.test_files:
             return []
         trained = set(np.unique(users.train).tolist())
         return [users.name_of(user) for user, samples in users.held_out.items() if samples and user not in trained]

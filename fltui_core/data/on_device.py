@@ -56,6 +56,7 @@ class DataSummary(BaseModel, allow_inf_nan=False):
     pixel_scale: float | None = None
     sound: dict[Literal["rate", "samples"], _Count] | None = Field(None, min_length=2)
     split: Literal["", "random", "time", "blocks", "users"] = ""
+    has_test_files: bool = False
     pauses: _Count = 0
     time_format: str | None = Field(None, max_length=100)
     last_value_errors: _Variances = []  # for a forecast: each target's mean squared error on the test set
@@ -158,6 +159,7 @@ class OnDeviceData(FederatedData):
         self._settings = settings
         self._pixel_scale = first.pixel_scale
         self._sound = {str(key): value for key, value in first.sound.items()} if first.sound else None
+        self.validation_splits = {summary.split for summary in summaries}
         formats = {summary.time_format for summary in summaries}
         self._time_format = first.time_format if len(formats) == 1 else None
         choice = TaskChoice(settings, code)
@@ -216,7 +218,7 @@ class OnDeviceData(FederatedData):
             {"train": "labels", "validation": "validation_labels", "test": "test_labels"} if self._has_classes else {}
         )
         # Each board chooses its own split. The plan names the one that a user would least expect.
-        splits = {summary.split for summary in self.summaries}
+        splits = {"" if summary.has_test_files else summary.split for summary in self.summaries}
         split = next(name for name in ("users", "blocks", "time", "random", "") if name in splits)
         return self._description(
             {split: sum(getattr(summary, key) for summary in self.summaries) for split, key in sizes.items()},

@@ -1,6 +1,6 @@
 """Says why a run that an earlier fltui began cannot go on, when this one would read its data differently."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from fltui_core.common.errors import InputError
@@ -91,9 +91,9 @@ def newly_left_out(plan: Plan, notes: Notes) -> list[str]:
     return [f"'{heading}' is now left out, because {reason}." for heading, reason in notes.leaks.items()]
 
 
-def validates_differently(plan: Plan, split: str) -> bool:
+def validates_differently(plan: Plan, splits: Collection[str]) -> bool:
     """Returns whether other validation data would now be drawn, which no hash shows if files are the test set."""
-    return was_read_by_earlier_rules(plan) and bool(plan.scenario.data.validation) and split in _NEW_SPLITS
+    return bool(plan.scenario.data.validation) and any(split in _NEW_SPLITS for split in splits)
 
 
 def refusal(plan: Plan, reasons: Sequence[str]) -> InputError:

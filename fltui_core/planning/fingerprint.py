@@ -123,7 +123,9 @@ def require_planned_inputs(plan: Plan, data: FederatedData, needs_weights: bool)
         has_its_data = not changed_parts(plan.fingerprint, data.digests())
     else:
         has_its_data = has_released_data(plan, data)
-    if not has_its_data or validates_differently(plan, data.description.split):
+    if has_its_data and was_read_by_earlier_rules(plan):
+        has_its_data = not validates_differently(plan, data.validation_splits)
+    if not has_its_data:
         raise read_differently(plan) if was_read_by_earlier_rules(plan) else _changed(scenario.data.dataset, "run")
     now = code_fingerprint(plan.code, scenario.code_references)
     if needs_weights:

@@ -73,6 +73,6 @@ def require_same_reading(plan: Plan, devices: Sequence[Device], access: Access |
     notes = notes_on_all(list(now.values()))
     changed = [name for name, summary in now.items() if summary.sha256 != then[name]["sha256"]]
     splits = [summary.split for summary in now.values()]
-    if errors or changed or newly_left_out(plan, notes) or any(validates_differently(plan, split) for split in splits):
+    if errors or changed or newly_left_out(plan, notes) or validates_differently(plan, splits):
         pauses = sum(summary.pauses for summary in now.values())
         raise refusal(plan, errors or differences(plan, notes, splits, pauses))

@@ -69,6 +69,38 @@ def test_so_is_one_that_trained_on_a_test_file():
     assert_refused(run, "named as test data are now the test set")
 
 
+def begun_by_the_last_release(text, **keys):
+    """That release split these in time, whatever they showed."""
+    Path("t.csv").write_text(text)
+    data = {"dataset": str(Path("t.csv").absolute()), "user": "who", "time": "t", "inputs": ["a"], "split": "time"}
+    run = Federation(clients=2, data=data | keys, model={"width": 0.1}).round().stored
+    plan = json.loads((run.path / "plan.json").read_text())
+    plan["data"]["reading_version"] = 2
+    del plan["scenario"]["data"]["split"]
+    (run.path / "plan.json").write_text(json.dumps(plan))
+    return run
+
+
+@pytest.mark.parametrize(
+    ("label", "keys", "reason"),
+    [
+        (lambda t: 19.5 - t, {}, "now held out whole"),
+        (lambda t: t // 5, {}, "latest part of each class"),
+        (lambda t: 19.5 - t, {"test": "later.csv", "validation": 0.2}, "now held out whole"),
+    ],
+)
+def test_so_is_one_that_would_now_be_split_differently(label, keys, reason):
+    text = rows("who,t,a,label", ((n // 20, n % 20, NOISE[n], label(n % 20)) for n in range(60)))
+    Path("later.csv").write_text(text)
+    assert_refused(begun_by_the_last_release(text, **{"test": 0.15} | keys), reason)
+
+
+def test_a_split_in_time_that_was_right_goes_on():
+    text = rows("who,t,a,label", ((n // 30, n % 30, NOISE[n], n % 2) for n in range(60)))
+    plan = read_plan(begun_by_the_last_release(text, window=3, stride=1, validation=0.2))
+    assert require_planned_inputs(plan, planned_data(plan), needs_weights=False) == []
+
+
 def test_data_that_is_read_as_before_is_accepted():
     plan = read_plan(begun(write("t.csv", NOISE[::-1])))
     assert require_planned_inputs(plan, planned_data(plan), needs_weights=False) == []

@@ -1,5 +1,7 @@
 """Every shipped scenario plans on made-up data of its dataset's real size."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from fltui_core.data.last_loaded import LastLoaded
@@ -20,6 +22,7 @@ REAL_SIZES = {
     "harbox": {"users": 121, "windows": 60},
     "stackoverflow": {"users": 500, "sentences": 400, "vocabulary": 10_000},  # Only the clients' users are read.
 }
+ETT_COLUMNS = ["HUFL", "HULL", "MUFL", "MULL", "LUFL", "LULL", "OT"]
 # Under these limits a method has fewer than three sizes of different cost, as docs/results/pracmhbench.md explains.
 WIDTH, DEPTH = ("fjord", "sheterofl", "fedrolex"), ("fedepth", "inclusivefl", "depthfl")
 TOPOLOGY = ("fedproto", "fed-et")
@@ -40,6 +43,12 @@ def full_size_data(tmp_path_factory):
     root = tmp_path_factory.mktemp("full-size")
     for name, sizes in REAL_SIZES.items():
         write_dataset(name, root, **sizes)
+    (root / "ett").mkdir()
+    readings = pd.DataFrame(np.random.default_rng(0).normal(size=(14_400, 7)), columns=ETT_COLUMNS)
+    for name in ("ETTh1", "ETTh2"):
+        readings.assign(date=pd.date_range("2031-01-01", periods=14_400, freq="h")).to_csv(
+            root / "ett" / f"{name}.csv", index=False
+        )
     return root
 
 

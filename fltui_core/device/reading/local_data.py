@@ -126,6 +126,7 @@ def _summary(dataset: Dataset, trained: np.ndarray, held_out: np.ndarray) -> dic
         "pixel_scale": dataset.pixel_scale,
         "sound": dataset.sound,
         "split": dataset.split,
+        "has_test_files": bool(dataset.notes.test_files),
         "pauses": dataset.notes.pauses,
         "time_format": dataset.time_format,
         "left_out": [asdict(entry.without_names()) for entry in dataset.notes.left_out],
