@@ -1,0 +1,1 @@
+"""Sets tuning by successive halving beside the full grid, on real data."""
