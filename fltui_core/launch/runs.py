@@ -124,6 +124,7 @@ def _write_folder(
         frozen_bytes=plan.frozen_bytes,
         server_data=plan.server_data,
         samples=plan.samples,
+        test_split=plan.data.get("split", ""),
         tuning=sweep.tuning.to_document() if sweep and sweep.tuning else None,
         is_trial=bool(sweep and sweep.is_trial),
         cuts=sweep.cuts if sweep else [],

@@ -62,6 +62,7 @@ class RunRecord:
     kernels: str | None = None
     startup_s: float | None = None
     inputs: dict[str, Any] | None = None  # how to prepare the model's inputs
+    test_split: str = ""  # how the test set was drawn from the user's own data, if it was
     unplanned_work: bool = False  # Some client's work was not the planned one.
     nobody_left: str | None = None  # why no round could close any more, if that ended the run
     out_of_patience: bool = False  # evaluate.patience ended the run.
