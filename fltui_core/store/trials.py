@@ -17,13 +17,13 @@ class TrialScores:
     done: int = 0  # rounds
     is_at_rest: bool = False  # It was not stopped or interrupted, and is not running.
     has_ended: bool = False  # It has completed, and has no rounds left to train.
-    has_lost: bool = False  # It diverged, or was refused.
+    has_lost: bool = False  # It diverged, or its settings were refused.
     metric: Metric | None = None  # None if it has no score
     scores: dict[int, float | None] = field(default_factory=dict)  # by round
     losses: dict[int, float | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, run: Run, is_refused: bool = False) -> Self:
+    def of(cls, run: Run) -> Self:
         summary = run.summary()
         record = run.record()
         series = {metric: run.series(metric.name, "validation") for metric in deciding_metrics(record.scoring)}
@@ -32,7 +32,7 @@ class TrialScores:
             done=summary["rounds_completed"],
             is_at_rest=summary["status"] in ("completed", "failed"),
             has_ended=summary["status"] == "completed" and not record.may_go_on,
-            has_lost=is_refused or has_diverged(summary),
+            has_lost=has_diverged(summary),
             metric=metric,
             scores=series[metric] if metric else {},
             losses=next((scores for each, scores in series.items() if each.name == "loss"), {}),

@@ -7,7 +7,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fltui_core.common.errors import InputError
 from fltui_core.device.scoring.metrics import Metric
@@ -23,14 +23,10 @@ class Standings:
     """How far one search has come. Trials are named by their places in it."""
 
     scores: list[TrialScores]
+    metric: Metric | None  # the one that decides, once any trial has a score
     due: dict[int, int] = field(default_factory=dict)  # the trials that must train now, and up to which round
     behind: dict[int, int] = field(default_factory=dict)  # those that go no further, and the round of their cut
     winner: int | None = None  # None while any are due, or if none gave a score
-
-    @property
-    def metric(self) -> Metric | None:
-        """The metric that decides, once any trial has a score."""
-        return next((each.metric for each in self.scores if each.metric), None)
 
 
 def standings_of(trials: Sequence[SweepEntry]) -> Standings:
@@ -39,7 +35,9 @@ def standings_of(trials: Sequence[SweepEntry]) -> Standings:
 
 
 def standings_from(scores: list[TrialScores], rungs: Sequence[Rung]) -> Standings:
-    standings = Standings(scores)
+    # The loss decides only if no trial has the headline. One that alone lacks it, as by an overflow, has no score.
+    metric = min((each.metric for each in scores if each.metric), key=lambda each: each.name == "loss", default=None)
+    standings = Standings([each if each.metric == metric else replace(each, scores={}) for each in scores], metric)
     going = list(range(len(scores)))
     while going and not standings.due and standings.winner is None:
         standings.behind = {}
@@ -74,9 +72,10 @@ def _climb(standings: Standings, going: list[int], rungs: Sequence[Rung]) -> Non
 
 
 def _scores_of(trial: SweepEntry) -> TrialScores:
+    """A trial that has trained does not lose if its resume is refused, since its settings are not the cause."""
     if trial.run_id:
         with suppress(InputError):  # Resuming the run meets the same error, and the trial is then refused.
-            return TrialScores.of(Run(runs_folder() / trial.run_id), trial.is_refused)
+            return TrialScores.of(Run(runs_folder() / trial.run_id))
     return TrialScores(has_lost=trial.is_refused)
 
 

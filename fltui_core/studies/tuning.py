@@ -92,15 +92,16 @@ class Searches:
 def with_winner(entry: SweepEntry, entries: Sequence[SweepEntry]) -> SweepEntry:
     """Returns the entry with the scenario that its best trial gives it, and with the result of the trials as `tuning`.
 
-    A trial that diverged or was refused loses. If one is unfinished for another reason, nothing is chosen.
+    A trial that diverged or was refused at its start loses. If one is unfinished for another reason, nothing is chosen.
     """
     if entry.run_id or not entry.trials:
         return entry
     trials = [entries[place] for place in entry.trials]
     standings = standings_of(trials)
     if standings.due:
-        unfinished = trials[min(standings.due)].trial
-        raise FltuiError(f"The trial with {unfinished} did not finish, so nothing is chosen yet.", "Resume the sweep.")
+        unfinished = trials[min(standings.due)]
+        message = f"The trial with {unfinished.trial} did not finish, so nothing is chosen yet."
+        raise FltuiError(message, unfinished.error or "Resume the sweep.")
     if standings.winner is None or standings.metric is None:
         if not all(scores.has_lost for scores in standings.scores):
             raise InputError("tune: the validation data gives no score.", "Raise data.validation.")

@@ -81,3 +81,10 @@ def test_when_all_that_went_on_diverge_those_behind_get_their_turn():
 def test_a_trial_that_runs_out_of_patience_stands_with_its_last_score():
     standings, done = search(level(0.1, 0.2, 0.9), patience={2: 2})
     assert (standings.winner, done) == (2, [4, 12, 4])
+
+
+def test_a_loss_is_never_compared_with_the_headline_of_other_trials():
+    overflowed = TrialScores(1, True, True, metric=METRICS["loss"], scores={1: 800.0})
+    poor = TrialScores(1, True, True, metric=METRICS["perplexity"], scores={1: 900.0})
+    assert standings_from([overflowed, poor], rungs_for(2, 1, [])).winner == 1
+    assert standings_from([overflowed], rungs_for(1, 1, [])).winner == 0
