@@ -7,6 +7,7 @@ from typing import Any
 from fltui_core.device import QUIET_FLOWER
 
 os.environ.update(QUIET_FLOWER)  # Flower reads these on import.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime would report its use to Microsoft.
 
 # The library's public names, and where each lives. Everything else may change between releases.
 _PUBLIC = {
@@ -24,6 +25,8 @@ _PUBLIC = {
     "compare": "reports.notebook",
     "write_report": "reports.report",
     "load_federated": "data.federated",
+    "predict": "inference.predictions",
+    "export_onnx": "inference.onnx_file",
     "FltuiError": "common.errors",
     "InputError": "common.errors",
     "Run": "store.reader",

@@ -26,6 +26,7 @@ COMMANDS = {
     "stop": "stop_and_remove:stop",
     "rm": "stop_and_remove:rm",
     "export": "export:export",
+    "predict": "predict:predict",
     "dashboard": "dashboard:dashboard",
     "devices": "devices:devices",
     "doctor": "devices:doctor",

@@ -28,16 +28,20 @@ def export(
         typer.Option("--format", help="JSON is an array of rows. TensorBoard's event files go into --out."),
     ] = "csv",
     model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the final weights instead: .pt, .safetensors or .npz.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the model instead: .onnx, or its weights as .pt, .safetensors, .npz."),
     ] = None,
     best: Annotated[
-        bool, typer.Option("--best", help="With --model: those of the round with the best validation score.")
+        bool, typer.Option("--best", help="With --model: that of the round with the best validation score.")
     ] = False,
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the final predictions on the test set instead, as CSV.")
     ] = None,
     client: Annotated[
         int | None, typer.Option(metavar="N", help="With --model or --predictions: of the model that this client uses.")
+    ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="LEVEL|NAME", help="With --model: the model of this level or architecture.")
     ] = None,
     adapter: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the final LoRA adapters and head instead, for peft.")
@@ -58,7 +62,7 @@ def export(
     for_tracker = form == "tensorboard"
     if folder and not for_tracker:
         raise InputError("--out is the folder for --format tensorboard.", "A table goes to stdout: add > FILE.")
-    about_models = model or predictions or adapter or best or client is not None
+    about_models = model or predictions or adapter or best or size or client is not None
     if sum(map(bool, (bundle, for_tracker, conditions, about_models))) > 1:
         raise InputError("--bundle, --conditions and --format tensorboard each need a command of their own.")
     if bundle or for_tracker:
@@ -76,15 +80,15 @@ def export(
         raise InputError("--best keeps only the global model. Predictions and clients' models are of the last round.")
     if client is not None and not (model or predictions or adapter):
         raise InputError("--client chooses whose model --model FILE or --predictions FILE uses.")
-    if model and client is None:
-        _export_global_model(run, model, best)
-    if predictions or adapter or client is not None:
-        _export_rebuilt(run, client, model if client is not None else None, predictions, adapter)
-    if model:
-        from fltui_core.store.models import description_file
-
-        say(f"It expects {json.dumps(run.record().inputs):.1000}\nAll of that is in {description_file(model)}.")
-    elif not (predictions or adapter):
+    if size and (not model or predictions or adapter):
+        raise InputError("--size chooses the model that --model FILE writes, and nothing else.")
+    if model and model.suffix.lower() == ".onnx":
+        _export_onnx(run, model, client, size, best)
+    elif model:
+        _export_weights(run, model, client, size, best)
+    if predictions or adapter:
+        _export_rebuilt(run, client, predictions, adapter)
+    if not about_models:
         _print_table(run, table, form)
 
 
@@ -113,6 +117,39 @@ def _export_conditions(run: Run, file: Path) -> None:
     say(f"Next: fltui run SCENARIO {recording.replay_options(file)}")
 
 
+def _export_onnx(run: Run, file: Path, client: int | None, size: str | None, best: bool) -> None:
+    from fltui_core.inference.loading import load_model
+    from fltui_core.inference.onnx_file import write_onnx
+
+    loaded = load_model(run, client, size, best)
+    metadata = write_onnx(loaded, file)
+    shape = " x ".join(map(str, loaded.model.shape))
+    say(f"Wrote the model {_whose(client, size)} round {metadata['round']} to {file}, and checked it in ONNX Runtime.")
+    say(f"Input, as {loaded.model.input_type} of shape N x {shape}: {metadata['input']}\nOutput: {metadata['output']}")
+    for warning in loaded.warnings:
+        say(f"Warning: {warning}", "yellow")
+
+
+def _export_weights(run: Run, file: Path, client: int | None, size: str | None, best: bool) -> None:
+    from fltui_core.store.models import description_file
+
+    if client is None and size is None:
+        _export_global_model(run, file, best)
+    else:
+        from fltui_core.launch.final_models import FinalModels
+
+        final = FinalModels(run, client, size, best)
+        final.write_model(file)
+        say(f"Wrote the model {_whose(client, size)} round {final.round} to {file}.")
+    say(f"It expects {json.dumps(run.record().inputs):.1000}\nAll of that is in {description_file(file)}.")
+
+
+def _whose(client: int | None, size: str | None) -> str:
+    if client is not None:
+        return f"of client {client} after"
+    return f"of size {size} after" if size else "of"
+
+
 def _export_global_model(run: Run, file: Path, best: bool) -> None:
     from fltui_core.store.best_round import BestRound
     from fltui_core.store.models import export_model
@@ -124,15 +161,10 @@ def _export_global_model(run: Run, file: Path, best: bool) -> None:
         say("Warning: the clients use personal models, and not this one. Add --client N to get one.", "yellow")
 
 
-def _export_rebuilt(
-    run: Run, client: int | None, model: Path | None, predictions: Path | None, adapter: Path | None
-) -> None:
+def _export_rebuilt(run: Run, client: int | None, predictions: Path | None, adapter: Path | None) -> None:
     from fltui_core.launch.final_models import FinalModels
 
     final = FinalModels(run, client)
-    if model:
-        final.write_client_model(model)
-        say(f"Wrote the model of client {client} after round {final.round} to {model}.")
     if adapter:
         final.write_adapter(adapter)
         say(f"Wrote the adapters and the head of round {final.round} to {adapter}.")

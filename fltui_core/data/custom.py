@@ -8,7 +8,7 @@ from fltui_core.common.errors import InputError
 from fltui_core.common.user_errors import reporting_user_errors
 from fltui_core.data.corpus import Corpus, corpus_of
 from fltui_core.data.hub import Tokenizer
-from fltui_core.data.texts import read_text_table
+from fltui_core.data.texts import encode_texts
 from fltui_core.device import user_code
 from fltui_core.device.reading.dataset import MAX_CLASSES, Dataset, Options
 from fltui_core.device.reading.functions import from_function
@@ -38,11 +38,11 @@ def read_custom(
     """
     options = Options(**{"reads": reads, **given_options(settings)})
     try:
+        dataset = _read(settings.dataset, options)
         if options.text:
-            dataset, vocabulary = read_text_table(Path(settings.dataset), options, tokenizer)
+            vocabulary = encode_texts(dataset, tokenizer)
             corpus = replace(corpus_of(dataset), vocabulary=vocabulary)
         else:
-            dataset = _read(settings.dataset, options)
             corpus = corpus_of(dataset)
         count = len(dataset.names)
         fewest = 1 if reads == "normal" or corpus.has_values else 2

@@ -18,6 +18,7 @@ def stored_reading(data: FederatedData) -> dict[str, Any]:
         "task": data.task.spec.dumps(),
         "class_names": data.class_names,
         "preparation": data.preparation(),
+        "words": list(data.words),
         "shifts": [[channel, *shift] for channel, shift in data._shifts.items()],
     }
 
@@ -28,10 +29,11 @@ class StoredData(FederatedData):
     def __init__(self, reading: dict[str, Any], sizes: Sequence[int], load: Callable[[], FederatedData]) -> None:
         self.spec = reading["spec"]
         self.class_names = reading["class_names"]
+        self.words = reading["words"]
         self.clients = len(sizes)
         self._task_spec = TaskSpec.loads(reading["task"])
         self._preparation: dict[str, Any] = reading["preparation"]
-        self._shifts = {channel: (origin, unit) for channel, origin, unit in reading["shifts"]}
+        self.shifts = {channel: (origin, unit) for channel, origin, unit in reading["shifts"]}
         self._sizes = sizes
         self._load = load
 
@@ -46,10 +48,6 @@ class StoredData(FederatedData):
 
     def preparation(self) -> dict[str, Any]:
         return dict(self._preparation)
-
-    def digests(self) -> dict[str, str]:
-        """Returns none, since `load` checks the samples if they are ever read."""
-        return {}
 
     def size(self, client: int) -> int:
         return self._sizes[client]

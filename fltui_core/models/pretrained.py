@@ -24,7 +24,7 @@ from fltui_core.scenario.references import is_code
 from fltui_core.scenario.schema import Scenario
 
 _NOT_FOR_DEVICES = ("id2label", "label2id", "num_labels", "problem_type", "auto_map", "architectures", "dtype")
-_DIGITS_WHITE = 16
+DIGITS_WHITE = 16
 
 
 class _Published(NamedTuple):
@@ -93,7 +93,7 @@ def _image_input(model: HubModel, scenario: Scenario, data: FederatedData) -> di
             "Give the images as they are, without normalising them.",
         )
     if data.spec["name"] == "digits":
-        white = _DIGITS_WHITE
+        white = DIGITS_WHITE
     elif (mean + std).max() < 1.5:
         white = 1
     else:

@@ -34,6 +34,13 @@ class SavedModels:
 def export_model(run: Run, file: Path, best: bool = False) -> int:
     """Writes the final or the best global model, and returns the round that it is from."""
     check_format(file)
+    round_ = chosen_round(run, best)
+    write_model(run, read_model(run, round_), file)
+    return round_
+
+
+def chosen_round(run: Run, best: bool) -> int:
+    """Returns the final or the best round, and raises InputError if the run has none."""
     validates = run.scoring().validates
     if best and not validates:
         raise InputError(
@@ -44,13 +51,20 @@ def export_model(run: Run, file: Path, best: bool = False) -> int:
     round_ = BestRound(run).round if best else final_round(run, advice)
     if not round_:
         raise InputError(f"{run.id} has no evaluated round, so it has no best model.")
+    return round_
+
+
+def read_model(run: Run, round_: int) -> Arrays:
+    require_global_model(run)
+    return read_state(_path(run, round_))
+
+
+def require_global_model(run: Run) -> None:
     if not run.record().keeps_model:
         raise InputError(
             f"{run.id} keeps no global model: either each client has its own, or a Flower app saves it.",
             "For one client's model, add --client N.",
         )
-    write_model(run, read_state(_path(run, round_)), file)
-    return round_
 
 
 def final_round(run: Run, advice: str) -> int:
@@ -62,7 +76,7 @@ def final_round(run: Run, advice: str) -> int:
 
 def check_format(file: Path) -> None:
     if file.suffix not in (".pt", ".pth", ".safetensors", ".npz"):
-        raise InputError(f"--model {file}: end the name with .pt, .safetensors or .npz, to choose the format.")
+        raise InputError(f"--model {file}: end the name with .onnx, .pt, .safetensors or .npz, to choose the format.")
 
 
 def description_file(file: Path) -> Path:

@@ -77,8 +77,11 @@ class NearestPrototype:
         self._unknown = torch.tensor(arrays["known"] == 0, device=processor)
 
     def __call__(self, x: Tensor) -> Tensor:
-        distances = torch.cdist(self._network.features(x), self._prototypes)
-        return distances.neg_().masked_fill_(self._unknown, -torch.inf)
+        """It works out `torch.cdist` itself, which cannot be exported to ONNX."""
+        features = self._network.features(x)
+        lengths = features.square().sum(1, keepdim=True) + self._prototypes.square().sum(1)
+        distances = torch.addmm(lengths, features, self._prototypes.T, alpha=-2).clamp(min=0).sqrt()
+        return distances.neg().masked_fill(self._unknown, -torch.inf)
 
     def exported(self) -> Arrays:
         return self._network.exported() | self._arrays

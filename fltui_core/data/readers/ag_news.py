@@ -28,8 +28,8 @@ def sources(info: DatasetInfo) -> list[Source]:
 
 def read(info: DatasetInfo, request: ReadRequest) -> Corpus:
     (train, train_labels), (test, test_labels) = map(_articles, locate(info).values())
-    train_x, test_x, vocabulary = encoded(train, test, request.tokenizer)
-    return Corpus(Samples(train_x, train_labels), Samples(test_x, test_labels), _TOPICS, vocabulary)
+    train_x, test_x, vocabulary, words = encoded(train, test, request.tokenizer)
+    return Corpus(Samples(train_x, train_labels), Samples(test_x, test_labels), _TOPICS, vocabulary, words=words)
 
 
 def _articles(path: Path) -> tuple[list[str], np.ndarray]:
