@@ -71,6 +71,8 @@ def final_round(run: Run, advice: str) -> int:
     summary = run.summary()
     if summary["status"] != "completed":
         raise InputError(f"{run.id} is {summary['status']}, so it has no final model.", advice)
+    if run.record().may_go_on:
+        raise InputError(f"{run.id} is a tuning trial that stopped early, so it has no final model.")
     return int(summary["rounds_completed"])
 
 
