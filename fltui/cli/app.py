@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from fltui.cli import data, devices
+from fltui.cli import data, devices, inventory
 from fltui.cli.output import say
 from fltui_core.common.errors import FltuiError
 
@@ -28,7 +28,6 @@ COMMANDS = {
     "export": "export:export",
     "predict": "predict:predict",
     "dashboard": "dashboard:dashboard",
-    "devices": "devices:devices",
     "doctor": "devices:doctor",
     "deploy": "devices:deploy",
     "exec": "devices:execute",
@@ -41,6 +40,10 @@ COMMANDS = {
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 data.app.command()(devices.survey)
 app.add_typer(data.app, name="data")
+devices_app = typer.Typer(callback=devices.devices, invoke_without_command=True, subcommand_metavar="[add | remove]")
+devices_app.command()(inventory.add)
+devices_app.command()(inventory.remove)
+app.add_typer(devices_app, name="devices")
 
 
 @app.callback()

@@ -33,12 +33,17 @@ FlowerOption = Annotated[bool, typer.Option("--flower", help="Include Flower, wh
 
 
 def devices(
+    context: typer.Context,
     selector: DevicesOption = None,
     inventory: InventoryOption = None,
     json: JsonOption = False,
     accept_new: AcceptNewOption = False,
 ) -> None:
-    """List the devices, and check that each can be logged in to."""
+    """List the devices, and check that each can be logged in to. `add` and `remove` edit the list."""
+    if context.invoked_subcommand:
+        if selector is not None or inventory or json or accept_new:
+            raise InputError(f"Put the options after `{context.invoked_subcommand}`.")
+        return
     from fltui_core.deploy.doctor import reach_all
 
     chosen = _choose(selector, inventory)
@@ -61,17 +66,37 @@ def doctor(
     json: JsonOption = False,
     accept_new: AcceptNewOption = False,
     scenario: ScenarioOption = None,
+    write_types: Annotated[
+        bool, typer.Option("--write-types", help="Write the type of board that it finds into the inventory.")
+    ] = False,
 ) -> None:
     """Examine each device, up to a real training step, and say how to fix what is wrong."""
     from fltui_core.deploy.doctor import examine_all
 
-    _run_and_print(
-        partial(examine_all, **_needs(app, flower, scenario)),
-        _choose(selector, inventory),
-        accept_new,
-        json,
-        _show_summaries,
-    )
+    examine = partial(examine_all, **_needs(app, flower, scenario))
+    outcomes = run_with_progress(examine, _choose(selector, inventory), accept_new)
+    try:
+        if write_types:
+            _write_types(inventory, outcomes)
+    finally:  # The findings took minutes, and are shown even if the inventory cannot be written.
+        _print(outcomes, json, _show_summaries)
+    _exit_if_any_failed(outcomes)
+
+
+def _write_types(inventory: Path | None, outcomes: Sequence["DeviceResult"]) -> None:
+    from fltui_core.deploy.diagnosis import found_types, without_wrong_type
+    from fltui_core.inventory.editing import set_types
+
+    types = found_types(outcomes)
+    if not types:
+        say("Found no type to change in the inventory.")
+        return
+    set_types(inventory, types)
+    for kind in dict.fromkeys(types.values()):
+        names = [name for name in types if types[name] == kind]
+        say(f'Wrote type = "{kind}" for {some_of(names, _NAMES_SHOWN)}.')
+    for outcome in outcomes:
+        outcome.problems = without_wrong_type(outcome.problems)
 
 
 def deploy(
@@ -195,12 +220,12 @@ def _needs(app: Path | None, flower: bool, scenario: str | None) -> dict[str, An
 
 
 def _choose(selector: str | None, inventory: Path | None) -> list["Device"]:
-    from fltui_core.inventory.devices import load_inventory
+    from fltui_core.inventory.devices import ADD_A_DEVICE, load_inventory
     from fltui_core.inventory.selector import select
 
     loaded = load_inventory(inventory)
     if not loaded.devices:
-        raise InputError(f"{loaded.path} has no devices.", "Add each under [[devices]].")
+        raise InputError(f"{loaded.path} has no devices.", f"{ADD_A_DEVICE}.")
     return select(loaded, "all" if selector is None else selector)
 
 
@@ -228,6 +253,11 @@ def _run_and_print(
 ) -> None:
     """Runs `action` on the devices and prints the results. Exits with status 1 if any device failed."""
     outcomes = run_with_progress(action, chosen, accept_new)
+    _print(outcomes, json, show)
+    _exit_if_any_failed(outcomes)
+
+
+def _print(outcomes: Sequence["DeviceResult"], json: bool, show: Callable[[Sequence["DeviceResult"]], None]) -> None:
     if json:
         for outcome in outcomes:
             problems = [asdict(problem) for problem in outcome.problems]
@@ -235,6 +265,9 @@ def _run_and_print(
     else:
         show(outcomes)
         show_problems(outcomes)
+
+
+def _exit_if_any_failed(outcomes: Sequence["DeviceResult"]) -> None:
     if not all(outcome.ok for outcome in outcomes):
         raise typer.Exit(1)
 

@@ -21,7 +21,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to 
         raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from None
     for path, is_new in written.items():
         out.print(printable(f"{'wrote' if is_new else 'kept '} {path}"), soft_wrap=True)
-    say("Next: put your boards in inventory.toml, or try `fltui run demo`.")
+    say("Next: try `fltui run demo`, or add your boards with `fltui devices add`.")
 
 
 def schema(kind: Annotated[Literal["scenario", "inventory"], typer.Argument(help="The kind of file.")]) -> None:

@@ -2,6 +2,8 @@
 
 import shlex
 import signal
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -10,7 +12,7 @@ from fltui_core.common.units import format_size
 from fltui_core.deploy.board_facts import OLDEST_TORCH, Hardware, Survey, TrainingCheck
 from fltui_core.inventory.devices import POWER_MODES, SHIPPED_TYPES, Device
 from fltui_core.remote.board import FREE_DISK
-from fltui_core.remote.device_commands import Problem
+from fltui_core.remote.device_commands import DeviceResult, Problem
 
 DEPLOY = "Run `fltui deploy`."
 FREE_MEMORY = "Stop other programs on it, such as a desktop, or add swap."
@@ -24,6 +26,28 @@ _LOW_DISK = 300e6
 _DISK_FOR_TORCH = 1.5e9
 _SLOW_STORAGE = 4e6
 _JETPACKS = {"32": 4, "34": 5, "35": 5, "36": 6, "38": 7, "39": 7}  # by the major release of Jetson Linux
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrongType(Problem):
+    """A warning that the inventory should give the device this `type`."""
+
+    type: str
+
+
+def found_types(outcomes: Iterable[DeviceResult]) -> dict[str, str]:
+    """Returns the type that `doctor` found, by name, for each device to which the inventory gives another."""
+    return {
+        outcome.device: problem.type
+        for outcome in outcomes
+        for problem in outcome.problems
+        if isinstance(problem, WrongType)
+    }
+
+
+def without_wrong_type(problems: Iterable[Problem]) -> list[Problem]:
+    """Returns the problems that remain once the type that was found has been written."""
+    return [problem for problem in problems if not isinstance(problem, WrongType)]
 
 
 def pinned_versions(device: Device) -> SpecifierSet:
@@ -113,18 +137,6 @@ def board_problems(device: Device, survey: Survey, has_torch: bool, write_speed:
     """Returns warnings about conditions that do not stop a run, but may distort its measurements."""
     hardware = survey.hardware
     found = []
-    named_board = device.type in SHIPPED_TYPES and device.type != "linux"
-    board, mode = POWER_MODES.get(device.type, (device.type, None))
-    if hardware.type and device.type in SHIPPED_TYPES and hardware.type != board:
-        fix = f'Set type = "{hardware.type}", or check the host.'
-        found.append((f"The inventory says {device.type}, but this is a {hardware.board}.", fix))
-    elif named_board and not hardware.type:
-        seen = hardware.board or f"a machine with {hardware.machine}"
-        fix = 'Check the host, or set type = "linux". A container may hide what the board is.'
-        found.append((f"The inventory says {device.type}, but this looks like {seen}.", fix))
-    elif mode and hardware.power_mode and hardware.power_mode.removeprefix("MODE_") != mode:
-        message = f"The type {device.type} is modelled in the {mode} mode, but this board is in {hardware.power_mode}."
-        found.append((message, _power_mode_fix(board, hardware.power_mode.removeprefix("MODE_"))))
     if survey.free_memory is not None and survey.free_memory < _LOW_MEMORY:
         found.append((f"Only {format_size(survey.free_memory)} of memory is free.", FREE_MEMORY))
     if survey.free_disk < (_LOW_DISK if has_torch else _DISK_FOR_TORCH):
@@ -143,11 +155,33 @@ def board_problems(device: Device, survey: Survey, has_torch: bool, write_speed:
     if slowed := [flag for flag in flags if flag not in ("", "under-voltage")]:
         fix = "Fit a heat sink or a fan and check its power supply, then reboot to clear the flag."
         found.append((f"It has been slowed since it booted ({', '.join(slowed)}).", fix))
-    return [Problem(message, fix, "warning") for message, fix in found]
+    return [*_type_problems(device, hardware), *(Problem(message, fix, "warning") for message, fix in found)]
 
 
-def _power_mode_fix(board: str, mode: str) -> str:
-    for name, described in POWER_MODES.items():
-        if described == (board, mode):
-            return f'Set type = "{name}", or change the mode with nvpmodel.'
-    return "Measure it with `fltui profile` before you rely on modelled times."
+def _type_problems(device: Device, hardware: Hardware) -> list[Problem]:
+    """Compares a shipped type with the board and its power mode. A type of the user's own is never questioned."""
+    if device.type not in SHIPPED_TYPES:
+        return []
+    if hardware.type not in SHIPPED_TYPES:
+        if device.type == "linux":
+            return []
+        seen = hardware.board or f"a machine with {hardware.machine}"
+        fix = 'Check the host, or set type = "linux". A container may hide what the board is.'
+        return [Problem(f"The inventory says {device.type}, but this looks like {seen}.", fix, "warning")]
+    board, mode = POWER_MODES.get(device.type, (device.type, None))
+    found_mode = (hardware.power_mode or "").removeprefix("MODE_")
+    in_that_mode = next((name for name, kind in POWER_MODES.items() if kind == (hardware.type, found_mode)), None)
+    if hardware.type != board:
+        fitting = in_that_mode or hardware.type
+        message = f"The inventory says {device.type}, but this is a {hardware.board}."
+        otherwise = "check the host"
+    elif mode and found_mode and found_mode != mode:
+        message = f"The type {device.type} is modelled in the {mode} mode, but this board is in {hardware.power_mode}."
+        if not in_that_mode:
+            return [Problem(message, "Measure it with `fltui profile` before you rely on modelled times.", "warning")]
+        fitting = in_that_mode
+        otherwise = "change the mode with nvpmodel"
+    else:
+        return []
+    fix = f'Set type = "{fitting}", as `fltui doctor --write-types` does, or {otherwise}.'
+    return [WrongType(message, fix, "warning", type=fitting)]

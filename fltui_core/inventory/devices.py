@@ -27,9 +27,9 @@ POWER_MODES = {
     "agx-orin-maxn": ("agx-orin", "MAXN"),
 }
 DEFAULT_INVENTORY = Path("inventory.toml")
-
-_RANGE = re.compile(r"\[(\d{1,9}):(\d{1,9})\]")
-_LOCAL_PATH_KEYS = ("identity_file", "known_hosts", "ssh_config")
+ADD_A_DEVICE = "Add a board with `fltui devices add NAME --host HOST`"
+RANGE = re.compile(r"\[(\d{1,9}):(\d{1,9})\]")
+LOCAL_PATH_KEYS = ("identity_file", "known_hosts", "ssh_config")
 
 
 class DeviceDefaults(TomlTable):
@@ -134,34 +134,51 @@ def load_inventory(path: Path | None = None, required: bool = True) -> Inventory
     """Reads the inventory at `path`, by default ./inventory.toml. The default may be absent unless `required`."""
     if path is None and not DEFAULT_INVENTORY.exists():
         if required:
-            raise InputError("There is no inventory.toml here.", "Write one with `fltui init`, or pass --inventory.")
+            raise InputError("There is no inventory.toml here.", f"{ADD_A_DEVICE}, or pass --inventory.")
         return Inventory()
     path = path or DEFAULT_INVENTORY
+    refuse_table(path)
     document = read_toml(path)
     if isinstance(document.get("devices"), dict):
         raise InputError(f"{path}: devices: write each device under [[devices]], with double brackets")
     file = validate(InventoryFile, document, lambda _: str(path))
     inventory = Inventory(path, [], file.types)
-    defaults = file.defaults.model_dump(exclude_unset=True)
     names: set[str] = set()
     for index, entry in enumerate(file.devices):
         key = f"devices[{index}]."
-        written = validate(Device, defaults | entry, lambda _: str(path), key)
-        if written.type not in inventory.type_names:
-            advice = suggest(written.type, inventory.type_names)
-            raise InputError(
-                f"{path}: {key}type: unknown type '{written.type}'. {advice} Define your own under [types]."
-            )
-        shared = {"env": file.defaults.env | written.env} | _local_paths(written, path.parent)
-        shared["node_config"] = file.defaults.node_config | written.node_config
-        for name_and_host in _expand_ranges(written, MAX_DEVICES - len(names), f"{path}: {key}"):
-            if name_and_host["name"] in names:
-                raise InputError(f"{path}: {key}name: two devices are named '{name_and_host['name']}'")
-            names.add(name_and_host["name"])
-            device = written.model_copy(update=shared | name_and_host)
-            data = device.data and device.data.replace("{name}", device.name)
-            inventory.devices.append(device.model_copy(update={"data": data}))
+        for device in read_entry(entry, file, path.parent, MAX_DEVICES - len(names), str(path), key):
+            if device.name in names:
+                raise InputError(f"{path}: {key}name: two devices are named '{device.name}'")
+            names.add(device.name)
+            inventory.devices.append(device)
     return inventory
+
+
+def refuse_table(path: Path) -> None:
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        raise InputError(
+            f"{path}: an inventory is a TOML file, and not a table.",
+            "Give a name that ends in .toml. A table of simulated devices goes in a scenario's population.file.",
+        )
+
+
+def read_entry(
+    entry: Document, file: InventoryFile, folder: Path, room: int, source: str, key: str = ""
+) -> list[Device]:
+    """Returns the devices, at most `room`, that one entry of `file` stands for. `source` and `key` begin an error."""
+    written = validate(Device, file.defaults.model_dump(exclude_unset=True) | entry, lambda _: source, key)
+    type_names = Inventory(types=file.types).type_names
+    if written.type not in type_names:
+        advice = suggest(written.type, type_names)
+        raise InputError(f"{source}: {key}type: unknown type '{written.type}'. {advice} Define your own under [types].")
+    shared = {"env": file.defaults.env | written.env} | _local_paths(written, folder)
+    shared["node_config"] = file.defaults.node_config | written.node_config
+    devices = []
+    for name_and_host in _expand_ranges(written, room, f"{source}: {key}"):
+        device = written.model_copy(update=shared | name_and_host)
+        data = device.data and device.data.replace("{name}", device.name)
+        devices.append(device.model_copy(update={"data": data}))
+    return devices
 
 
 def _local_paths(device: Device, folder: Path) -> Document:
@@ -169,7 +186,7 @@ def _local_paths(device: Device, folder: Path) -> Document:
 
     The inventory gives them relative to its own folder, but a run's process must still be able to find them.
     """
-    written = {key: getattr(device, key) for key in _LOCAL_PATH_KEYS}
+    written = {key: getattr(device, key) for key in LOCAL_PATH_KEYS}
     written["data"] = device.data if device.emulated else None
     return {key: str((folder / Path(value).expanduser()).absolute()) for key, value in written.items() if value}
 
@@ -179,19 +196,20 @@ def _expand_ranges(device: Device, room: int, where: str) -> list[Document]:
 
     If the host has no range, all of those devices share it.
     """
-    names = _expand(device.name, room, f"{where}name")
-    if not _RANGE.search(device.host or ""):
+    names = expand_range(device.name, room, f"{where}name")
+    if not RANGE.search(device.host or ""):
         return [{"name": name} for name in names]
-    hosts = _expand(device.host or "", room, f"{where}host")
+    hosts = expand_range(device.host or "", room, f"{where}host")
     if len(hosts) != len(names):
         raise InputError(f"{where}host: its range makes {len(hosts)} hosts, but the name makes {len(names)} devices")
     return [{"name": name, "host": host} for name, host in zip(names, hosts, strict=True)]
 
 
-def _expand(text: str, room: int, where: str) -> list[str]:
+def expand_range(text: str, room: int = MAX_DEVICES, where: str = "") -> list[str]:
+    """Returns the names that `text` stands for, such as pi-01 and pi-02 for pi-[01:02]."""
     if mistyped := re.search(r"\[(\d+)\s*(?:-|–|\.\.| :|: )\s*(\d+)\]", text):
         raise InputError(f"{where}: write the range {mistyped[0]} as [{mistyped[1]}:{mistyped[2]}]")
-    *pieces, tail = _RANGE.split(text)
+    *pieces, tail = RANGE.split(text)
     parts = []
     for before, first, last in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
         if int(last) < int(first):
