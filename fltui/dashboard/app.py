@@ -75,7 +75,7 @@ class Dashboard(App[None]):
         super().__init__()
         self.view = View(inventory, read_only)
         self.view.attach(run)
-        self._custom_keys = keys.read_custom_keys([Dashboard, Listing, DevicePage, *TABS])
+        self.view.custom_keys = keys.read_custom_keys([Dashboard, Listing, DevicePage, *TABS])
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = "light" if light else "dark"
@@ -87,7 +87,7 @@ class Dashboard(App[None]):
         return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
 
     async def on_mount(self) -> None:
-        self.set_keymap(self._custom_keys)
+        self.set_keymap(self.view.custom_keys)
         for page in TABS:
             self.add_mode(page.TAB, partial(page, self.view))
         await self.switch_mode("sweep" if self.view.following else "fleet" if self.view.run else "inventory")

@@ -25,7 +25,8 @@ class View:
     read_error: str = ""  # why the last read failed
     playhead: Playhead = field(default_factory=Playhead)
     marked: dict[str, Run] = field(default_factory=dict)
-    device_command: str = ""  # doctor or deploy, while it is under way
+    device_command: str = ""  # doctor, deploy or profile, while it is under way
+    custom_keys: dict[str, str] = field(default_factory=dict)  # by action, from keys.toml
     stale: asyncio.Event = field(default_factory=asyncio.Event)  # Set it to have the page read again at once.
 
     @property

@@ -1,80 +1,133 @@
-"""Lists the inventory's devices with the progress and result of `doctor` or `deploy` on each."""
+"""Lists the inventory's devices as they are now, with the progress or result of the last command on each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fltui_core.common.errors import InputError
 from fltui_core.common.words import has_every_word
 from fltui_core.deploy.deployment import deploy_all
+from fltui_core.deploy.diagnosis import without_wrong_type
 from fltui_core.deploy.doctor import examine_all
 from fltui_core.inventory.devices import DEFAULT_INVENTORY, Device, load_inventory
-from fltui_core.remote import device_commands
+from fltui_core.inventory.editing import set_types
+from fltui_core.probes.profile_process import profile_in_child
 from fltui_core.remote.access import Access, Login, Prompter
+from fltui_core.remote.device_commands import DeviceResult, Problem, ProgressListener
+from fltui_core.remote.login_shell import open_login_shell
+from fltui_core.watch.live_devices import LiveDevices, Liveness
 
-COMMANDS: dict[str, Callable[..., list[device_commands.DeviceResult]]] = {"doctor": examine_all, "deploy": deploy_all}
+COMMANDS: dict[str, Callable[..., list[DeviceResult]]] = {
+    "doctor": examine_all,
+    "deploy": deploy_all,
+    "profile": profile_in_child,
+}
+
+
+@dataclass(frozen=True)
+class LastCommand:
+    """The progress or result of a command on one device."""
+
+    name: str = ""  # empty until a command has run on it
+    is_working: bool = False
+    text: str = ""  # the step under way, or what was found
+    problems: tuple[Problem, ...] = ()  # errors first
+
+    @property
+    def status(self) -> str:
+        """One of working, ok, warning and failed, or empty."""
+        if self.is_working:
+            return "working"
+        if self.problems:
+            return "failed" if self.problems[0].severity == "error" else "warning"
+        return "ok" if self.name else ""
 
 
 @dataclass(frozen=True)
 class DeviceStatus:
-    """One device, with the progress or result of the last command run on it."""
-
     device: Device
-    status: str = ""  # working, ok, warning or failed; empty until a command has run on it
-    text: str = ""  # the step under way, or what was found
-    problems: tuple[device_commands.Problem, ...] = ()
+    live: Liveness
+    last: LastCommand
 
     def matches(self, query: str) -> bool:
         device = self.device
-        return has_every_word(query, device.name, device.type, device.host or "emulated", self.status, *device.tags)
+        return has_every_word(
+            query, device.name, device.type, device.host, self.live.state, self.last.status, *device.tags
+        )
 
 
 class InventoryStatus:
-    """Tracks each device's status. One thread may call `statuses` while another is in `run_command`."""
+    """Tracks each device's status. One thread may call `statuses` while another calls the other methods."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._changed: int | None = None
+        self._version: tuple[int, int] | None = None  # of the file, when it was last read
         self._devices: list[Device] = []
-        self._statuses: dict[str, DeviceStatus] = {}
+        self._last: dict[str, LastCommand] = {}
         self._access = Access()  # Remembers the user's answers, so that a password is asked for only once.
+        self._live = LiveDevices(self._access)
 
     def statuses(self) -> list[DeviceStatus]:
-        """Returns each device's status, and reloads the inventory if it has been edited.
+        """Returns each device's status, without waiting for any. There are none while the inventory does not exist.
 
-        Raises InputError while the inventory is missing or invalid.
+        It reloads the inventory if that has been edited, and raises InputError while it is invalid.
         """
         file = self._path or DEFAULT_INVENTORY
-        changed = file.stat().st_mtime_ns if file.exists() else None
-        if changed is None or changed != self._changed:
-            self._devices = load_inventory(self._path).devices
-            self._changed = changed
-        if not self._devices:
-            raise InputError(f"{file} has no devices.", "Add each under [[devices]].")
-        known = (self._statuses.get(device.name) for device in self._devices)
+        stat = file.stat() if file.exists() else None
+        version = (stat.st_ino, stat.st_mtime_ns) if stat else None
+        if version != self._version:
+            self._replace_devices(load_inventory(self._path).devices if version else [])
+            self._version = version
+        commands = dict(self._last)
+        being_profiled = {name for name, last in commands.items() if last.name == "profile" and last.is_working}
+        never = LastCommand()
         return [
-            previous if previous and previous.device == device else DeviceStatus(device)
-            for previous, device in zip(known, self._devices, strict=True)
+            DeviceStatus(device, live, commands.get(device.name, never))
+            for device, live in zip(self._devices, self._live.read(self._devices, being_profiled), strict=True)
         ]
 
-    def run_command(
-        self, command: str, devices: Sequence[Device], prompter: Prompter
-    ) -> list[device_commands.DeviceResult]:
+    def run_command(self, command: str, devices: Sequence[Device], prompter: Prompter) -> list[DeviceResult]:
         """Runs `command`, a key of COMMANDS, on all `devices` in parallel."""
-        self._statuses |= {device.name: DeviceStatus(device, "working", "logging in") for device in devices}
+        names = [device.name for device in devices]
+        self._last |= dict.fromkeys(names, LastCommand(command, True, "logging in"))
+
+        def step(name: str, text: str) -> None:
+            if self._last.get(name) == LastCommand(command, True, "logging in"):
+                self._live.try_again([name])  # The login has worked, perhaps with a new key or a password.
+            self._last[name] = LastCommand(command, True, text)
+
+        def end(result: DeviceResult) -> None:
+            problems = tuple(sorted(result.problems, key=lambda problem: problem.severity))
+            self._last[result.device] = LastCommand(command, False, result.summary, problems)
+
         try:
-            return COMMANDS[command](
-                devices, Login(prompter, access=self._access), device_commands.ProgressListener(self._step, self._end)
-            )
+            return COMMANDS[command](devices, Login(prompter, access=self._access), ProgressListener(step, end))
         finally:
-            self._statuses = {name: entry for name, entry in self._statuses.items() if entry.status != "working"}
+            self._last = {name: last for name, last in dict(self._last).items() if not last.is_working}
+            self._live.try_again(names)
 
-    def _step(self, name: str, text: str) -> None:
-        self._statuses[name] = replace(self._statuses[name], text=text)
+    def write_types(self, types: Mapping[str, str]) -> None:
+        """Writes the types that `doctor` found into the inventory, and withdraws its warnings about them."""
+        set_types(self._path, types)
+        for name in types:
+            if last := self._last.get(name):
+                self._last[name] = replace(last, problems=tuple(without_wrong_type(last.problems)))
 
-    def _end(self, result: device_commands.DeviceResult) -> None:
-        problems = tuple(sorted(result.problems, key=lambda problem: problem.severity))
-        status = "failed" if not result.ok else "warning" if problems else "ok"
-        self._statuses[result.device] = DeviceStatus(
-            self._statuses[result.device].device, status, result.summary, problems
-        )
+    def open_shell(self, device: Device, prompter: Prompter) -> None:
+        open_login_shell(device, prompter)
+        self._live.try_again([device.name])  # ssh may have recorded its host key.
+
+    def close(self) -> None:
+        self._live.forget(device.name for device in self._devices)
+
+    def _replace_devices(self, devices: list[Device]) -> None:
+        """Keeps what is known of each device whose entry has changed in nothing but its type or tags."""
+        same = set(map(_identity, devices))
+        gone = [device.name for device in self._devices if _identity(device) not in same]
+        self._live.forget(gone)
+        for name in gone:
+            self._last.pop(name, None)
+        self._devices = devices
+
+
+def _identity(device: Device) -> str:
+    return device.model_dump_json(exclude={"type", "tags"})

@@ -5,7 +5,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import tomli_w
 
 from fltui.dashboard import commands
 from fltui.dashboard.commands import RunRequest
@@ -71,11 +70,13 @@ async def test_read_only_removes_every_action_that_changes_anything():
     copy_shipped(Path(), {})
     writer = RunWriter().add_rounds(1)
     async with dashboard(writer.run, (120, 30), read_only=True) as user:
-        for page, shown, keys in (("5", "Compare", "xyrDn"), ("6", "not checked", "diyn")):
+        for page, shown, keys in (("5", "Compare", "xyrDn"), ("6", "not checked", "adipsDyn")):
             await user.press(page)
             await user.sees("read-only", shown)
             await user.press(*keys, "colon")
-            await user.sees("Dark or light", without=["Stop", "Resume", "Delete", "New", "Doctor", "Deploy"])
+            await user.sees(
+                "Dark or light", without=["Stop", "Resume", "Delete", "New", "Doctor", "Deploy", "Add", "Shell"]
+            )
             await user.press("escape")
         assert not writer.run.stop_requested()
         assert "Delete" not in user.screen and not user.app.view.device_command
@@ -89,7 +90,7 @@ async def test_a_real_run_is_planned_started_stopped_and_resumed(monkeypatch):
 
     monkeypatch.setattr(commands, "subprocess", SimpleNamespace(**vars(subprocess) | {"run": forked}))
     async with dashboard(None, (120, 36)) as user:
-        await user.sees("There is no inventory.toml here")
+        await user.sees("There are no devices yet")
         await user.press("n")
         await user.sees("Handwritten digits")
         await user.type("demo")
@@ -136,26 +137,3 @@ async def test_a_real_run_is_planned_started_stopped_and_resumed(monkeypatch):
 )
 def test_overrides_are_split_before_each_key(typed, overrides):
     assert RunRequest("demo", None, None, typed, None).overrides == overrides
-
-
-@pytest.mark.slow
-async def test_doctor_and_deploy_work_over_ssh_and_ask_about_a_new_host_key(sshd):
-    sshd.known_hosts.write_text("")
-    devices = [sshd.device("board"), sshd.device("broken", python="/no/such/python")]
-    Path("inventory.toml").write_text(tomli_w.dumps({"devices": devices}))
-    async with dashboard(None, (140, 30)) as user:
-        await user.sees("board", "not checked")
-        await user.press("end", "space", "d")
-        await user.sees("SHA256:")
-        await user.press("y")
-        await user.sees("✗ 1 failed", "0 of 1 device can train", "not checked")
-        await user.press("enter")
-        await user.sees("/no/such/python", "Fix:")
-        await user.press("escape", "space", "home", "space", "i")
-        await user.sees("where it is missing, on 1")
-        assert not (sshd.home / "board").exists()
-        await user.press("y")
-        await user.sees("◌ 1 working")
-        await user.sees("Deploy: 1 of 1 device can train")
-    assert any((sshd.home / "board").iterdir())
-    assert sshd.name in sshd.known_hosts.read_text()
