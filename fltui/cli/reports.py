@@ -28,7 +28,21 @@ RunsArgument = Annotated[
 ]
 TargetOption = Annotated[
     str | None,
-    typer.Option("--target", metavar="SCORE", help="Also give the cost of reaching this score: 0.6, 60% or 12.5."),
+    typer.Option(
+        "--target",
+        metavar="SCORE",
+        help="Give the cost of reaching this score, in the place of evaluate.target: 0.6, 60% or 12.5.",
+    ),
+]
+ByOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--by", metavar="KEY", help="Give the score over this swept key, such as train.lr. Repeat it for two."
+    ),
+]
+NameOption = Annotated[
+    list[str] | None,
+    typer.Option("--name", metavar="OLD=NEW", help='Show a method by another name, as in "fedprox=Ours". Repeatable.'),
 ]
 _HEADING_WIDTH = 12
 
@@ -39,13 +53,26 @@ class FigureFormat(StrEnum):
 
 
 def compare(
-    runs: RunsArgument, target: TargetOption = None, metric: MetricOption = None, as_json: JsonOption = False
+    runs: RunsArgument,
+    target: TargetOption = None,
+    metric: MetricOption = None,
+    by: ByOption = None,
+    folder: Annotated[
+        Path | None, typer.Option("--out", metavar="DIR", help="With --by, also write its table and its figure there.")
+    ] = None,
+    names: NameOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Say which method did best, then print the runs side by side, averaged over seeds."""
     from fltui_core.reports.tables import protocol, ranking, side_by_side
     from fltui_core.results.text import one_line
 
-    comparison = _read(runs, target, metric)
+    if folder and not by:
+        raise InputError("--out writes the table and the figure of --by.", "For all the others, use: fltui report")
+    comparison = _read(runs, target, metric, names)
+    if by:
+        _compare_by(comparison, by, folder, as_json)
+        return
     if as_json:
         for sentence in (*comparison.missing, *map(one_line, comparison.notes)):
             say(sentence, "yellow")
@@ -83,6 +110,41 @@ def compare(
         say_once([table.about, *table.notes])
 
 
+def _compare_by(comparison: "Comparison", keys: list[str], folder: Path | None, as_json: bool) -> None:
+    from fltui_core.reports.tables import ablation
+    from fltui_core.results.text import one_line
+
+    found = comparison.by(*keys)
+    if as_json:
+        for sentence in found.notes:
+            say(one_line(sentence), "yellow")
+        for row in found.to_json():
+            print_json(row)
+    else:
+        _print_grid(ablation.table(found))
+    if folder:
+        from fltui_core.reports.report import write_ablation
+
+        files = write_ablation(comparison, keys, folder.expanduser())
+        say(f"Wrote {', '.join(map(str, files))}")
+    elif not as_json:
+        say("For the figure, and the table as CSV, Markdown and LaTeX, add --out DIR.")
+
+
+def _print_grid(table: "Table") -> None:
+    """Prints a table's numeric columns in as many blocks as the terminal needs, each beside the rows' names."""
+    out.print(table.title, style="bold", soft_wrap=True)
+    columns = list(zip([column.title for column in table.shown_columns], *table.cells(), strict=True))
+    names = columns[: sum(not column.numeric for column in table.shown_columns)]
+    room = out.width - sum(max(map(cell_len, column)) + 2 for column in names)
+    for block in _blocks(columns[len(names) :], room + 2):
+        headers, *rows = zip(*names, *block, strict=True)
+        print_table(headers, rows, right=headers[len(names) :])
+        out.print()
+    for note in (table.caption, *table.footnotes()):
+        out.print(note, soft_wrap=True)
+
+
 def _print_table(table: "Table") -> None:
     from fltui_core.results.text import one_line
 
@@ -104,17 +166,19 @@ def report(
     style: Annotated[
         Literal["screen", "paper"], typer.Option(help="With paper, each figure is a column-wide PDF with its data.")
     ] = "screen",
+    by: ByOption = None,
+    names: NameOption = None,
 ) -> None:
     """Write one self-contained HTML page, with its tables as CSV, Markdown and LaTeX and its figures as files."""
     if folder.suffix.lower() in (".html", ".htm") and not folder.is_dir():
         raise InputError(
             f"--out {folder}: expected a folder.", f"--out {folder.with_suffix('')} puts report.html there."
         )
-    comparison = _read(runs, target, metric)
+    comparison = _read(runs, target, metric, names)
     from fltui_core.reports.report import write_report
     from fltui_core.results.text import one_line
 
-    page = write_report(comparison, folder.expanduser(), figures.value, style)
+    page = write_report(comparison, folder.expanduser(), figures.value, style, by or ())
     for sentence in (*comparison.missing, *map(one_line, comparison.notes)):
         say(sentence, "yellow")
     if with_caveats := sum(bool(experiment.caveats) for experiment in comparison.experiments):
@@ -125,10 +189,12 @@ def report(
     print(page)
 
 
-def _read(runs: list[str], target: str | None, metric: str | None) -> "Comparison":
+def _read(runs: list[str], target: str | None, metric: str | None, names: list[str] | None) -> "Comparison":
     from fltui_core.results import comparison, convergence
+    from fltui_core.results.names import parse_names
 
-    return comparison.compare(runs, None if target is None else convergence.parse_target(target), metric)
+    goal = None if target is None else convergence.parse_target(target)
+    return comparison.compare(runs, goal, metric, parse_names(names or ()))
 
 
 def _blocks(columns: list[tuple[str, ...]], room: int) -> list[list[tuple[str, ...]]]:

@@ -12,13 +12,12 @@ from typing import Any
 from fltui_core.common.local_paths import ShortPaths, paths_in, with_texts
 from fltui_core.inventory.devices import Device, Inventory, TypeSettings
 from fltui_core.inventory.selector import select_for_simulation
-from fltui_core.results.redaction import stored_errors, without_error_texts
+from fltui_core.results.redaction import SECRET, stored_errors, without_error_texts
 from fltui_core.scenario.datasets import DATASETS
 from fltui_core.store.migrations.warnings import without_cells
 from fltui_core.store.reader import DATABASE, Row, Run
 
 LEFT_OUT = "left out of the bundle"
-SECRET = re.compile(r"(^|[-_.])(api[-_]?key|key|token|secret|password|passwd|credentials?)$", re.IGNORECASE)
 _TABLES_OF_DEVICES = ("devices", "assignments", "samples", "device_rounds", "losses")
 
 

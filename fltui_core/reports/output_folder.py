@@ -13,10 +13,11 @@ MANIFEST = ".fltui-report.json"
 _ELSEWHERE = "Move it away, or choose another folder with --out."
 
 
-def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+def write_files(folder: Path, files: Mapping[str, bytes], keep_others: bool = False) -> None:
     """Writes `files`, which are keyed by relative path, and removes an earlier report's other files.
 
-    It writes nothing if any of them would replace a file that was edited or is not from a report.
+    With `keep_others` it only adds to that report. It writes nothing if any of them would replace a file that was
+    edited or is not from a report.
     """
     try:
         owned = _owned(folder)
@@ -30,7 +31,9 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         _record(folder, [*owned.items(), *digests.items()])  # Lists both, in case writing is interrupted.
         for name, content in files.items():
             _replace(folder / name, content)
-        for name in owned.keys() - files.keys():
+        if keep_others:
+            digests = owned | digests
+        for name in owned.keys() - digests.keys():
             (folder / name).unlink()
         _record(folder, list(digests.items()))
     except OSError as error:

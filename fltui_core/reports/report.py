@@ -3,7 +3,7 @@
 import base64
 import itertools
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,10 +12,11 @@ import jinja2
 
 from fltui_core.common.errors import InputError, suggest
 from fltui_core.reports.figures import bars, clients, conditions, confusion, curves, labels, ranking, timeline, trends
+from fltui_core.reports.figures.ablation import drawings as ablation_drawings
 from fltui_core.reports.figures.canvas import PAPER, SCREEN, Drawing, current_style, styled
 from fltui_core.reports.output_folder import write_files
 from fltui_core.reports.setup import setup_paragraph
-from fltui_core.reports.tables import classes, hardware, latex, protocol, results
+from fltui_core.reports.tables import ablation, classes, hardware, latex, protocol, results
 from fltui_core.reports.tables.formats import FORMATS, markdown_text
 from fltui_core.reports.tables.model import Table, numbered
 from fltui_core.reports.tables.ranking import tables as ranking_tables
@@ -44,11 +45,13 @@ class _Picture:
     caption: str
 
 
-def write_report(comparison: Comparison, folder: Path, figure_format: str = "svg", style: str = "screen") -> Path:
+def write_report(
+    comparison: Comparison, folder: Path, figure_format: str = "svg", style: str = "screen", by: Sequence[str] = ()
+) -> Path:
     """Writes the report and returns the page's path.
 
     `style` is screen or paper. `figure_format`, svg or pdf, is for the separate figure files. A paper always gets PDF
-    files as well.
+    files as well. `by` has one or two keys, and adds the table and the figure of the score over them.
     """
     if style not in _STYLES:
         raise InputError(f"There is no style {style!r:.80}.", suggest(str(style), _STYLES))
@@ -56,8 +59,12 @@ def write_report(comparison: Comparison, folder: Path, figure_format: str = "svg
     comparison = comparison.to_publish(chosen.for_paper)
     setup = setup_paragraph(comparison.experiments)
     tables = _tables(comparison)
-    files = _text_files(setup, tables)
     figures = _figures(comparison)
+    if by:
+        found = comparison.by(*by)
+        tables["Results"].insert(0, ablation.table(found))
+        figures["Results"] = [(ablation.NAME, ablation_drawings(found), "")]
+    files = _text_files(setup, tables)
     pictures: dict[str, list[_Picture]] = {section: [] for section in figures}
     left_out: dict[str, list[str]] = {section: [] for section in figures}
     with styled(chosen):
@@ -73,13 +80,24 @@ def write_report(comparison: Comparison, folder: Path, figure_format: str = "svg
                     left_out[section].append(f"{name}, which needs {needs}")
     if chosen.for_paper:
         main_tables = [
-            name for name in files if re.fullmatch(r"tables/(results|ranking|differences)(-\d+)?\.tex", name)
+            name for name in files if re.fullmatch(r"tables/(ablation|results|ranking|differences)(-\d+)?\.tex", name)
         ]
         floats = [name for name in files if name.startswith("figures/") and name.endswith(".tex")]
         files["paper.tex"] = latex.document(["setup.tex", *main_tables, *floats]).encode()
     files[PAGE] = _page(comparison, setup, tables, pictures, left_out).encode()
     write_files(folder, files)
     return folder / PAGE
+
+
+def write_ablation(comparison: Comparison, keys: Sequence[str], folder: Path) -> list[Path]:
+    """Writes only the table and the figure of the score over `keys`, as for a paper, and returns their files."""
+    found = comparison.to_publish(for_paper=True).by(*keys)
+    files = _table_files([ablation.table(found)])
+    with styled(PAPER):
+        for drawing in ablation_drawings(found):
+            _add_figure(files, drawing, ablation.NAME, "svg")
+    write_files(folder, files, keep_others=True)
+    return [folder / name for name in files]
 
 
 def table_files(comparison: Comparison) -> dict[str, bytes]:
@@ -89,8 +107,16 @@ def table_files(comparison: Comparison) -> dict[str, bytes]:
 
 def _text_files(setup: str, sections: dict[str, list[Table]]) -> dict[str, bytes]:
     texts = {"setup.md": f"{markdown_text(setup)}\n", "setup.tex": f"{latex.latex_text(setup)}\n"}
-    tables = [table for section in sections.values() for table in section if table.rows]
-    texts |= {f"tables/{table.name}.{suffix}": write(table) for table in tables for suffix, write in FORMATS.items()}
+    return _encoded(texts) | _table_files([table for section in sections.values() for table in section if table.rows])
+
+
+def _table_files(tables: Sequence[Table]) -> dict[str, bytes]:
+    return _encoded(
+        {f"tables/{each.name}.{suffix}": write(each) for each in tables for suffix, write in FORMATS.items()}
+    )
+
+
+def _encoded(texts: dict[str, str]) -> dict[str, bytes]:
     return {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
 
 
@@ -141,7 +167,7 @@ def _figures(comparison: Comparison) -> dict[str, list[_Kind]]:
         "Learning": [
             *learning,
             ("time-to-converge", bars.convergence(comparison), "a score at every evaluation, and its direction"),
-            ("time-to-target", bars.target(comparison), "--target"),
+            ("time-to-target", bars.target(comparison), "evaluate.target or --target"),
             *against_clients,
             ("confusion", confusion.matrices(comparison), "a global model's stored predictions of classes"),
         ],

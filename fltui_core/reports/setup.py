@@ -5,6 +5,7 @@ from os.path import basename
 
 from fltui_core.common.units import format_duration, format_energy, parse_duration, parse_energy
 from fltui_core.common.words import counted
+from fltui_core.reports import setup_details
 from fltui_core.results.experiments import Experiment
 from fltui_core.results.labels import setting_text
 from fltui_core.results.metrics import grouped
@@ -17,13 +18,13 @@ from fltui_core.store.reader import Row
 
 _MOST_VARIANTS = 8
 _SOFTWARE = {"fltui": "fltui", "flwr": "Flower", "torch": "PyTorch", "python": "Python"}
-_SELECTIONS = {"oort": "Oort", "power-of-choice": "Power-of-Choice", "energy": "their charge and the joules spent"}
+_SELECTIONS = {"energy": "their charge and the joules spent"}
 _PARTITIONS = {
     "iid": "at random (IID)",
     "non-iid": "with skewed labels (non-IID)",
     "extreme-non-iid": "with extremely skewed labels (extreme non-IID)",
     "dirichlet": "with labels skewed by a Dirichlet draw (α = {alpha:g})",
-    "quantity": "in unequal amounts",
+    "quantity": "in unequal amounts (α = {alpha:g})",
     "few-classes": "with {min_classes} to {max_classes} classes each",
     "natural": "by user",
 }
@@ -42,6 +43,8 @@ def setup_paragraph(experiments: Sequence[Experiment]) -> str:
         *_if_any(methods, _conditions, "The devices had {}."),
         *_if_any(methods, _budgets, "Each client had the largest model that met {}."),
         *_if_any(methods, _faults, "The scripted faults were {}."),
+        *_if_any(methods, setup_details.other_settings, "Other settings were {}."),
+        *_smallest_models(experiments),
         f"Each experiment ran with {_either(methods, _seeds)}.",
         f"The server ran {_either(methods, _versions)}.",
         *_if_any(methods, _board_versions, "The boards ran {}."),
@@ -51,29 +54,77 @@ def setup_paragraph(experiments: Sequence[Experiment]) -> str:
 
 
 def _learning(experiments: Sequence[Experiment]) -> Iterator[str]:
-    names = list(dict.fromkeys(_named(each, "algorithm.name") for each in experiments))
+    names = list(dict.fromkeys(map(_introduced, experiments)))
     yield f"We ran {listed(names)} on {_either(experiments, _dataset)}."
+    yield from _if_any(experiments, setup_details.data_sizes, "There were {}.")
     yield f"The training data was divided among {_either(experiments, _partition)}."
+    if held := setup_details.client_sizes(experiments):
+        yield f"A client trained on {held} samples."
     yield from _if_any(experiments, _held_out, "Of the training data, {}.")
     if augmented := [each.settings["data.augment"] for each in experiments if each.settings["data.augment"]]:
         where = " in some runs" if len(augmented) < len(experiments) else ""
         yield f"Images were randomly cropped and flipped{where}."
     yield f"The model was {_either(experiments, _model)}."
+    yield from _parameters(experiments)
+    yield from _method_settings(experiments)
     yield f"Training took {_either(experiments, _rounds)}."
     yield from _if_any(experiments, _selection, "Clients were selected by {}.")
     yield f"In a round, a client trained for {_either(experiments, _epochs)}."
     yield f"The optimiser was {_either(experiments, _optimiser)}."
     yield from _if_any(experiments, lambda each: each.tuning.description, "Each method had {}.")
+    yield from _tuned_values(experiments)
+
+
+def _introduced(experiment: Experiment) -> str:
+    """Returns its method's name, with the published one too if the user renamed it."""
+    name = experiment.name_of("algorithm.name")
+    usual = basename(str(published_name("algorithm.name", experiment.settings["algorithm.name"])))
+    return name if name == usual else f"{name} ({usual})"
+
+
+def _by_method(experiments: Sequence[Experiment]) -> dict[str, list[Experiment]]:
+    return grouped(experiments, lambda each: each.name_of("algorithm.name"))
+
+
+def _parameters(experiments: Sequence[Experiment]) -> Iterator[str]:
+    counts = {name: setup_details.parameters(alike) for name, alike in _by_method(experiments).items()}
+    names = grouped(filter(counts.get, counts), counts.__getitem__)
+    if len(set(counts.values())) == 1 and names:
+        yield f"A client's model had {next(iter(names))} parameters."
+    elif names:
+        parts = [f"{text} parameters for {listed(found)}" for text, found in names.items()]
+        yield f"A client's model had {'; '.join(parts)}."
+
+
+def _method_settings(experiments: Sequence[Experiment]) -> Iterator[str]:
+    texts = {
+        name: "; or ".join(dict.fromkeys(filter(None, map(setup_details.method_settings, alike))))
+        for name, alike in _by_method(experiments).items()
+    }
+    for text, names in grouped(filter(texts.get, texts), texts.__getitem__).items():
+        yield f"{listed(names)} had {text}."
+
+
+def _tuned_values(experiments: Sequence[Experiment]) -> Iterator[str]:
+    groups = grouped(filter(setup_details.tuned_values, experiments), setup_details.tuned_values)
+    parts = [f"{text} for {listed(list(dict.fromkeys(each.name for each in alike)))}" for text, alike in groups.items()]
+    if parts:
+        yield f"Tuning chose {'; '.join(parts)}."
+
+
+def _smallest_models(experiments: Sequence[Experiment]) -> Iterator[str]:
+    if models := dict.fromkeys(_model(each) for each in experiments if each.is_smallest_model):
+        yield f"Effectiveness was measured against FedAvg, without limits, on {listed(list(models))}."
 
 
 def _either(experiments: Sequence[Experiment], describe: Callable[[Experiment], str]) -> str:
     """Joins the different descriptions. If the method alone decides which one applies, it names the methods."""
     groups = grouped(experiments, describe)
-    methods = {text: list(dict.fromkeys(_named(e, "algorithm.name") for e in alike)) for text, alike in groups.items()}
+    methods = {text: list(dict.fromkeys(e.name_of("algorithm.name") for e in alike)) for text, alike in groups.items()}
     names = [name for found in methods.values() for name in found]
     by_method = len(groups) > 1 and len(names) == len(set(names))
     texts = [f"{text} for {listed(found)}" if by_method else text for text, found in methods.items()]
-    if len(texts) > _MOST_VARIANTS:
+    if len(texts) > _MOST_VARIANTS and not by_method:
         texts[_MOST_VARIANTS - 1 :] = ["another of those in the table of experiments"]
     if by_method:
         return "; ".join(texts)
@@ -89,14 +140,10 @@ def _if_any(experiments: Sequence[Experiment], describe: Callable[[Experiment], 
         yield f"In some experiments, {sentence[0].lower()}{sentence[1:]}" if is_partial else sentence
 
 
-def _named(experiment: Experiment, key: str) -> str:
-    return basename(str(published_name(key, experiment.settings[key])))
-
-
 def _dataset(experiment: Experiment) -> str:
     name = experiment.settings["data.dataset"]
     if info := DATASETS.get(name):
-        return f"{info.title} ({info.credit})"
+        return f"{experiment.name_of('data.dataset')} ({info.credit})"
     return "data that stayed on the devices" if name == ON_DEVICE else str(name)
 
 
@@ -121,7 +168,7 @@ def _model(experiment: Experiment) -> str:
     if family := settings.get("algorithm.architectures"):
         text = "one of " + listed([str(published_name("model.name", name)) for name in family])
     elif "model.name" in settings:
-        text = _named(experiment, "model.name")
+        text = experiment.name_of("model.name")
     else:  # The data decided it.
         text = listed(sorted({row["model"] for row in experiment.first.work}) or ["the default"])
     if revision := settings.get("model.revision"):
@@ -149,12 +196,12 @@ def _may_be_absent(experiment: Experiment) -> bool:
 
 
 def _selection(experiment: Experiment) -> str:
-    name = _named(experiment, "clients.selection")
+    name = experiment.settings["clients.selection"]
     if name == "over-select":
         return f"over-selection of {number(experiment.settings['clients.over_select'])} times as many as were merged"
     if name == "random":
         return ""
-    return _SELECTIONS.get(name, name) + _own_settings(experiment, "selection")
+    return _SELECTIONS.get(name, experiment.name_of("clients.selection")) + _own_settings(experiment, "selection")
 
 
 def _own_settings(experiment: Experiment, table: str) -> str:
@@ -182,7 +229,7 @@ def _optimiser(experiment: Experiment) -> str:
     parts = [f"{text} {number(value)}" for key, text in words.items() if (value := settings.get(f"train.{key}"))]
     if (schedule := settings.get("train.schedule", "constant")) != "constant":
         parts.append(f"{schedule} decay of the rate")
-    return _named(experiment, "train.optimizer") + (f" with {listed(parts)}" if parts else "")
+    return experiment.name_of("train.optimizer") + (f" with {listed(parts)}" if parts else "")
 
 
 def _devices(experiment: Experiment) -> str:
@@ -199,7 +246,7 @@ def _network(experiment: Experiment) -> str:
     words |= {"server_bandwidth": "{} at the server", "compression": "{} compression"}
     given = {key: experiment.settings.get(f"network.{key}", "none") for key in words}
     if given["compression"] != "none":
-        given["compression"] = _named(experiment, "network.compression")
+        given["compression"] = experiment.name_of("network.compression")
     parts = [words[key].format(value) for key, value in given.items() if value != "none"]
     return listed(parts) + _own_settings(experiment, "compression") if parts else ""
 
@@ -210,7 +257,7 @@ def _conditions(experiment: Experiment) -> str:
     given = experiment.first.record.scenario.get("conditions", {})
     parts = []
     if "links" in given:
-        parts.append("links that followed bandwidth traces")
+        parts.append(f"links that followed the bandwidth traces {basename(given['links'])}")
     if "online" in given:
         online, offline = (format_duration(parse_duration(given[key])) for key in ("online", "offline"))
         parts.append(f"spells of {online} online and {offline} offline on average")

@@ -1,20 +1,23 @@
 """Reads the runs that the user named and groups them into experiments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 from fltui_core.common.errors import InputError
 from fltui_core.common.local_paths import ShortPaths, paths_in, with_texts
+from fltui_core.results.ablation import Ablation, ablate
 from fltui_core.results.convergence import check_target, describe_target
 from fltui_core.results.experiments import Experiment, gather, shared_caveats, without_result
 from fltui_core.results.failings import failings
-from fltui_core.results.identity import request_key
-from fltui_core.results.labels import differing, setting_text
+from fltui_core.results.identity import request_key, settings_of
+from fltui_core.results.labels import differing, setting_text, value_titles
 from fltui_core.results.metrics import grouped, measure
+from fltui_core.results.names import Renames, find_renames
 from fltui_core.results.outliers import Outlier, find_outliers
 from fltui_core.results.published import Published, published_for
+from fltui_core.results.raced import Raced, raced
 from fltui_core.results.ranked_method import RankedMethod
 from fltui_core.results.ranking import Ranking, rank
 from fltui_core.results.redaction import with_short_paths
@@ -35,14 +38,22 @@ class Comparison:
     """A set of experiments to compare, with their differing settings, outlier boards and rankings."""
 
     experiments: list[Experiment]
-    target: float | None
+    target: float | None  # as the user gave it, in the place of the scenarios' own
     missing: list[str]  # messages about the runs that each sweep lacks
     metric: str | None = None  # as the user named it
+    renames: Renames = field(default_factory=dict)
+    race: Raced | None = None  # if it is of one sweep that `fltui advise` raced
 
     @property
-    def target_text(self) -> str:
-        """The target in words, such as "an RMSE of 5 or less". It is empty if there is no target."""
-        return "" if self.target is None else describe_target(self.target, self.experiments[0].shown.metric)
+    def targets(self) -> list[str]:
+        """The experiments' targets in words, such as "an RMSE of 5 or less", each once."""
+        having = (each for each in self.experiments if each.target is not None)
+        return list(dict.fromkeys(describe_target(each.target or 0, each.shown.metric) for each in having))
+
+    def by(self, *keys: str) -> Ablation:
+        """Returns the score over the values of one or two keys, as `fltui compare --by` gives it."""
+        found = ablate(self.experiments, keys)
+        return replace(found, notes=[*found.notes, *self.missing])
 
     @property
     def verdicts(self) -> list[str]:
@@ -54,11 +65,13 @@ class Comparison:
 
     @cached_property
     def _verdict_on(self) -> dict[Experiment, str]:
+        if self.race:
+            return dict.fromkeys(self.experiments, self.race.verdict)
         found: dict[Experiment, str] = {}
         for group in self.rivals:
             members = [*(method.experiment for method in group.methods), *group.without_result]
             found |= dict.fromkeys(members, one_line(f"{group.title}: {group.recommendation()}"))
-        others = {each.label: each for each in self.experiments if each.finished and not each.is_smallest_model}
+        others = {each.title: each for each in self.experiments if each.finished and not each.is_smallest_model}
         others |= {each.name: each for each in without_result(self.experiments)}
         troubled = {name: each for name, each in others.items() if each not in found and failings({name: each})}
         found |= dict.fromkeys(troubled.values(), one_line(" ".join(failings(troubled))))
@@ -80,7 +93,7 @@ class Comparison:
         return shared_caveats(self.experiments)
 
     def to_publish(self, for_paper: bool) -> "Comparison":
-        """Returns the comparison without this machine's folders and, for a paper, with the published names."""
+        """Returns the comparison without this machine's folders. For a paper, its labels are its titles."""
         runs = [run for experiment in self.experiments for run in experiment.runs]
         shorten = ShortPaths(paths_in([run.record.scenario for run in runs]), DATASETS)
         shown = (
@@ -92,7 +105,9 @@ class Comparison:
             )
             for run in runs
         )
-        return replace(self, experiments=gather(shown, for_paper), missing=list(map(shorten, self.missing)))
+        renames = {(key, shorten(value)): name for (key, value), name in self.renames.items()}
+        experiments = gather(shown, for_paper, renames)
+        return replace(self, experiments=experiments, missing=list(map(shorten, self.missing)), renames=renames)
 
     def by_axis(self) -> dict[Series, "Comparison"]:
         """Splits the comparison into parts whose scores can be drawn on one axis."""
@@ -103,6 +118,11 @@ class Comparison:
     def differing(self) -> list[str]:
         """The keys of the settings that are not the same in all experiments."""
         return differing([experiment.settings for experiment in self.experiments])
+
+    def values_in_words(self, key: str) -> list[str | None]:
+        """Returns each experiment's value of a setting as it is shown, or None where it has no such setting."""
+        values = [each.named({key: each.settings.get(key)})[key] for each in self.experiments]
+        return [None if value is None else text for value, text in zip(values, value_titles(values), strict=True)]
 
     @cached_property
     def published(self) -> dict[Experiment, Published]:
@@ -120,7 +140,7 @@ class Comparison:
     @cached_property
     def rivals(self) -> list[Ranking]:
         """The groups of methods that can be set against each other, with or without constraints."""
-        return rank(self.experiments, self.target)
+        return rank(self.experiments, self.target, self.race)
 
     @property
     def rankings(self) -> list[Ranking]:
@@ -132,12 +152,17 @@ class Comparison:
             method.experiment: _ranking_json(ranking, method) for ranking in self.rankings for method in ranking.methods
         }
         leads = {each.experiment: _leads_json(group, each) for group in self.rivals for each in group.methods}
+        in_lead = {each.experiment: each in group.leaders for group in self.rivals for each in group.contenders}
         recommended = [group.recommended.experiment for group in self.rivals if group.recommended]
+        if self.race:  # A candidate can be in no ranking, as the only one is.
+            in_lead = {each: self.race.could_be_best(each) for each in self.experiments}
+            recommended = list(filter(self.race.recommends, self.experiments))
         for experiment in self.experiments:
             summary = experiment.first.summary
             published = self.published.get(experiment)
             yield {
                 "experiment": experiment.label,
+                "title": experiment.title,
                 "run_ids": [run.run.id for run in experiment.runs],
                 "seeds": experiment.seeds,
                 **{key: summary[key] for key in ("status", "timing")},
@@ -146,7 +171,7 @@ class Comparison:
                 "settings": {key: experiment.settings.get(key) for key in self.differing},
                 "devices": experiment.first.mix,
                 **experiment.view.to_json(),
-                "target": self.target,
+                "target": experiment.target,
                 "metrics": _json(experiment.overall),
                 "device_types": {name: _json(metrics) for name, metrics in experiment.device_types.items()},
                 "boards": {name: _json(metrics) for name, metrics in experiment.boards.items()},
@@ -154,6 +179,7 @@ class Comparison:
                 "published": published.to_json() if published else None,
                 "verdict": self._verdict_on.get(experiment),
                 "recommended": experiment in recommended,
+                "could_be_best": in_lead.get(experiment),
                 "failed_seeds": experiment.failed_seeds,
                 "ranking": methods.get(experiment),
                 "differences": leads.get(experiment, []),
@@ -164,20 +190,27 @@ class Comparison:
             }
 
 
-def compare(references: Sequence[str], target: float | None = None, metric: str | None = None) -> Comparison:
+def compare(
+    references: Sequence[str],
+    target: float | None = None,
+    metric: str | None = None,
+    names: Mapping[str, str] | None = None,
+) -> Comparison:
     """Reads runs and groups them into experiments.
 
     `references` name runs or sweeps, as on the command line. `metric` is NAME or SPLIT:NAME, and takes the
-    place of each run's headline. `target` is a value of that metric.
+    place of each run's headline. `target` is a value of that metric. `names` gives methods other names to be shown by.
     """
     runs: dict[object, Run] = {}
     missing: list[str] = []
+    sweep = None
     for reference in references:
         opened = open_run_or_sweep(reference)
         if isinstance(opened, Sweep):
             for run in opened.runs():
                 runs.setdefault(run.path.resolve(), run)
             missing += _missing_from(opened)
+            sweep = opened
         else:
             runs.setdefault(opened.path.resolve(), opened)
     if not runs:
@@ -187,7 +220,9 @@ def compare(references: Sequence[str], target: float | None = None, metric: str 
         check_target(target, [series.metric for series in shown])
     with ThreadPoolExecutor(4) as threads:  # Threads help because SQLite does the work and releases the GIL.
         measured = list(threads.map(lambda run, series: measure(run, target, series), runs.values(), shown))
-    return Comparison(gather(measured), target, list(dict.fromkeys(missing)), metric)
+    renames = find_renames(names, map(settings_of, measured)) if names else {}
+    race = raced(sweep, renames) if sweep and len(set(references)) == 1 and metric is None else None
+    return Comparison(gather(measured, renames=renames), target, list(dict.fromkeys(missing)), metric, renames, race)
 
 
 def _missing_from(sweep: Sweep) -> Iterator[str]:
@@ -225,6 +260,7 @@ def _leads_json(group: Ranking, method: RankedMethod) -> list[Row]:
     return [
         {"against": other.experiment.label, "settled": found.excludes_zero, "comparisons": group.comparisons}
         | asdict(found)
+        | {"equivalent": group.are_equivalent(method, other)}
         for other in group.methods
         if other is not method and (found := group.interval(method, other))
     ]

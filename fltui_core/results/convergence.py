@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from fltui_core.common.errors import InputError
+from fltui_core.common.intervals import negligible_gap
 from fltui_core.device.scoring.metrics import Metric
 from fltui_core.results.scores import Curve
 from fltui_core.results.text import listed, number, with_article
 
 WINDOW = 10
-SHARE_MARGIN = 0.005
-RELATIVE_MARGIN = 0.01
 _HOW_TO_WRITE = "Write it as 0.6 or 60%."
 
 
@@ -23,13 +22,13 @@ def rounds_to_converge(curve: Curve, rounds: int, metric: Metric) -> int | None:
     """
     known = {round_: value for round_, value in curve.items() if value is not None}
     means = {
-        last: fmean(known[round_] for round_ in range(last - WINDOW + 1, last + 1) if round_ in known)
+        last: fmean([known[round_] for round_ in range(last - WINDOW + 1, last + 1) if round_ in known])
         for last in known
         if last >= WINDOW
     }
     if (best := metric.best_round(means)) is None:
         return None
-    margin = SHARE_MARGIN if metric.share else RELATIVE_MARGIN * abs(means[best])
+    margin = negligible_gap(metric, means[best])
     first = first_to_reach(means, means[best] - metric.sign * margin, metric)
     return first if first and first * 10 <= rounds * 9 else None
 

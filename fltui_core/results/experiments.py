@@ -9,23 +9,26 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from fltui_core.algorithms.registry import ALGORITHMS
+from fltui_core.common.dotted import flatten
 from fltui_core.results.guessing import Guess
 from fltui_core.results.identity import experiment_key, inputs_of, request_key, role_of, settings_of
-from fltui_core.results.labels import LIMIT_KEYS, Parts, joined, name_parts, with_remark
+from fltui_core.results.labels import LIMIT_KEYS, Parts, joined, name_parts, title_parts, with_remark
 from fltui_core.results.metrics import RunMetrics, grouped
-from fltui_core.results.names import published_name
+from fltui_core.results.names import Renames, shown_value
 from fltui_core.results.scores import Metrics
 from fltui_core.results.scoring import ScoreView
 from fltui_core.results.series import Series
 from fltui_core.results.spread import average
 from fltui_core.results.text import listed
 from fltui_core.results.tuning import TuningView
+from fltui_core.scenario.datasets import APP
 from fltui_core.scenario.roles import Role
 from fltui_core.store.reader import Row
 from fltui_core.store.scoring import Scoring
 
 _MOST_REPEATS = 2  # of one caveat, before it is given once for all
 _CONDITIONS_FILES = ("conditions.links", "conditions.file")
+_SMALLEST_MODELS = {"width": "narrowest model", "depth": "shallowest model", "topology": "smallest architecture"}
 
 
 @dataclass(eq=False)
@@ -35,14 +38,25 @@ class Experiment:
     runs: list[RunMetrics]
     name: str = ""  # It tells its settings from the others', and is the same for its seeds that did not finish.
     label_parts: Parts = ()
+    title_parts: Parts = ()
     failed: list[RunMetrics] = field(default_factory=list)  # the runs of its settings whose seeds never completed
     other_inputs: bool = False  # Another experiment names the same dataset or files, but their content differs.
-    for_paper: bool = False  # Its method, dataset and model go by their published names.
+    for_paper: bool = False  # Its label is its title, so that a paper's data files match its figures.
+    renames: Renames = field(default_factory=dict)
 
     @property
     def label(self) -> str:
-        """It is unique within a comparison."""
+        """Its name for programs, with values as a scenario writes them. It is unique within a comparison."""
         return joined(self.label_parts)
+
+    @property
+    def title(self) -> str:
+        """Its name for people, in published names and words. It is unique too."""
+        return joined(self.title_parts)
+
+    @property
+    def target(self) -> float | None:
+        return self.first.target
 
     @property
     def first(self) -> RunMetrics:
@@ -123,11 +137,22 @@ class Experiment:
 
     def named(self, settings: Row) -> Row:
         """Returns these settings with their values as they are shown."""
-        return {key: published_name(key, value) for key, value in settings.items()} if self.for_paper else settings
+        return {key: shown_value(key, value, self.renames) for key, value in settings.items()}
 
     def name_of(self, key: str) -> str:
-        """Returns the short name of its algorithm, dataset or another setting."""
-        return os.path.basename(str(self.named({key: self.settings[key]})[key]))
+        """Returns the short name that is shown for its algorithm, dataset or another setting."""
+        value = self.settings[key]
+        return self.renames.get((key, value)) or os.path.basename(str(self.named({key: value})[key]))
+
+    def scores_by_seed(self, common: Series) -> dict[int, float]:
+        """Returns the last scores by which it is set against others that are scored by `common`."""
+        key = self.view.ranked_series(common).key
+        scores = zip(self.seeds, (run.overall.get(key) for run in self.runs), strict=True)
+        return {seed: score for seed, score in scores if score is not None}
+
+    def scored_samples(self, series: Series) -> int | None:
+        """Returns how many samples a series is scored on, if its runs say. Clients' own data is of the test set."""
+        return self.first.record.samples.get(series.split if series.split in ("train", "validation") else "test")
 
     @property
     def level(self) -> str:
@@ -160,6 +185,17 @@ class Experiment:
         devices = " + ".join(f"{count} {name}" for name, count in self.first.mix.items())
         clients = self.first.record.pooled_clients or self.first.clients
         return self.settings | {"devices": devices, "timing": self.timing, "clients.count": clients}
+
+    @cached_property
+    def swept_keys(self) -> list[str]:
+        return list(dict.fromkeys(key for run in self.runs for key in flatten(run.record.sweep_values)))
+
+    @cached_property
+    def telling(self) -> Row:
+        """The traits with the limits first, and without tuned values, which could tell runs apart by chance."""
+        limits = {key: self.settings.get(key) or None for key in LIMIT_KEYS}
+        left_out = {*limits, *self.chosen_keys}
+        return limits | {key: value for key, value in self.traits.items() if key not in left_out}
 
     @cached_property
     def factors(self) -> Row:
@@ -226,7 +262,7 @@ class Experiment:
         return notes
 
 
-def gather(runs: Iterable[RunMetrics], for_paper: bool = False) -> list[Experiment]:
+def gather(runs: Iterable[RunMetrics], for_paper: bool = False, renames: Renames | None = None) -> list[Experiment]:
     """Groups runs into experiments and labels them.
 
     Two runs with the same settings and seed are reported separately. Averaging them would understate the standard
@@ -237,11 +273,13 @@ def gather(runs: Iterable[RunMetrics], for_paper: bool = False) -> list[Experime
     for run in runs:
         identity = experiment_key(run)
         seed = run.record.seed
-        experiment = experiments.setdefault((identity, repeats[identity, seed]), Experiment([], for_paper=for_paper))
+        empty = Experiment([], for_paper=for_paper, renames=renames or {})
+        experiment = experiments.setdefault((identity, repeats[identity, seed]), empty)
         experiment.runs.append(run)
         repeats[identity, seed] += 1
     gathered = list(experiments.values())
-    _name_and_label(gathered)
+    _label(gathered)
+    _give_titles(gathered)
     for alike in grouped(gathered, lambda experiment: request_key(experiment.first)).values():
         _note_failed_seeds(alike)
     for same_names in grouped(gathered, _named_inputs).values():
@@ -271,13 +309,13 @@ def without_result(experiments: Sequence[Experiment]) -> list[Experiment]:
 
 def shared_caveats(experiments: Sequence[Experiment]) -> list[tuple[str, str]]:
     """Returns the experiments' caveats, each with whose they are. One that many experiments share is given once."""
-    by_text = grouped(((text, each.label) for each in experiments for text in each.caveats), lambda pair: pair[0])
+    by_text = grouped(((text, each.title) for each in experiments for text in each.caveats), lambda pair: pair[0])
     shared = {text: [label for _, label in found] for text, found in by_text.items() if len(found) > _MOST_REPEATS}
     found = [
         ("All experiments" if len(labels) == len(experiments) else "; ".join(labels), text)
         for text, labels in shared.items()
     ]
-    rest = ((each.label, [text for text in each.caveats if text not in shared]) for each in experiments)
+    rest = ((each.title, [text for text in each.caveats if text not in shared]) for each in experiments)
     return found + [(label, " ".join(texts)) for label, texts in rest if texts]
 
 
@@ -298,29 +336,68 @@ def shown_series(experiments: Iterable[Experiment]) -> list[Series]:
     return list(dict.fromkeys(experiment.shown for experiment in experiments))
 
 
-def _name_and_label(experiments: Sequence[Experiment]) -> None:
-    """Gives each experiment a short name and a unique label. The label of an unfinished one says how far it got."""
+def common_series(group: Sequence[Experiment]) -> Series:
+    """Returns what a group is compared by: the series that all show, or else that metric on the shared test set."""
+    first = group[0].shown
+    return first if all(experiment.shown == first for experiment in group) else first.axis
+
+
+def _label(experiments: Sequence[Experiment]) -> None:
     method_names = [each.settings["name"] for each in experiments if not each.is_smallest_model]
     is_one_study = len(method_names) > 1 and len(set(method_names)) == 1
-    traits = [_label_traits(each, with_name=each.is_smallest_model or not is_one_study) for each in experiments]
+    traits = [dict(each.telling) for each in experiments]
+    for experiment, own in zip(experiments, traits, strict=True):
+        if is_one_study and not experiment.is_smallest_model:
+            del own["name"]
     for experiment, found in zip(experiments, name_parts(traits), strict=True):
-        summary = experiment.first.summary
-        parts = found or (summary["name"],)
-        experiment.name = joined(parts)
-        if not experiment.finished:
-            parts = with_remark(parts, f"({summary['status']}, {summary['rounds_completed']}/{summary['rounds']})")
-        experiment.label_parts = parts
+        experiment.label_parts = _with_progress(found or (experiment.first.summary["name"],), experiment)
     counts = Counter(experiment.label for experiment in experiments)
     for experiment in experiments:
         if counts[experiment.label] > 1:
             experiment.label_parts = with_remark(experiment.label_parts, f"[{experiment.first.run.id}]")
 
 
-def _label_traits(experiment: Experiment, with_name: bool) -> Row:
-    """Returns the traits with the limits first, and without tuned values, which could tell runs apart by chance."""
-    limits = {key: experiment.settings.get(key) or None for key in LIMIT_KEYS}
-    left_out = {*limits, *experiment.chosen_keys}
-    if not with_name:
-        left_out.add("name")
-    rest = {key: value for key, value in experiment.traits.items() if key not in left_out}
-    return experiment.named(limits | rest)
+def _give_titles(experiments: Sequence[Experiment]) -> None:
+    """Methods are told only from each other, and so are the smallest models, since those differ in nearly all else."""
+    for kind, alike in grouped(experiments, lambda each: each.first.record.smallest_model_kind).items():
+        found = title_parts(_title_traits(alike))
+        for experiment, parts in zip(alike, found, strict=True):
+            if kind:
+                parts = (_SMALLEST_MODELS[kind], *parts)
+            elif not all(found):
+                is_app = experiment.settings["algorithm.name"] == APP
+                parts = (experiment.name_of("name" if is_app else "algorithm.name"), *parts)
+            parts = tuple(dict.fromkeys(parts))
+            experiment.name = joined(parts)
+            experiment.title_parts = _with_progress(parts, experiment)
+    for same_title in grouped(experiments, lambda each: each.title).values():
+        for number, experiment in enumerate(same_title[1:], 2):
+            experiment.title_parts = with_remark(experiment.title_parts, f"(repeat {number})")
+    for experiment in experiments:
+        if experiment.for_paper:
+            experiment.label_parts = experiment.title_parts
+
+
+def _title_traits(experiments: Sequence[Experiment]) -> list[Row]:
+    """Returns what a title may name. The swept keys come first, since other settings may only follow from them."""
+    swept = [key for each in experiments for key in each.swept_keys]
+    has_one_model = len({each.settings.get("model.name") for each in experiments} - {None}) < 2
+    is_named_by_method = all(each.settings["name"] == each.settings["algorithm.name"] for each in experiments)
+    found = []
+    for experiment in experiments:
+        telling = experiment.telling
+        traits = experiment.named({key: telling.get(key) for key in swept} | telling)
+        if has_one_model:  # A topology method names none, which is no difference.
+            traits.pop("model.name", None)
+        if is_named_by_method:
+            del traits["name"]
+        found.append(traits)
+    return found
+
+
+def _with_progress(parts: Parts, experiment: Experiment) -> Parts:
+    """Says how far an unfinished experiment got."""
+    if experiment.finished:
+        return parts
+    summary = experiment.first.summary
+    return with_remark(parts, f"({summary['status']}, {summary['rounds_completed']}/{summary['rounds']})")

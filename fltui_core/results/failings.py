@@ -16,12 +16,12 @@ _GUESS = "little or no better than a guess"
 
 def failings(named: Mapping[str, Experiment]) -> list[str]:
     """Returns sentences about these experiments, each of which stands for all the seeds of its settings."""
-    by_fate = grouped(named, lambda name: _fate(named[name]))
-    sentences = [f"{some_of(names, _MOST_NAMED)} {fate}." for fate, names in by_fate.items() if fate]
+    by_fate = grouped(named, lambda name: fate(named[name]))
+    sentences = [f"{some_of(names, _MOST_NAMED)} {words}." for words, names in by_fate.items() if words]
     return [*sentences, *_guesses({name: each for name, each in named.items() if each.guesses})]
 
 
-def _fate(experiment: Experiment) -> str:
+def fate(experiment: Experiment) -> str:
     """Returns what became of the seeds that have no score, or nothing if there are none."""
     if not experiment.finished and len(experiment.failed) < 2:
         return _fate_of_run(experiment.first)

@@ -21,27 +21,12 @@ from fltui_core.store.migrations.scores import masks_own_classes
 from fltui_core.store.reader import Row, Run
 from fltui_core.store.record import RunRecord
 from fltui_core.store.scoring import Scoring
+from fltui_core.store.totals import CLIENT_MEANS, READINGS, WORK
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
-_CLIENT_MEANS = ("train_s", "mem_pct", "gpu_pct", "cpu_pct", "exchange_s", "wait_s", "transfer_s")
-_SUMMED = (*_CLIENT_MEANS, "samples", "steps", "train_s_squared", "transfer_s_squared")
-
-# The OFFSET keeps SQLite from working out exchange_s once for each aggregate.
-_WORK = f"""
-SELECT device, device_type, model, count(*) AS client_rounds,
-    {", ".join(f"total({column}) AS {column}, count({column}) AS {column}_count" for column in _SUMMED)}
-FROM (
-    SELECT device, device_type, model, samples, steps, train_s, mem_pct, gpu_pct, cpu_pct, exchange_s, wait_s,
-        download_s + upload_s AS transfer_s, train_s * train_s AS train_s_squared,
-        (download_s + upload_s) * (download_s + upload_s) AS transfer_s_squared
-    FROM clients_table WHERE status = 'ok' AND round <= ? LIMIT -1 OFFSET 0
-) GROUP BY device, model"""
 _CLIENTS = "SELECT device, count(*) AS clients FROM assignments GROUP BY device"
-_READINGS = """
-SELECT device, avg(power_w) AS power_w, avg(temp_c) AS temp_c, max(temp_c) AS peak_temp_c
-FROM device_rounds WHERE round <= ? GROUP BY device"""
 
 
 @dataclass(frozen=True)
@@ -54,6 +39,7 @@ class RunMetrics:
     format_version: int
     view: ScoreView
     curves: dict[Series, Curve]
+    target: float | None  # of the shown series
     is_sparse: bool  # The shown series skips some evaluations, so it cannot say when it was best or reached a value.
     caveats: list[str]
     guess: Guess | None  # its weakest model, if that is little or no better than a guess
@@ -90,6 +76,7 @@ def measure(run: Run, target: float | None = None, shown: Series | None = None) 
     """Computes a run's metrics.
 
     Its score, its convergence and the cost of reaching `target` are those of `shown`, by default its headline.
+    The scenario's own target applies unless another is given, or another series has taken the headline's place.
     """
     summary = run.summary()
     record = run.record()
@@ -100,6 +87,8 @@ def measure(run: Run, target: float | None = None, shown: Series | None = None) 
         summary["error"] = error_without_text(summary["error"])
         record = without_error_texts(record)
     shown = shown or Series.headline_of(scoring)
+    if target is None and shown == Series.headline_of(scoring):
+        target = record.scenario["evaluate"].get("target")
     view = ScoreView(scoring, shown, has_shared_test_set=dataset != ON_DEVICE)
     until = summary["rounds_completed"]  # A live run may finish more rounds while it is read.
     rounds = read_rounds(run, record, until)
@@ -119,7 +108,7 @@ def measure(run: Run, target: float | None = None, shown: Series | None = None) 
         costs |= {key: life[key] for key in FLAT_KEYS}
     clients_on = {row["device"]: row["clients"] for row in run.query(_CLIENTS)}
     devices = [device for device in run.devices() if device["device"] in clients_on]
-    work = run.query(_WORK, [until])
+    work = run.totals(WORK, [until])
     by_type = grouped(work, lambda row: row["device_type"])
     by_board = grouped(work, lambda row: row["device"])
     return RunMetrics(
@@ -129,6 +118,7 @@ def measure(run: Run, target: float | None = None, shown: Series | None = None) 
         format_version=run.format_version(),
         view=view,
         curves=curves,
+        target=target,
         is_sparse=is_sparse,
         caveats=run.caveats(may_quote),
         guess=weakest_if_guessing(run, scoring, shown.metric, until),
@@ -136,7 +126,7 @@ def measure(run: Run, target: float | None = None, shown: Series | None = None) 
         clients=sum(clients_on.values()),
         rounds=rounds,
         work=work,
-        readings={row["device"]: row for row in run.query(_READINGS, [until])},
+        readings={row["device"]: row for row in run.totals(READINGS, [until])},
         overall={"score": scores[shown.key]} | scores | costs | _client_means(work),
         device_types={
             name: _client_means(by_type.get(name, [])) for name in grouped(devices, lambda d: d["device_type"])
@@ -159,7 +149,7 @@ def mean_of(work: Sequence[Row], column: str) -> float | None:
 
 
 def _client_means(work: Sequence[Row]) -> Metrics:
-    return {column: mean_of(work, column) for column in _CLIENT_MEANS}
+    return {column: mean_of(work, column) for column in CLIENT_MEANS}
 
 
 def _costs(rounds: list[Row], curve: Curve, metric: Metric, target: float | None) -> Metrics:

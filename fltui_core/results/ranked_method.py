@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+from fltui_core.common.intervals import Scores
 from fltui_core.results.experiments import Experiment
 from fltui_core.results.series import Series
 from fltui_core.results.spread import Averages, Spread
+from fltui_core.store.sweeps import has_diverged
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,7 +15,8 @@ class RankedMethod:
     """One algorithm's results in a ranking."""
 
     experiment: Experiment
-    name: str
+    name: str  # for programs, with values as a scenario writes them
+    title: str  # for people
     series: Series  # what its score is of
     score: Spread
     metrics: Averages  # the score, the costs to the target, stability and effectiveness
@@ -31,6 +34,12 @@ class RankedMethod:
     def is_whole(self) -> bool:
         """Whether every one of its seeds gave a score. The survivors alone would flatter a method."""
         return not self.experiment.failed and len(self.scores) == len(self.experiment.runs)
+
+    @property
+    def outcomes(self) -> Scores:
+        """Its scores, with None for each seed that diverged or gave no score. An accident is no outcome."""
+        diverged = [run.record.seed for run in self.experiment.failed if has_diverged(run.summary)]
+        return {seed: self.scores.get(seed) for seed in (*self.experiment.seeds, *diverged)}
 
     @property
     def is_timed(self) -> bool:
@@ -53,5 +62,5 @@ class RankedMethod:
         return self.experiment.view.mark(self.series.split)
 
     @property
-    def marked_name(self) -> str:
-        return f"{self.name} ({self.mark})" if self.mark else self.name
+    def marked_title(self) -> str:
+        return f"{self.title} ({self.mark})" if self.mark else self.title

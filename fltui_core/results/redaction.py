@@ -1,5 +1,6 @@
 """Copies a run's record without what should not be published: errors that may quote the data, and local folders."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,6 +9,8 @@ from fltui_core.store.error_texts import MAY_QUOTE_DATA, error_without_text
 from fltui_core.store.reader import Row
 from fltui_core.store.record import RunRecord
 from fltui_core.store.tuning import TuningResult
+
+SECRET = re.compile(r"(^|[-_.])(api[-_]?key|key|token|secret|password|passwd|credentials?)$", re.IGNORECASE)
 
 
 def without_error_texts(record: RunRecord, instead: str = MAY_QUOTE_DATA) -> RunRecord:

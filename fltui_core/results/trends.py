@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fltui_core.common.units import parse_rate
 from fltui_core.results.experiments import Experiment, alike_but_for
-from fltui_core.results.labels import short_names
+from fltui_core.results.labels import short_titles
 
 _BANDWIDTH_KEYS = ("network.bandwidth", "network.up", "network.down")
 
@@ -36,5 +36,5 @@ def find_trends(experiments: Sequence[Experiment], factor: Factor, metric: str) 
     """Returns each group of finished experiments that have this metric, and that differ in `factor` alone."""
     usable = [each for each in experiments if each.finished and each.overall[metric] and factor.value(each)]
     groups = [alike for alike in alike_but_for(usable, factor.settings) if len(set(map(factor.value, alike))) > 1]
-    names = short_names([alike[0].named(alike[0].factors_but(factor.settings)) for alike in groups])
+    names = short_titles([alike[0].named(alike[0].factors_but(factor.settings)) for alike in groups])
     return [Trend(name, alike) for name, alike in zip(names, groups, strict=True)]

@@ -18,6 +18,7 @@ from fltui_core.store.migrations import FORMAT_VERSION, show_as_current, stored_
 from fltui_core.store.migrations.warnings import without_cells
 from fltui_core.store.record import RunRecord
 from fltui_core.store.scoring import BASELINE, SPLITS, Scoring
+from fltui_core.store.totals import FAILING_CLIENTS, FLAGS, NOT_MERGED, saved_totals
 
 DATABASE = "run.sqlite"
 BEFORE_RESUME = "before-resume.sqlite"  # See undo.py.
@@ -199,13 +200,10 @@ class Run(Folder):
         notes = [*self.failure_caveats(may_quote), *warnings, *self.score_caveats()]
         if record.takes_turns:
             notes.append("Clients take turns on the devices, so exchange times are not comparable.")
-        for row in self.query("SELECT status, count(*) AS n FROM tasks WHERE status != 'ok' GROUP BY status"):
+        for row in self.totals(NOT_MERGED):
             notes.append(f"Client rounds not merged, status {row['status']}: {row['n']}.")
         flagged: dict[str, set[str]] = {}
-        for row in self.query(
-            """SELECT device, flags FROM tasks JOIN assignments USING (client) WHERE flags != ''
-            UNION SELECT device, flags FROM device_rounds WHERE flags != ''"""
-        ):
+        for row in self.totals(FLAGS):
             for flag in row["flags"].split(","):
                 flagged.setdefault(flag, set()).add(row["device"])
         notes += [f"Flagged {flag}: {', '.join(sorted(devices))}." for flag, devices in sorted(flagged.items())]
@@ -218,11 +216,7 @@ class Run(Folder):
 
         A reply that came too late or was dropped by a scripted fault is no failure.
         """
-        return self.query(
-            """SELECT client, device, error, max(round) FROM tasks JOIN assignments USING (client)
-            WHERE status IN ('failed', 'lost', 'rejected')
-            AND client NOT IN (SELECT client FROM tasks WHERE status = 'ok') GROUP BY client"""
-        )
+        return self.totals(FAILING_CLIENTS)
 
     def failure_caveats(self, may_quote: bool = True) -> Iterator[str]:
         if failing := self.failing_clients():
@@ -258,6 +252,11 @@ class Run(Folder):
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         return list(self._stream(sql, parameters))
+
+    def totals(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        """Answers one of the queries of `totals.py`, from what the run saved when it ended if that still holds."""
+        saved = saved_totals(self.path / DATABASE, sql, parameters)
+        return self.query(sql, parameters) if saved is None else saved
 
     def _stream(self, sql: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
         try:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from fltui_core.store.migrations import FORMAT_VERSION, current_schema, migrate, stored_version
-from fltui_core.store.reader import BEFORE_RESUME, DATABASE, Row
+from fltui_core.store.reader import BEFORE_RESUME, DATABASE, Row, Run
+from fltui_core.store.totals import save_totals
 
 
 class Store:
@@ -22,6 +23,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self._connection = sqlite3.connect(folder / DATABASE, timeout=30, check_same_thread=False)
+        self._folder = folder
         self._before_resume = folder / BEFORE_RESUME
         self._lock = threading.RLock()
         self._pending_lock = threading.Lock()  # It is separate, so that a slow disk never delays a timed transfer.
@@ -106,6 +108,8 @@ class Store:
             if at_rest:
                 leave_at_rest(self._connection)
             self._connection.close()
+            if at_rest:
+                save_totals(self._folder / DATABASE, Run(self._folder).query)
 
     @contextmanager
     def _transaction(self, durable: bool) -> Iterator[None]:

@@ -20,10 +20,10 @@ def sweep():
 
 def test_compare_prints_experiments_side_by_side(fltui, sweep):
     rows = [re.split(r"\s{2,}", line.strip()) for line in fltui("compare", sweep.id).stdout.splitlines()]
-    assert ["train.lr", "0.1", "0.2"] in rows
-    assert ["Training (s)", "15.00 ± 10.61", "7.500"] in rows
+    assert ["Learning rate", "0.1", "0.2"] in rows
+    assert ["Training (s)", "15 ± 11", "7.500"] in rows
     assert ["Seeds", "0, 1", "0"] in rows and any(row[0].endswith("Rounds: 3. Times: measured.") for row in rows)
-    assert not any(row[0] == "train.epochs" for row in rows)
+    assert not any(row[0] == "Epochs" for row in rows)
 
 
 def test_compare_as_json(fltui, sweep):

@@ -24,7 +24,7 @@ def table_of():
     [experiment] = compare([finished_run(rounds=1, sample_s=None).id]).experiments
 
     def build(*texts):
-        experiment.label_parts = texts[:1]
+        experiment.label_parts = experiment.title_parts = texts[:1]
         return Table("t", "Title", "About.", [Column("x", "X")], [(experiment, {"x": text}) for text in texts], texts)
 
     return build

@@ -141,5 +141,5 @@ def test_a_shortened_path_stays_apart_from_others_and_from_built_in_names():
 def test_compare_leads_with_the_result_and_leaves_out_what_says_nothing(fltui):
     comparison = study("fedavg", "fedprox", seeds=(0, 1))
     printed = fltui("compare", *(run.run.id for each in comparison.experiments for run in each.runs)).stdout
-    assert printed.startswith("digits: fedavg and fedprox tie") and not re.search(r"± 0(\.0+)?\s", printed)
+    assert printed.startswith("Digits: FedAvg and FedProx have the same") and not re.search(r"± 0(\.0+)?\s", printed)
     assert "Seeds: 0, 1. Status: completed. Rounds: 3. Times: modelled." in printed

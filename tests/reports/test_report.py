@@ -103,7 +103,7 @@ def test_many_curves_are_split_by_the_factor_that_they_vary():
     runs = [finished_run(f"2026010{n}-1-a", 1, sample_s=None, scenario=own) for n, own in enumerate(scenarios)]
     _, by_partition = curves.by_round(compare([run.id for run in runs]))
     legend = [text.get_text() for text in by_partition.figure.legends[0].texts]
-    assert legend == ["iid, epochs=2", "non-iid, epochs=2", "extreme-non-iid, epochs=2"]
+    assert legend == ["IID, epochs 2", "non-IID, epochs 2", "extreme non-IID, epochs 2"]
 
 
 def test_the_timeline_and_labels_show_what_the_store_holds():
@@ -126,7 +126,7 @@ def test_users_text_stays_text():
     page = Page(report.write_report(compare([run.id, other.id]), Path("out")))
     assert not page.tags & {"script", "b", "u", "em"} and "x" not in page.links
     assert all(text in page.text for text in (name, "<b>$^$\\x1b", "<u>$_$", "<em>", "Error: <img src=x>"))
-    report.write_report(compare([other.id]), Path("out"))
+    report.write_report(compare([other.id], names={"fedavg": name}), Path("out"))
     assert name in words_in(Path("out/figures/accuracy.svg").read_bytes())
     assert "<b>$^$\\x1b" in words_in(Path("out/figures/timeline.svg").read_bytes())
 

@@ -70,7 +70,7 @@ def test_the_accuracy_columns_stay_in_csv_only_and_a_metrics_name_is_no_path():
 def test_seeds_are_averaged_by_class_and_summed_in_the_confusion_matrix(classified):
     comparison = of(classified(0), classified(2))
     by_class, by_target = classes.tables(comparison)
-    assert ([row[1:3] for row in by_class.cells()], by_target.rows) == ([["=cat", "0.625 ± 0.177"], [NAMES[1], ""]], [])
+    assert ([row[1:3] for row in by_class.cells()], by_target.rows) == ([["=cat", "0.62 ± 0.18"], [NAMES[1], ""]], [])
     with styled():
         [drawing] = confusion.matrices(comparison)
     counts = {text.get_position(): text.get_text() for text in drawing.figure.axes[0].texts}
@@ -91,7 +91,7 @@ def test_personal_models_have_a_labelled_curve_and_no_scores_by_class(classified
         == [row for table in classes.tables(comparison) for row in table.rows]
     )
     [drawing] = curves.by_round(comparison)
-    assert drawing.figure.legends[0].texts[0].get_text() == "classification (personal, own data)"
+    assert drawing.figure.legends[0].texts[0].get_text() == "FedAvg (personal, own data)"
     assert drawing.figure.axes[0].get_ylabel() == "Own-data accuracy"
 
 

@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 from fltui_core import list_runs
+from fltui_core.common.intervals import paired_interval
 from fltui_core.reports.report import write_report
 from fltui_core.results.comparison import compare
-from fltui_core.results.intervals import paired_interval
 from tests.support.scored_runs import CLASSIFICATION, REGRESSION, scored
 from tests.support.stores import EVALUATE_S
 
@@ -47,7 +47,7 @@ def test_pairing_settles_a_gap_that_the_spread_over_seeds_would_cover():
     stored("fjord", [0.701, 0.802, 0.903], **LIMIT)
     stored("depthfl", [0.68, 0.78, 0.88], **LIMIT)
     [ranking] = compared().rankings
-    assert ranking.recommendation().endswith("by 2.2 points, with a 95% confidence interval of 2.0 to 2.4.")
+    assert ranking.recommendation().endswith("by 2.2 points, with a 95% confidence interval of 1.7 to 2.7.")
 
 
 def test_a_recommendation_names_what_excludes_zero_and_the_seeds_that_the_rest_need():
@@ -57,9 +57,9 @@ def test_a_recommendation_names_what_excludes_zero_and_the_seeds_that_the_rest_n
     stored("fedepth", [0.2], **LIMIT)
     comparison = compared()
     assert comparison.rankings[0].recommendation() == (
-        "fjord, depthfl and fedepth tie: the seeds do not show that fjord is the best. They do show that it is better "
-        "than fedproto. If the gaps hold, about 20 more seeds would settle it against depthfl. It shares fewer than "
-        "two seeds with fedepth."
+        "FjORD, DepthFL and FeDepth are not separated: any of them could be the best. FedProto is shown to be worse "
+        "than the best. If the gaps hold, about 16 more seeds would separate FjORD from DepthFL. FjORD shares fewer "
+        "than three seeds with FeDepth."
     )
     assert "ran with different seeds" in comparison.notes[0]
     leads = next(comparison.to_json())["differences"]
@@ -72,8 +72,8 @@ def test_a_lower_error_is_a_positive_lead_and_methods_without_constraints_get_in
     comparison = compared()
     assert (comparison.rankings, list(comparison.to_json())[1]["differences"][0]["low"] > 0.8) == ([], True)
     printed = fltui("compare", *(run.id for run in list_runs())).stdout
-    assert "Use scaffold: it leads fedavg" in printed
-    assert "Use scaffold" in write_report(comparison, Path("out")).read_text()
+    assert "Use SCAFFOLD: it leads FedAvg" in printed
+    assert "Use SCAFFOLD" in write_report(comparison, Path("out")).read_text()
 
 
 @pytest.mark.parametrize("limit", [LIMIT, {}])
@@ -82,7 +82,7 @@ def test_a_lower_error_is_a_positive_lead_and_methods_without_constraints_get_in
     [
         ({"train": {"momentum": 0.9}}, {}, "optimisers differ, which may explain a gap: train.momentum is 0.9 for"),
         ({"data": {"dataset": "digits", "public": 0.1}}, {}, "public shares differ"),
-        ({"model": {"width": 0.5}}, {}, "model.width is 0.5 for fjord; 1.0 for depthfl"),
+        ({"model": {"width": 0.5}}, {}, "model.width is 0.5 for FjORD; 1.0 for DepthFL"),
         ({}, {"server_data": {"calibration": 500, "public": 0}}, "BatchNorm is treated differently"),
         ({}, {"tuning": {"grid": {"train.lr": [1]}, "rounds": 1, "trials": [], "warnings": []}}, "not tuned alike"),
     ],
@@ -117,7 +117,7 @@ def test_each_method_is_measured_against_its_own_kind_and_optimiser():
     [ranking] = compared().rankings
     assert [each.metrics["effectiveness"].mean for each in ranking.methods] == pytest.approx([0.8, 0.6, 0.4, 0.3])
     assert [each.effectiveness_faults for each in ranking.methods] == [[], [], [], ["its optimiser"]]
-    assert "effectiveness of fedepth is against a baseline that differs in its optimiser" in ranking.warnings[-1]
+    assert "effectiveness of FeDepth is against a baseline that differs in its optimiser" in ranking.warnings[-1]
 
 
 def test_the_time_to_a_target_leaves_out_scoring_and_the_released_field_keeps_it():

@@ -27,7 +27,7 @@ def test_a_method_that_scores_less_in_quicker_rounds_is_named():
     stored([0.7, 0.9], 1)
     stored([0.5, 0.8], 0.1, network={"compression": "topk"})
     assert ranking().recommendation().endswith("give a target to compare their times to one score.")
-    assert "fedavg + topk reaches 0.6 soonest, in " in ranking(target=0.6).recommendation()
+    assert "FedAvg + top-k reaches 0.6 soonest, in " in ranking(target=0.6).recommendation()
     assert "soonest" not in ranking(target=0.85).recommendation()
 
 

@@ -47,7 +47,7 @@ def rankings(**options):
 
 @pytest.fixture
 def study():
-    for seed, gain in enumerate((0, 0.02)):
+    for seed, gain in enumerate((0, 0.02, 0.01)):
         stored("fedavg", seed, [0.3, 0.4, 0.5 - gain])
         stored("sheterofl", seed, [0.5, 0.6, 0.8 + gain], devices=(0.6, 0.8))
         stored("fedepth", seed, [0.5, 0.5, 0.7 + gain])
@@ -67,46 +67,47 @@ def test_each_metric_matches_a_case_worked_by_hand(study):
             "target_net_s": 38.5,  # Scoring takes 0.75 s of each round.
             "target_bytes": 4e6,
             "stability": 0.01,  # Both devices are 0.1 from their mean.
-            "effectiveness": 0.32,  # 0.30 and 0.34
+            "effectiveness": 0.32,  # 0.30, 0.34 and 0.32
         }
     )
-    assert best.metrics["effectiveness"].std == pytest.approx(0.04 / 2**0.5)
+    assert best.metrics["effectiveness"].std == pytest.approx(0.02)
     assert (second.one_model, last.metrics["target_time_s"]) == (True, None)
     assert [(level, round(mean, 2)) for level, mean, _ in ranking.levels()] == [
         ("width", 0.81),
         ("depth", 0.71),
         ("topology", 0.31),
     ]
-    assert ranking.recommendation().startswith("Use sheterofl, with 75% at 1, 25% at 0.5: it leads fedepth by 10.0")
+    assert ranking.recommendation().startswith("Use SHeteroFL, with 75% at 1, 25% at 0.5: it leads FeDepth by 10.0")
 
 
-def test_a_gap_within_its_interval_is_a_tie_and_one_seed_settles_nothing():
-    for seed, (one, other) in enumerate([(0.80, 0.77), (0.84, 0.83)]):
+def test_a_gap_within_its_interval_separates_nothing_and_one_seed_settles_nothing():
+    for seed, (one, other) in enumerate([(0.80, 0.77), (0.84, 0.83), (0.82, 0.83)]):
         stored("fjord", seed, [0.5, one])
         stored("depthfl", seed, [0.7, other])
     stored("fjord", 0, [0.5, 0.6], limit="9s")
     stored("depthfl", 0, [0.5, 0.7], limit="9s")
-    tied, single = rankings()
-    assert [tied.place(own) for own in tied.methods] == ["1=", "1="]
+    close, single = rankings()
+    assert [close.place(own) for own in close.methods] == ["1", "2"]
+    assert [row[-2] for row in by_algorithm(close).cells()] == ["yes", "yes"]
     assert re.match(
-        r"fjord and depthfl tie: .* depthfl reaches 0.6 soonest, in 19.2 s against 38.5 s for fjord\.$",
-        tied.recommendation(),
+        r"FjORD and DepthFL are not separated: .* DepthFL reaches 0.6 soonest, in 19.2 s against 38.5 s for FjORD\.$",
+        close.recommendation(),
     )
-    assert (single.title, "one seed cannot show" in single.recommendation()) == ("digits under computation 9s", True)
-    assert tied.methods[0].metrics["effectiveness"] is None
+    assert (single.title, "one seed cannot show" in single.recommendation()) == ("Digits under computation 9s", True)
+    assert close.methods[0].metrics["effectiveness"] is None
 
 
 def test_a_lower_error_ranks_first_and_is_a_positive_gain():
-    for seed in (0, 1):
-        stored("fedavg", seed, [9, 5 + seed / 10], scoring=REGRESSION, target=0)
-        stored("sheterofl", seed, [9, 7 + seed / 10], scoring=REGRESSION, target=0)
+    for seed in range(3):
+        stored("fedavg", seed, [9, 5 + seed / 20], scoring=REGRESSION, target=0)
+        stored("sheterofl", seed, [9, 7 + seed / 20], scoring=REGRESSION, target=0)
         stored("fedepth", seed, [9, 0], scoring=REGRESSION, target=0, devices=(1, 5))
     [ranking] = rankings()
     assert [(level, mean) for level, mean, _ in ranking.levels()] == [("depth", 0), ("width", 7.05)]
     assert [each.metrics["effectiveness"].mean for each in ranking.methods] == pytest.approx([5.05, -2])
     best, worst = (each.metrics for each in ranking.methods)
     assert (best["target_time_s"].mean, worst["target_time_s"], best["stability"].mean) == (40, None, 4)
-    assert "leads sheterofl by 7.05 in RMSE," in ranking.recommendation()
+    assert "leads SHeteroFL by 7.05 in RMSE," in ranking.recommendation()
     assert "The target is an RMSE of 0 or less." in by_algorithm(ranking).about
     assert [column.title for column in by_level(ranking).shown_columns][:2] == ["Level", "Mean RMSE"]
     row = next(csv.DictReader(to_csv(by_algorithm(ranking)).splitlines()))
@@ -133,13 +134,13 @@ def test_personal_models_among_others_are_ranked_on_the_shared_test_set():
     [ranking] = rankings()
     table = by_algorithm(ranking)
     assert [row[1:2] + row[3:5] for row in table.cells()] == [
-        ["sheterofl", "0.750", "19.25"],
-        ["fjord", "0.500 (personal)", ""],
+        ["SHeteroFL", "0.750", "19.25"],
+        ["FjORD", "0.500 (personal)", ""],
     ]
     metrics = ranking.methods[1].metrics
     assert ranking.methods[1].experiment.overall["accuracy"].mean == 0.875
     assert (metrics["effectiveness"].mean, metrics["target_rounds"]) == (0.25, None)
-    assert "For fjord, that score is of the clients' personal models." in table.notes[1]
+    assert "For FjORD, that score is of the clients' personal models." in table.notes[1]
 
 
 def test_personal_models_alone_are_ranked_by_their_headline():
@@ -162,7 +163,7 @@ def test_a_released_smallest_model_serves_new_runs():
 @pytest.mark.slow
 async def test_compare_the_report_and_the_dashboard_give_the_same_ranking(study, fltui):
     ids = [run.id for run in list_runs()]
-    expected = ("Use sheterofl", "0 by construction", "not reached")
+    expected = ("Use SHeteroFL", "0 by construction", "not reached")
     printed = fltui("compare", *ids).stdout
     page = write_report(compare(ids), Path("out")).read_text()
     assert all(text in printed and text in page for text in expected)

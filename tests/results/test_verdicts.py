@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from fltui_core import list_runs
+from fltui_core.algorithms.registry import ALGORITHMS
 from fltui_core.reports.report import table_files, write_report
 from fltui_core.results.comparison import compare
 from fltui_core.store.sweeps import DIVERGED
@@ -70,7 +71,7 @@ def test_nothing_is_recommended_where_something_else_could_explain_the_gap(table
     stored("fedprox", AHEAD, {"fingerprint": {"data": "old"}} | meta, **tables)
     stored(rival["name"], BEHIND, {"fingerprint": {"data": "old"}}, algorithm=rival)
     line = verdict()
-    assert line.startswith("digits: Nothing is recommended") and f": {reason}." in line
+    assert line.startswith("Digits: Nothing is recommended") and f": {reason}." in line
     assert "by 20.0 points" in line
     assert not any(row["recommended"] for row in compared().to_json())
 
@@ -87,7 +88,7 @@ def test_runs_of_one_method_get_their_gap_and_no_recommendation():
     stored("fedavg", AHEAD, train={"lr": 0.1})
     stored("fedavg", BEHIND)
     assert "none is recommended. Between its runs, train.lr differs." in verdict()
-    assert "fedavg (lr=0.1) leads fedavg (lr=0.01) by 20.0 points" in verdict()
+    assert "FedAvg (learning rate 0.1) leads FedAvg (learning rate 0.01) by 20.0 points" in verdict()
     assert compared().notes == []
 
 
@@ -101,21 +102,21 @@ def test_runs_of_one_method_get_their_gap_and_no_recommendation():
 def test_what_a_method_needs_by_definition_is_noted_and_does_not_count(name, tables, server_data):
     stored(name, AHEAD, {"server_data": server_data}, **tables)
     stored("fedavg", BEHIND, {"server_data": {"calibration": 0, "public": 0}})
-    assert verdict().startswith(f"digits: Use {name}:")
+    assert verdict().startswith(f"Digits: Use {ALGORITHMS[name].title}:")
     assert len(compared().notes) == 1
 
 
 def test_a_calibration_that_the_data_cut_short_is_no_difference():
     for name, scores, used in (("fedprox", AHEAD, 1300), ("fedavg", BEHIND, 1400)):
         stored(name, scores, {"server_data": {"calibration": used}}, evaluate={"calibration_samples": 2000})
-    assert verdict().startswith("digits: Use fedprox:")
+    assert verdict().startswith("Digits: Use FedProx:")
 
 
 def test_values_tuned_on_one_grid_do_not_count():
     tuning = {"tuning": {"grid": {"train.lr": [0.01, 0.1]}, "rounds": 1}}
     stored("fedprox", AHEAD, tuning, train={"lr": 0.1})
     stored("fedavg", BEHIND, tuning)
-    assert verdict().startswith("digits: Use fedprox:")
+    assert verdict().startswith("Digits: Use FedProx:")
     assert [row["recommended"] for row in compared().to_json()] == [True, False]
 
 
@@ -126,7 +127,7 @@ def test_a_method_is_neither_recommended_nor_ranked_on_its_surviving_seeds():
     stored("depthfl", [*BEHIND, 0.1, 0.1], **LIMIT)
     comparison = compared()
     assert (
-        "fjord diverged under 2 of its 5 seeds. On the 3 seeds that both finished, fjord leads depthfl by 20.0"
+        "FjORD diverged under 2 of its 5 seeds. On the 3 seeds that both finished, FjORD leads DepthFL by 20.0"
         in verdict()
     )
     [ranking] = comparison.rankings
@@ -144,15 +145,15 @@ def test_a_rival_that_diverged_is_named_but_does_not_hold_back_a_clear_leader():
     for seed in range(3):
         unfinished("scaffold", seed)
     line = verdict()
-    assert line.startswith("digits: Use fedprox:")
-    assert line.endswith("fedavg failed under 1 of its 4 seeds. scaffold diverged under 3 of its 3 seeds.")
+    assert line.startswith("Digits: Use FedProx:")
+    assert line.endswith("FedAvg failed under 1 of its 4 seeds. SCAFFOLD diverged under 3 of its 3 seeds.")
 
 
 def test_a_seed_that_was_run_again_has_not_failed():
     unfinished("fedprox", 0)
     stored("fedprox", AHEAD)
     stored("fedavg", BEHIND)
-    assert verdict().startswith("digits: Use fedprox:") and "diverged" not in verdict()
+    assert verdict().startswith("Digits: Use FedProx:") and "diverged" not in verdict()
 
 
 def by_client(metric, trivial, scores):
@@ -181,7 +182,7 @@ def test_a_leader_whose_weakest_devices_guess_is_not_recommended():
     for run in stored("sheterofl", AHEAD, series=by_client("accuracy", 0.1, [0.9, 0.9, 0.9, 0.1])):
         edit(run, "UPDATE assignments SET model = 'cnn3 x0.25' WHERE client = 3")
     stored("fedavg", BEHIND)
-    assert verdict().startswith("digits: For sheterofl, the weakest devices' model") and "Use" not in verdict()
+    assert verdict().startswith("Digits: For SHeteroFL, the weakest devices' model") and "Use" not in verdict()
 
 
 def test_where_no_method_has_learnt_none_is_ahead():
@@ -195,12 +196,12 @@ def test_where_no_method_has_learnt_none_is_ahead():
 )
 def test_a_run_without_a_round_is_said_to_have_none(fltui, status, said):
     sweep = write_sweep([({}, unfinished("fedavg", 0, status)), ({}, None)])
-    assert fltui("compare", sweep.id).stdout.startswith(f"study {said} has no finished round.\n")
+    assert fltui("compare", sweep.id).stdout.startswith(f"FedAvg {said} has no finished round.\n")
 
 
 def test_a_run_in_its_first_round_is_said_to_have_none_yet():
     writer = RunWriter()
-    assert verdict() == "demo is running, and has no finished round yet."
+    assert verdict() == "FedAvg is running, and has no finished round yet."
     writer.finish()
 
 
@@ -239,7 +240,7 @@ def test_an_older_fedprotos_own_scores_are_not_set_against_others(monkeypatch):
         for seed, score in enumerate(scores):
             series = {(None, "test", "accuracy"): [score], (None, "own", "accuracy"): [score]}
             scored(CLASSIFICATION, series, scenario=scenario(name, seed, {}))
-    assert "Use fedproto" in verdict(metric="own:accuracy")
+    assert "Use FedProto" in verdict(metric="own:accuracy")
     monkeypatch.setattr(type(list_runs()[0]), "format_version", lambda _: 2)
     assert "they were scored by different rules" in verdict(metric="own:accuracy")
-    assert "Use fedproto" in verdict()
+    assert "Use FedProto" in verdict()

@@ -116,7 +116,7 @@ def _verdicts_on(sweep: Sweep) -> list[str]:
     from fltui_core.results.comparison import compare  # The other pages never need the analysis.
 
     try:
-        return compare([str(run.path) for run in sweep.runs()]).verdicts
+        return compare([str(sweep.path) if sweep.is_bundle else sweep.id]).verdicts
     except (FltuiError, OSError) as error:
         return [f"The runs cannot be compared: {error}"]
 

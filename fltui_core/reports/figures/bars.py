@@ -1,5 +1,6 @@
 """Bar charts of the time to converge or reach a target, and of training and exchange time by device type."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -20,10 +21,13 @@ from fltui_core.reports.figures.canvas import (
     shorten,
 )
 from fltui_core.reports.figures.curves import time_unit
-from fltui_core.reports.figures.looks import COLOURS, looks_of
+from fltui_core.reports.figures.looks import looks_of
 from fltui_core.reports.tables.model import COSTS, Column
+from fltui_core.results.colours import colour_of
 from fltui_core.results.comparison import Comparison
+from fltui_core.results.convergence import describe_target
 from fltui_core.results.experiments import Experiment
+from fltui_core.results.metrics import grouped
 from fltui_core.results.published import ROUNDS
 from fltui_core.results.spread import Spread, spread_row
 from fltui_core.store.reader import Row
@@ -43,12 +47,13 @@ def convergence(comparison: Comparison) -> Iterator[Drawing]:
 
 
 def target(comparison: Comparison) -> Iterator[Drawing]:
-    if not comparison.target_text:
-        return
-    for axis, part in comparison.by_axis().items():
-        title = f"Time to {comparison.target_text}"
+    for (axis, goal), alike in grouped(comparison.experiments, lambda each: (each.shown.axis, each.target)).items():
+        if goal is None:
+            continue
+        title = f"Time to {describe_target(goal, axis.metric)}"
         if axis.split != "test":
             title += f" on {axis.split} data"
+        part = replace(comparison, experiments=alike)
         yield from _rounds_and_time(part, "target", title, "The first round that reached it.")
 
 
@@ -59,7 +64,6 @@ def by_device_type(comparison: Comparison) -> Iterator[Drawing]:
         if experiment.first.rounds
         for name in experiment.device_types
     ]
-    types = list(dict.fromkeys(name for _, name in all_rows))
     for rows in chunks(all_rows, MAX_BARS):
         shown = [experiment for experiment, _ in rows]
         names = [_type_within(name, experiment, shown) for experiment, name in rows]
@@ -76,7 +80,7 @@ def by_device_type(comparison: Comparison) -> Iterator[Drawing]:
             bars = [
                 _Bar(
                     experiment.device_types[name][key],
-                    COLOURS[types.index(name) % len(COLOURS)],
+                    colour_of(experiment),
                     _published(comparison, experiment, key, name),
                 )
                 for experiment, name in rows
@@ -119,6 +123,11 @@ def _published(
     return paper.comparable_figure(key, device_type) if paper else None
 
 
+def _label(column: Column, value: Spread | None) -> str:
+    """The bar's line shows the deviation, so the label has only the mean, with the digits that it supports."""
+    return re.sub(r" ± \S+", "", column.text(value))
+
+
 def _draw(axes: Axes, column: Column, bars: Sequence[_Bar]) -> list[Row]:
     """Draws horizontal bars with their values, and returns those. A published value is a grey bar below ours."""
     drawn: list[tuple[float, float, float, str, float, str]] = []
@@ -127,13 +136,13 @@ def _draw(axes: Axes, column: Column, bars: Sequence[_Bar]) -> list[Row]:
         height = 0.62 if published is None else 0.4
         mean = value.mean * column.scale if value else 0
         std = value.std * column.scale if value and value.std else 0
-        drawn.append((y, height, mean, colour, mean + std, column.text(value and replace(value, std=None))))
+        drawn.append((y, height, mean, colour, mean + std, _label(column, value)))
         if std:
             axes.hlines(y, mean - std, mean + std, color="black", linewidth=0.9)
         if published is not None:
             drawn.append((row + 0.21, 0.4, published, "#c4c4c4", published, f"{column.text(published)} paper"))
     ys, heights, lengths, colours, ends, texts = zip(*drawn, strict=True)
-    axes.barh(ys, lengths, heights, color=colours)
+    axes.barh(ys, lengths, heights, color=colours, alpha=0.7)  # The deviation must show on a dark colour.
     for y, end, text in zip(ys, ends, texts, strict=True):
         axes.annotate(text, (end, y), (3, 0), textcoords="offset points", va="center", fontsize=7)
     axes.set(xlabel=column.title, xlim=(0, max(ends) * 1.5 or 1))

@@ -172,8 +172,8 @@ def _add_heading(figure: Sheet) -> None:
 
 
 def _shared_parts(experiments: Iterable[Experiment]) -> list[str]:
-    """Returns the parts that all of several labels have. A paper's caption gives them once."""
-    return shared_parts([each.label_parts for each in dict.fromkeys(experiments)])
+    """Returns the parts that all of several titles have. A paper's caption gives them once."""
+    return shared_parts([each.title_parts for each in dict.fromkeys(experiments)])
 
 
 def add_legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
@@ -202,11 +202,11 @@ def add_heat_map(figure: Figure, axes: Axes, values: Any, most: float | None, **
 def name_of(experiment: Experiment, among: Sequence[Experiment] = (), name: str | None = None) -> str:
     """Returns `name` with the experiment's caveat mark, and with its timing if the figure mixes several timings.
 
-    By default the name is the experiment's label. In a paper, that leaves out the parts that the caption gives.
+    By default the name is the experiment's title. In a paper, that leaves out the parts that the caption gives.
     """
     if name is None:
         in_caption = _shared_parts(among) if current_style().for_paper else []
-        name = joined([part for part in experiment.label_parts if part not in in_caption])
+        name = joined([part for part in experiment.title_parts if part not in in_caption])
     mixed = any(other.timing != experiment.timing for other in among) and experiment.timing not in name
     return marked(f"{shorten(name)}, {experiment.timing}" if mixed else shorten(name), experiment)
 

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fltui_core.reports.figures.canvas import Drawing, add_legend, canvas, chunks, current_style, name_of, shorten
 from fltui_core.reports.figures.curves import time_unit
-from fltui_core.reports.figures.looks import COLOURS, looks_of
+from fltui_core.reports.figures.looks import MOST_LINES, looks_of
 from fltui_core.reports.tables.model import explain_batteries
 from fltui_core.results.comparison import Comparison
 from fltui_core.results.conditions import PARTS, Attendance, FleetCharge, attendance, fleet_charge
@@ -35,7 +35,7 @@ def presence(comparison: Comparison) -> Iterator[Drawing]:
 
 def charge(comparison: Comparison) -> Iterator[Drawing]:
     charges = {each: found for each in comparison.experiments if (found := fleet_charge(each.first))}
-    for shown in chunks(list(charges), len(COLOURS)):
+    for shown in chunks(list(charges), MOST_LINES):
         yield _draw_charge({experiment: charges[experiment] for experiment in shown})
 
 

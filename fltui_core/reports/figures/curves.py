@@ -19,7 +19,7 @@ from fltui_core.reports.figures.canvas import (
     name_of,
     scored_name,
 )
-from fltui_core.reports.figures.looks import COLOURS, Look, looks_of
+from fltui_core.reports.figures.looks import MOST_LINES, Look, looks_of
 from fltui_core.reports.tables.model import explain_frozen
 from fltui_core.results.comparison import Comparison
 from fltui_core.results.curves import ADDED_UP, beyond_the_mean, mean_curve, spent_by_round
@@ -67,7 +67,7 @@ _ENERGY = _Cost("net_energy_j", "against energy", "Energy without scoring", part
 def _shown_against(cost: _Cost, comparison: Comparison) -> Iterator[Drawing]:
     """The experiments of `comparison` must share an axis, as the parts of `Comparison.by_axis` do."""
     known = [e for e in comparison.experiments if all(row[cost.key] is not None for r in e.runs for row in r.rounds)]
-    return _curves({each: each.shown for each in known}, comparison.target, cost)
+    return _curves({each: each.shown for each in known}, cost)
 
 
 def by_round(comparison: Comparison) -> Iterator[Drawing]:
@@ -89,10 +89,10 @@ def by_energy(comparison: Comparison) -> Iterator[Drawing]:
 def loss(comparison: Comparison) -> Iterator[Drawing]:
     """Draws the test loss of the models that clients use, unless that is already the shown series."""
     losses = {each: LOSS.on(each.scoring.split) for each in comparison.experiments if each.shown.axis != LOSS}
-    return _curves(losses, None, _ROUND)
+    return _curves(losses, _ROUND)
 
 
-def _curves(series: Mapping[Experiment, Series], target: float | None, cost: _Cost) -> Iterator[Drawing]:
+def _curves(series: Mapping[Experiment, Series], cost: _Cost) -> Iterator[Drawing]:
     drawable = [
         experiment
         for experiment, drawn in series.items()
@@ -101,10 +101,10 @@ def _curves(series: Mapping[Experiment, Series], target: float | None, cost: _Co
     # Two tasks do not mean the same by their loss, even on one dataset.
     for alike in grouped(drawable, lambda each: (each.settings["data.dataset"], each.scoring.task)).values():
         for facet in _facets(alike):
-            yield _figure({experiment: series[experiment] for experiment in facet}, target, cost)
+            yield _figure({experiment: series[experiment] for experiment in facet}, cost)
 
 
-def _figure(series: Mapping[Experiment, Series], target: float | None, cost: _Cost) -> Drawing:
+def _figure(series: Mapping[Experiment, Series], cost: _Cost) -> Drawing:
     facet = list(series)
     title = axis_title(series.values())
     notes = [data_note(series.values())]
@@ -123,8 +123,9 @@ def _figure(series: Mapping[Experiment, Series], target: float | None, cost: _Co
         line, rows = _draw(axes, experiment, series[experiment], cost, size, look, place / len(facet))
         entries.append((line, scored_name(name_of(experiment, facet), experiment, series[experiment])))
         data += rows
-    if target is not None:
-        entries.append((axes.axhline(target, color="#555555", linewidth=0.7), "target"))
+    targets = {each.target for each in facet if each.target is not None and series[each] == each.shown}
+    if lines := [axes.axhline(target, color="#555555", linewidth=0.7) for target in sorted(targets)]:
+        entries.append((lines[0], "target"))
     axes.set(xlabel=f"{cost.heading} ({unit})" if unit else cost.heading, ylabel=title)
     if is_logarithmic:
         axes.set_xscale("log")
@@ -138,18 +139,18 @@ def _figure(series: Mapping[Experiment, Series], target: float | None, cost: _Co
 
 
 def _facets(experiments: Sequence[Experiment]) -> list[Sequence[Experiment]]:
-    """Splits the experiments into groups that are small enough to tell apart by colour.
+    """Splits the experiments into groups that are small enough to tell apart.
 
     Each group holds experiments that differ in one factor, unless that would need too many groups.
     """
-    plain = chunks(experiments, len(COLOURS))
+    plain = chunks(experiments, MOST_LINES)
     if not 1 < len(plain) <= _MAX_FACTOR_FACETS:
         return plain
     series = [
         alike
         for factor in differing([experiment.factors for experiment in experiments])
         for alike in alike_but_for(experiments, [factor])
-        if 1 < len(alike) <= len(COLOURS)
+        if 1 < len(alike) <= MOST_LINES
     ]
     facets: list[Sequence[Experiment]] = []
     left = list(experiments)
@@ -157,7 +158,7 @@ def _facets(experiments: Sequence[Experiment]) -> list[Sequence[Experiment]]:
         if any(experiment in left for experiment in alike):
             facets.append(alike)
             left = [experiment for experiment in left if experiment not in alike]
-    facets += chunks(left, len(COLOURS))
+    facets += chunks(left, MOST_LINES)
     return facets if len(facets) <= _MAX_FACTOR_FACETS else plain
 
 

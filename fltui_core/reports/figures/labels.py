@@ -36,4 +36,4 @@ def distributions(comparison: Comparison) -> Iterator[Drawing]:
             axes.set_yticks(range(classes), [shorten(name, 24) for name in names], fontsize=8)
         labels = names if len(names) == classes else range(classes)
         cells = [{"client": j, "class": labels[i], "samples": counts[i, j]} for j, i in np.ndindex(clients, classes)]
-        yield Drawing(figure, f"From {experiment.label}.", cells)
+        yield Drawing(figure, f"From {experiment.title}.", cells)

@@ -61,7 +61,7 @@ def size_costs(comparison: Comparison) -> Iterator[Drawing]:
                 axes.plot(xs, ys, linewidth=1, **look)
             axes.set(xlabel="Parameters (millions)", ylabel=heading, xlim=0, ylim=0)
             axes.grid()
-        add_legend(figure, [(Line2D([], [], **look), each.name) for each, look in zip(methods, looks, strict=True)])
+        add_legend(figure, [(Line2D([], [], **look), each.title) for each, look in zip(methods, looks, strict=True)])
         columns = ("model", "parameters", *costs)
         data = []
         for method, sizes in zip(methods, offered, strict=True):
@@ -84,7 +84,7 @@ def _scatter(ranking: Ranking, title: str, titles: dict[str, str], absent: str) 
             remark = f" ({x.runs} of {x.of} seeds)" if x.runs < x.of else ""
             if method.one_model and "stability" in titles:
                 remark += " (0 by construction)"
-        entries.append((Line2D([], [], **look), name_of(method.experiment, shown, method.marked_name) + remark))
+        entries.append((Line2D([], [], **look), name_of(method.experiment, shown, method.marked_title) + remark))
         data += [{"method": method.name, "metric": key, **spread_row(method.metrics[key])} for key in titles]
     axes.set(**dict(zip(("xlabel", "ylabel"), titles.values(), strict=True)))
     axes.grid()
@@ -94,4 +94,4 @@ def _scatter(ranking: Ranking, title: str, titles: dict[str, str], absent: str) 
 
 def _by_name(ranking: Ranking) -> list[RankedMethod]:
     """Sorts by level and name, so that every ranking's legend has the same order."""
-    return sorted(ranking.methods, key=lambda method: (method.level, method.name))
+    return sorted(ranking.methods, key=lambda method: (method.level, method.title))

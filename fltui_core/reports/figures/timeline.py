@@ -74,7 +74,9 @@ def _draw(experiment: Experiment) -> Drawing:
         for phase, start, length in spans
         if length
     ]
-    return Drawing(figure, f"The round of median length in {run.run.id}. The server's work is drawn at its end.", data)
+    return Drawing(
+        figure, f"The round of median length under seed {run.record.seed}. The server's work is drawn at its end.", data
+    )
 
 
 def _box(start: float, length: float, row: int) -> list[tuple[float, float]]:

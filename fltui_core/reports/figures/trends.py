@@ -15,7 +15,7 @@ from fltui_core.reports.figures.canvas import (
     name_of,
     scored_name,
 )
-from fltui_core.reports.figures.looks import COLOURS, Look, looks_of
+from fltui_core.reports.figures.looks import MOST_LINES, Look, looks_of
 from fltui_core.reports.tables.model import COSTS
 from fltui_core.results.comparison import Comparison
 from fltui_core.results.experiments import Experiment
@@ -39,7 +39,7 @@ def score_by_clients(comparison: Comparison) -> Iterator[Drawing]:
 
 
 def _trends(comparison: Comparison, title: str, axis: Factor, metric: str) -> Iterator[Drawing]:
-    for part in chunks(find_trends(comparison.experiments, axis, metric), len(COLOURS)):
+    for part in chunks(find_trends(comparison.experiments, axis, metric), MOST_LINES):
         shown = [experiment for trend in part for experiment in trend.experiments]
         datasets = dict.fromkeys(experiment.name_of("data.dataset") for experiment in shown)
         turns = metric == "exchange_s" and any(experiment.first.record.takes_turns for experiment in shown)

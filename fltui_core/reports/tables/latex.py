@@ -26,6 +26,11 @@ _ESCAPES = str.maketrans(
         "±": r"$\pm$",
         "×": r"$\times$",
         "α": r"$\alpha$",
+        "β": r"$\beta$",
+        "η": r"$\eta$",
+        "λ": r"$\lambda$",
+        "μ": r"$\mu$",
+        "τ": r"$\tau$",
         "δ": r"$\delta$",
         "ε": r"$\varepsilon$",
         CAVEAT_MARK: r"\dag{}",
@@ -46,7 +51,7 @@ def to_latex(table: Table) -> str:
     cells = table.cells()
     for_paper = any(experiment.for_paper for experiment, _ in table.rows)
     filled = [any(column) for column in zip(*cells, strict=True)]
-    if for_paper and len({row[-1] for row in cells}) == 1:
+    if for_paper and table.shown_columns[-1].key == "timing" and len({row[-1] for row in cells}) == 1:
         filled[-1] = False  # The caption says what kind of times they are.
     columns = list(compress(table.shown_columns, filled))
     cells = [list(compress(row, filled)) for row in cells]

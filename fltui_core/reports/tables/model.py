@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from fltui_core.results.digits import supported_decimals, with_decimals
 from fltui_core.results.experiments import Experiment, shared_caveats
 from fltui_core.results.spread import Spread
 from fltui_core.results.text import one_line, timing_sentence
@@ -27,12 +28,16 @@ class Column:
     absent: str = ""  # shown for a missing value that is itself a result, such as "not converged"
     fixed: str = ""  # shown whatever the value
     csv_only: bool = False  # for what other formats put in notes
+    text_key: str = ""  # where a row has this value for people, if the CSV keeps it as a scenario writes it
+    uncertainty_key: str = ""  # where a row has the uncertainty of this value, which limits its digits
     shown_as: Callable[[Row], "Column"] | None = None  # picks the format when the metric varies by row
     remark: Callable[[Experiment], str] | None = None  # says whose score a value is
 
     def text_in(self, row: Row, experiment: Experiment) -> str:
         column = self.shown_as(row) if self.shown_as else self
-        value = row.get(self.key)
+        value = row.get(self.text_key or self.key)
+        if self.uncertainty_key and value is not None:
+            return column.rounded(value, row[self.uncertainty_key])
         if value is None and column.absent and not experiment.can_be_timed:
             return ""  # Without scores to judge, "not converged" would be a claim and not a result.
         remark = column.remark(experiment) if column.remark and value is not None else ""
@@ -45,34 +50,49 @@ class Column:
         if value is None or self.fixed:
             return self.fixed or self.absent
         if isinstance(value, Spread):
-            std = "" if value.std is None else f" ± {value.std * self.scale:{self._format(value.mean)}}"
-            std = std if std.strip(" ±0.,e+") else ""
             share = f" ({value.runs} of {value.of})" if value.runs < value.of else ""
-            return f"{self.text(value.mean)}{std}{share}"
+            return f"{self.rounded(value.mean, value.std)}{self._deviation(value)}{share}"
         if self.numeric and isinstance(value, int | float):
-            return f"{value * self.scale:z{self._format(value)}}"
+            return self.rounded(value, None)
         return one_line(str(value))
 
-    def _format(self, value: float) -> str:
-        if self.decimals is not None:
-            return f",.{self.decimals}f"
+    def rounded(self, value: float, uncertainty: float | None) -> str:
+        """Writes a number with no more digits than its uncertainty supports."""
+        decimals = self._decimals(value, uncertainty)
+        return f"{value * self.scale:z.2e}" if decimals is None else with_decimals(value * self.scale, decimals)
+
+    def _deviation(self, value: Spread) -> str:
+        decimals = self._decimals(value.mean, value.std)
+        std = (value.std or 0) * self.scale
+        if decimals is None:
+            return f" ± {std:.2e}" if std else ""
+        return f" ± {with_decimals(std, decimals)}" if round(std, decimals) else ""
+
+    def _decimals(self, value: float, uncertainty: float | None) -> int | None:
+        """Returns None for a number that needs an exponent."""
         size = abs(value) * self.scale
-        if not size or not math.isfinite(size):
-            return ",.0f"
-        if not 1e-7 <= size < 1e12:
-            return ".2e"
-        return f",.{max(0, (3 if size >= 1 else 2) - math.floor(math.log10(size)))}f"
+        if self.decimals is not None:
+            most = self.decimals
+        elif not size or not math.isfinite(size):
+            most = 0
+        elif 1e-7 <= size < 1e12:
+            most = max(0, (3 if size >= 1 else 2) - math.floor(math.log10(size)))
+        else:
+            return None
+        if not uncertainty or not math.isfinite(uncertainty):
+            return most
+        return min(most, supported_decimals(uncertainty * self.scale))
 
 
 def _cost(key: str, title: str, decimals: int | None = None, scale: float = 1, absent: str = "") -> Column:
     return Column(key, title, numeric=True, averaged=True, decimals=decimals, scale=scale, absent=absent)
 
 
-def _time_to_flat(key: str, title: str) -> Column:
-    """Returns a column that is blank for a run without batteries, and says so if they never ran flat."""
-    plain = _cost(key, title)
-    with_batteries = replace(plain, absent="not reached")
-    return replace(plain, shown_as=lambda row: with_batteries if key in row else plain)
+def _until(key: str, title: str, decimals: int | None = None) -> Column:
+    """Returns a column that is blank for a run without a target or batteries, and says so if one never got there."""
+    plain = _cost(key, title, decimals)
+    unreached = replace(plain, absent="not reached")
+    return replace(unreached, shown_as=lambda row: unreached if key in row else plain)
 
 
 COSTS = {
@@ -93,13 +113,13 @@ COSTS = {
         _cost("bytes", "Traffic (MB)", scale=1e-6),
         _cost("frozen_bytes", "Frozen weights per device (MB)", scale=1e-6),
         _cost("energy_j", "Energy (J)"),
-        _time_to_flat("first_flat_s", "First battery flat (s)"),
+        _until("first_flat_s", "First battery flat (s)"),
         _cost("first_flat_score", "Score at first flat"),
-        _time_to_flat("median_flat_s", "Median battery flat (s)"),
+        _until("median_flat_s", "Median battery flat (s)"),
         _cost("median_flat_score", "Score at median flat"),
         _cost("epsilon", "Privacy ε"),
         _cost("delta", "Privacy δ"),
-        _cost("target_rounds", "Rounds to target", 0, absent="not reached"),
+        _until("target_rounds", "Rounds to target", 0),
         _cost("target_net_s", "Time to target (s)"),
         Column("target_time_s", "", averaged=True, csv_only=True),
         _cost("target_bytes", "Traffic to target (MB)", scale=1e-6),
@@ -139,7 +159,7 @@ class Table:
         columns = self.shown_columns
         found = []
         for experiment, row in self.rows:
-            named = row | {"experiment": experiment.label, "timing": experiment.timing}
+            named = row | {"experiment": experiment.title, "timing": experiment.timing}
             cells = [column.text_in(named, experiment) for column in columns]
             cells[self.marked_column] = marked(cells[self.marked_column], experiment)
             found.append(cells)

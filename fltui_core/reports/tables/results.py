@@ -16,6 +16,7 @@ from fltui_core.reports.tables.model import (
 from fltui_core.results.comparison import Comparison
 from fltui_core.results.experiments import Experiment, shown_series
 from fltui_core.results.labels import setting_text
+from fltui_core.results.names import setting_heading
 from fltui_core.results.published import CITATION
 from fltui_core.results.score_notes import best_notes, mark_notes
 from fltui_core.results.scoring import final_series, has_publishable_best
@@ -38,11 +39,13 @@ def experiments(comparison: Comparison) -> Table:
     columns += [Column("seeds", "Seeds"), Column("devices", "Devices")]
     if "clients.count" not in comparison.differing:
         columns += [Column("clients", "Clients", numeric=True, decimals=0)]
-    columns += [Column(key, key) for key in comparison.differing]
+    columns += [Column(key, setting_heading(key), text_key=f"{key} in words") for key in comparison.differing]
+    in_words = {key: comparison.values_in_words(key) for key in comparison.differing}
     rows = [
         (
             experiment,
             {key: setting_text(experiment.settings.get(key)) for key in comparison.differing}
+            | {f"{key} in words": texts[place] for key, texts in in_words.items()}
             | {
                 "devices": experiment.traits["devices"],
                 "clients": experiment.first.clients,
@@ -53,7 +56,7 @@ def experiments(comparison: Comparison) -> Table:
                 "rounds_text": experiment.rounds_text,
             },
         )
-        for experiment in comparison.experiments
+        for place, experiment in enumerate(comparison.experiments)
     ]
     about = "Finished runs that differ by seed alone form one experiment. Only the settings that differ are shown."
     return Table("experiments", "Experiments", about, columns, rows, comparison.missing)
@@ -67,7 +70,9 @@ def overall(comparison: Comparison) -> Iterator[Table]:
     splits = [series.split for series in shown]
 
     def table(name: str, title: str, about: str, columns: list[Column], of_splits: Sequence[str]) -> Table:
-        rows = [(experiment, score_columns.row_of(experiment)) for experiment in experiments]
+        rows = [
+            (experiment, score_columns.row_of(experiment) | {"target": experiment.target}) for experiment in experiments
+        ]
         notes = [*comparison.notes, *mark_notes(experiments, of_splits)]
         return Table(name, title, about, columns, rows, notes + _notes(experiments, COSTS["cpu_pct"] in columns))
 
@@ -97,11 +102,14 @@ def overall(comparison: Comparison) -> Iterator[Table]:
     about = " ".join([*warnings, about, *explain_frozen(experiments)])
     yield table("totals", "Whole runs", about, headline + columns, [*splits, "test"])
 
-    if goal := comparison.target_text:
+    if goals := comparison.targets:
         about = f"What was spent until {' or '.join(series.label for series in shown)} first reached the target. "
         about = " ".join([f"{about}The time and the energy leave out scoring.", *explain_frozen(experiments)])
         columns = [*_costs(*(key for key in COSTS if key.startswith("target_"))), *frozen]
-        yield table("target", f"To {goal}", about, headline + columns, [])
+        if len(goals) > 1:
+            columns.insert(0, Column("target", "Target"))
+        title = f"To {goals[0]}" if len(goals) == 1 else "To each experiment's target"
+        yield table("target", title, about, headline + columns, [])
 
 
 def batteries(comparison: Comparison) -> Table:
@@ -174,7 +182,7 @@ def published(comparison: Comparison) -> Table:
     columns = [Column("setup", "Paper's setup"), _TYPE, Column("metric", "Metric")]
     columns += [ours_column, Column("published", "Published", numeric=True)]
     columns += [Column("difference_pct", "Difference (%)", True, decimals=1), Column("notes", "", csv_only=True)]
-    notes = [f"{experiment.label}: {' '.join(paper.notes)}" for experiment, paper in comparison.published.items()]
+    notes = [f"{experiment.title}: {' '.join(paper.notes)}" for experiment, paper in comparison.published.items()]
     return Table("published", "Beside the published figures", f"Published: {CITATION}.", columns, rows, notes)
 
 

@@ -15,9 +15,9 @@ from fltui_core.reports.tables.model import (
 )
 from fltui_core.results.comparison import Comparison
 from fltui_core.results.experiments import Experiment, shown_series
-from fltui_core.results.labels import setting_text
+from fltui_core.results.names import setting_heading
 from fltui_core.results.score_notes import best_notes, mark_notes
-from fltui_core.results.text import one_line
+from fltui_core.results.text import number, one_line
 
 _SETUP: dict[str, Callable[[Experiment], str]] = {
     "Devices": lambda experiment: experiment.traits["devices"],
@@ -34,7 +34,7 @@ def lines(comparison: Comparison) -> list[list[str]]:
     It leaves out rows that say nothing: those without a value, and those about clients who all have the same score.
     """
     experiments = comparison.experiments
-    table: list[list[str | None]] = [["", *(marked(experiment.label, experiment) for experiment in experiments)]]
+    table: list[list[str | None]] = [["", *(marked(experiment.title, experiment) for experiment in experiments)]]
     types = list(dict.fromkeys(name for each in experiments if len(each.first.mix) > 1 for name in each.first.mix))
     for column in _columns(experiments):
         table.append([column.title, *(_cell(comparison, experiment, None, column) for experiment in experiments)])
@@ -44,21 +44,27 @@ def lines(comparison: Comparison) -> list[list[str]]:
                 for name in types
             ]
     table += [[title, *map(of, experiments)] for title, of in _SETUP.items() if len(set(map(of, experiments))) > 1]
-    table += [[key, *(setting_text(each.settings.get(key)) for each in experiments)] for key in comparison.differing]
+    if len(comparison.targets) > 1:
+        table.append(["Target", *(None if each.target is None else number(each.target) for each in experiments)])
+    settings = [[setting_heading(key), *comparison.values_in_words(key)] for key in comparison.differing]
+    table += [line for line in settings if line not in table and line[1:] != [each.title for each in experiments]]
+    if len({each.name for each in experiments}) < len(experiments):
+        table.append(["First run", *(each.first.run.id for each in experiments)])
     return [[line[0] or "", *(one_line(cell or "") for cell in line[1:])] for line in table if any(line[1:])]
 
 
 def in_common(comparison: Comparison) -> str:
     """Returns a line with the facts of the setup that all the experiments share."""
-    values = {title: set(map(of, comparison.experiments)) for title, of in _SETUP.items()}
+    values = {"Scenario": {each.settings["name"] for each in comparison.experiments if not each.is_smallest_model}}
+    values |= {title: set(map(of, comparison.experiments)) for title, of in _SETUP.items()}
     return one_line(" ".join(f"{title}: {found.pop()}." for title, found in values.items() if len(found) == 1))
 
 
 def notes(comparison: Comparison) -> Iterator[str]:
     yield from map(one_line, comparison.notes)
     yield from mark_notes(comparison.experiments, ["own", "test"])
-    if comparison.target_text:
-        yield one_line(f"The target is {comparison.target_text}.")
+    if comparison.targets:
+        yield one_line(f"The target is {', or '.join(comparison.targets)}.")
     yield from best_notes(comparison.experiments)
     yield from explain_frozen(comparison.experiments)
     yield from explain_batteries(comparison.experiments)
@@ -68,7 +74,7 @@ def notes(comparison: Comparison) -> Iterator[str]:
     yield from (one_line(f"{CAVEAT_MARK} {whose}: {text}") for whose, text in comparison.caveats)
     for experiment in comparison.experiments:
         if paper := comparison.published.get(experiment):
-            yield one_line(f"{experiment.label} is set beside the paper's '{paper.setup}'. {' '.join(paper.notes)}")
+            yield one_line(f"{experiment.title} is set beside the paper's '{paper.setup}'. {' '.join(paper.notes)}")
         yield from (
             one_line(f"Outlier board in {outlier.run_id}: {outlier}") for outlier in comparison.outliers[experiment]
         )
