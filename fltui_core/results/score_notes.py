@@ -1,10 +1,12 @@
 """Says what a reader must know about the scores that a comparison shows."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from fltui_core.results.experiments import Experiment, shown_series
 from fltui_core.results.scoring import explain_best, explain_marks
 from fltui_core.results.text import listed
+from fltui_core.store.scoring import BASELINE
 
 
 def mark_notes(experiments: Sequence[Experiment], splits: Sequence[str]) -> list[str]:
@@ -19,6 +21,7 @@ def best_notes(experiments: Sequence[Experiment]) -> list[str]:
 
 def differences(experiments: Sequence[Experiment], named_by_user: bool) -> Iterator[str]:
     """Yields a sentence for each way in which the shown scores are not what a reader would assume."""
+    yield from _last_value_notes(experiments)
     shown = shown_series(experiments)
     for series in shown:
         showing = [experiment for experiment in experiments if experiment.shown == series]
@@ -43,6 +46,23 @@ def differences(experiments: Sequence[Experiment], named_by_user: bool) -> Itera
             )
 
 
+def _last_value_notes(experiments: Sequence[Experiment]) -> Iterator[str]:
+    """Gives the score that forecasts must beat. It differs between experiments only if their test data does."""
+    by_score: dict[str, list[Experiment]] = {}
+    for experiment in experiments:
+        scoring = experiment.scoring
+        metric = experiment.shown.metric
+        if not scoring.forecasts or experiment.shown.split != scoring.split:
+            continue
+        scores = [each.run.last_scores(scoring.split).get(BASELINE + metric.name) for each in experiment.runs]
+        known = [score for score in scores if score is not None]
+        if known:
+            by_score.setdefault(f"{metric.label} {metric.text(fmean(known))}", []).append(experiment)
+    for score, alike in by_score.items():
+        whose = f" on the test data of {_names(alike)}" if len(by_score) > 1 else ""
+        yield f"Repeating the last value gives {score}{whose}."
+
+
 def _names(experiments: Sequence[Experiment]) -> str:
-    names = [f"'{experiment.label}'" for experiment in experiments]
+    names = [f"'{experiment.title}'" for experiment in experiments]
     return listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])

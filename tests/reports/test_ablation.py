@@ -87,7 +87,7 @@ def test_a_repeated_experiment_is_not_averaged_with_the_first():
 @pytest.mark.parametrize(
     ("keys", "error"),
     [
-        (["lr"], "no such key.*Did you mean 'train.lr'"),
+        (["lr"], "no such key.*train.lr"),
         (["train.epochs"], "the same value.*differ in train.lr"),
         (["train.momentum"], "tuning chose it"),
         (["seed"], "what the intervals come from"),

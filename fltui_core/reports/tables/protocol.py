@@ -77,4 +77,6 @@ def _trials(experiments: Sequence[Experiment]) -> Table:
     columns += [Column("rounds", "Rounds", True, decimals=0), Column("seed", "Seed")]
     columns += [Column("validation", "Share held out"), Column("run_id", "Run")]
     about = "Each method's settings were chosen by its last score on validation data. The test set played no part."
+    if any(trial.behind_after for each in experiments for trial in each.tuning.trials):
+        about += " Trials that were behind stopped early. Compare only the scores of trials with the same rounds."
     return Table("tuning", "Tuning", about, columns, rows)
