@@ -2,12 +2,14 @@
 
 import importlib
 import os
+import time
 from typing import Any
 
 from fltui_core.device import QUIET_FLOWER
 
 os.environ.update(QUIET_FLOWER)  # Flower reads these on import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime would report its use to Microsoft.
+IMPORTED_AT = time.time()  # Code whose file is newer than this may not be the code that runs.
 
 # The library's public names, and where each lives. Everything else may change between releases.
 _PUBLIC = {

@@ -7,6 +7,7 @@ import ast
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fltui_core.costs.kernel_memory import Convolution, kept_bytes
@@ -17,13 +18,14 @@ from fltui_core.device.models.pretrained import Pretrained
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.models import counting, outlines
 from fltui_core.models.dispatch import OperatorObserver, tensors_in
-from fltui_core.models.trials import blank_trainer, remembered
+from fltui_core.models.trials import blank_trainer, kept_on_disk, remembered
 
 _START_BYTES = 2.8e6  # what the first step sets up, whatever the model. `python -m benchmarks.memory` checks this fit.
 _THREAD_BYTES = 1e6  # for each thread after the first: its stack, and its buffers for matrix products
 _CUDA_CONTEXT_BYTES = 2e9  # about what it takes on a Jetson Nano, with the kernels of torch and cuDNN
 _TORCHVISION_BYTES = 95e6  # for importing it
 _LIBRARY_BYTES = {"timm": 210e6, "transformers": 350e6, "peft": 385e6}  # measured likewise; peft includes the others
+_passing_bytes = lru_cache(maxsize=4096)(Convolution.passing_bytes)  # A model repeats its convolutions.
 
 
 class StepMemory(NamedTuple):
@@ -52,8 +54,9 @@ class _LiveBytes(OperatorObserver):
         if convolution:
             self.convolutions.add(convolution)
         for kernels, peak in self.peaks.items():
-            passing = convolution.passing_bytes(kernels) if convolution else 0
-            self.peaks[kernels] = max(peak, self.now + passing)
+            needed = self.now + _passing_bytes(convolution, kernels) if convolution else self.now
+            if needed > peak:
+                self.peaks[kernels] = needed
 
     def _free(self, identity: int, size: int) -> None:
         self._seen.discard(identity)
@@ -122,7 +125,8 @@ def step_memory(config: dict[str, Any], arrays: Arrays, state: Arrays) -> StepMe
                 trainer.model.extract(outlines.blank_inputs(trainer.spec, config["batch_size"]))
         return StepMemory(live.peaks, live.convolutions)
 
-    return remembered(("peak", config["batch_size"]), config, arrays, state, trial)
+    given = config, arrays, state
+    return remembered(("peak", config["batch_size"]), *given, lambda: kept_on_disk("peak", *given, StepMemory, trial))
 
 
 def _left_out_bytes(model: Network) -> int:
@@ -152,5 +156,6 @@ def kept_bytes_per_sample(config: dict[str, Any], arrays: Arrays, state: Arrays)
         return max([0, *(with_four - with_two for with_four, with_two in pairs)])
 
     if ModelSpec.loads(config["model"]).keeps_features or counting.trains_in_phases(config):
-        return remembered("kept", config, arrays, state, trial)
+        given = config, arrays, state
+        return remembered("kept", *given, lambda: kept_on_disk("kept", *given, int, trial))
     return 0

@@ -19,6 +19,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
+from fltui_core.common import reads
 from fltui_core.common.errors import FltuiError
 from fltui_core.data.last_loaded import LastLoaded
 from fltui_core.device import user_code
@@ -27,7 +28,7 @@ from fltui_core.device.mistakes import skip_breakpoints
 T = TypeVar("T")
 
 _USUAL_GC_THRESHOLD = gc.get_threshold()[0]
-_IMPORTING_GC_THRESHOLD = 200_000  # Importing torch makes many objects and no garbage.
+_IMPORTING_GC_THRESHOLD = 200_000  # Importing torch and planning make many objects, and little garbage.
 
 _allowed = False
 _torch_threads: int | None = None  # how many torch had before it was held to one
@@ -89,6 +90,7 @@ def in_children(works: Sequence[Callable[[], T]], pause: Callable[[], None] | No
 
 def _answer(work: Callable[[], object], pipe: Connection) -> None:
     skip_breakpoints()
+    gc.set_threshold(_IMPORTING_GC_THRESHOLD)
     try:
         answer = work()
     except (FltuiError, OSError, KeyboardInterrupt) as error:
@@ -96,7 +98,7 @@ def _answer(work: Callable[[], object], pipe: Connection) -> None:
     finally:
         user_code.discard()
     sys.stdout.flush()
-    pipe.send(answer)
+    pipe.send((answer, reads.of_this_fork()))
 
 
 def _answer_of(child: BaseProcess, pipe: Connection, pause: Callable[[], None] | None) -> Any:
@@ -104,10 +106,11 @@ def _answer_of(child: BaseProcess, pipe: Connection, pause: Callable[[], None] |
         with pipe:
             while pause and not pipe.poll():
                 pause()
-            answer = pipe.recv()
+            answer, what_it_read = pipe.recv()
     except EOFError:
         child.join()
         raise FltuiError(f"Planning ended with status {child.exitcode}, before it had an answer.") from None
+    reads.add_from_fork(what_it_read)
     if isinstance(answer, BaseException):
         raise answer
     return answer

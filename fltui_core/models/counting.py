@@ -18,9 +18,10 @@ from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.trainers import Trainer, trainer_class
 from fltui_core.device.training.steps import StepCounter
 from fltui_core.inventory.work import FIRST_FLOPS, KINDS, Amounts, ForwardWork, TrainingWork, flops_in, total
+from fltui_core.models.kept_counts import kept
 from fltui_core.models.operators import DENSE_WEIGHTS, counting_operators
 from fltui_core.models.outlines import blank_inputs, byte_count, placeholders
-from fltui_core.models.trials import blank_trainer, is_users, remembered, remembered_loosely
+from fltui_core.models.trials import blank_trainer, is_users, kept_on_disk, remembered, remembered_loosely
 
 _SAMPLES = 2
 _SMALL_MODEL_BYTES = 20e6
@@ -33,6 +34,10 @@ _ONCE_A_BATCH = ("calls", "launches", "views", "convolution_calls", "convolution
 @cache
 def forward_work(spec: ModelSpec) -> ForwardWork:
     """Returns the work of a model's predictions, apart from that of a fixed backbone whose features are kept."""
+    return kept(["forward"], spec, ForwardWork, partial(_count_forward, spec))
+
+
+def _count_forward(spec: ModelSpec) -> ForwardWork:
     model = build(spec).eval()
     x = blank_inputs(spec, _SAMPLES)
     if ":" not in spec.name and _is_small(spec, byte_count(placeholders(spec))):
@@ -83,7 +88,8 @@ def training_work(config: dict[str, Any], arrays: Arrays, state: Arrays) -> Trai
     epochs = 2 if _has_later_epochs(config) else 1
     # A user's trainer may do anything with a setting, so one batch of each kind of epoch shows if its work has changed.
     probe = tuple(_count_batch_of_four(*given, epochs)) if is_users(config) else None
-    work = remembered_loosely(("by step", epochs, probe), config, lambda: _count_by_step(*given))
+    by_step = partial(kept_on_disk, "by step", *given, TrainingWork | None, lambda: _count_by_step(*given))
+    work = remembered_loosely(("by step", epochs, probe), config, by_step)
     whole = "whole", config["epochs"], config["batch_size"], probe
     return work or remembered_loosely(whole, config, lambda: _count_whole(*given))
 

@@ -1,6 +1,6 @@
 """Lets a class observe every operator that torch runs, and makes operators on tensors without values quick."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ class _Outline(NamedTuple):
 
 
 _SEQUENCES = list, tuple
+_NUMBERS = {int, float, bool}
+_UNKNOWN = object()
 _ITSELF = object()  # stands for the first argument, which an operator that works in place returns
 _results: dict[tuple[Any, ...], Any] = {}
 
@@ -29,28 +31,29 @@ class OperatorObserver(TorchDispatchMode):
         """Is called after each operator. A subclass overrides it."""
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
-        run = _run_without_values if _can_be_remembered(operator, args, kwargs or {}) else _run
-        result = run(operator, args, kwargs or {})
+        kwargs = kwargs or {}
+        if _can_be_remembered(operator, args, kwargs):
+            result = _run_without_values(operator, args, kwargs)
+        else:
+            result = operator(*args, **kwargs)
         self.observe(operator, args, result)
         return result
 
 
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, _SEQUENCES):
-        for item in value:
-            yield from tensors_in(item)
-
-
-def _run(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    return operator(*args, **kwargs)
+def tensors_in(value: Any) -> list[Tensor]:
+    if isinstance(value, _SEQUENCES):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, Tensor) else []
 
 
 def _can_be_remembered(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
     """Returns whether the operator has tensors without values, and leaves their shapes and storage as they are."""
-    first = next(tensors_in(args), None)
-    return first is not None and first.is_meta and _keeps_storage(operator) and "device" not in kwargs
+    if "device" in kwargs or not _keeps_storage(operator):
+        return False
+    for argument in args:
+        if tensors := tensors_in(argument):
+            return tensors[0].is_meta
+    return False
 
 
 @cache
@@ -60,19 +63,20 @@ def _keeps_storage(operator: Any) -> bool:
 
 def _run_without_values(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Runs an operator on meta tensors. torch works out their shapes in Python, slowly, so each answer is kept."""
-    key = (operator, _outlined(args), _outlined(list(kwargs.items())))
+    key = operator, _outlined(args), _outlined(list(kwargs.items())) if kwargs else ()
     target = kwargs.get("out", args[0])
-    if key in _results:
-        return _rebuilt(_results[key], target)
+    outline = _results.get(key, _UNKNOWN)
+    if outline is not _UNKNOWN:
+        return _rebuilt(outline, target)
     result = operator(*args, **kwargs)
     _results[key] = _ITSELF if result is target else _outlined(result)
     return result
 
 
 def _outlined(value: Any) -> Any:
-    if isinstance(value, Tensor):
-        return _Outline(value.shape, value.stride(), value.dtype)
-    return tuple(map(_outlined, value)) if isinstance(value, _SEQUENCES) else value
+    if isinstance(value, _SEQUENCES):  # Most items are numbers, and asking whether one is a tensor is slow.
+        return tuple([item if type(item) in _NUMBERS else _outlined(item) for item in value])
+    return _Outline(value.shape, value.stride(), value.dtype) if isinstance(value, Tensor) else value
 
 
 def _rebuilt(outline: Any, target: Any) -> Any:

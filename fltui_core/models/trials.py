@@ -22,6 +22,7 @@ from fltui_core.device.models.spec import ModelSpec
 from fltui_core.device.tasks import create_task
 from fltui_core.device.trainers import Job, Trainer, Update, trainer_class, trainer_for
 from fltui_core.device.training.steps import StepCounter
+from fltui_core.models.kept_counts import kept
 from fltui_core.models.outlines import placeholders_like
 from fltui_core.models.seeding import separately_seeded
 
@@ -127,6 +128,17 @@ def _remembered(key: Callable[[], Hashable], trial: Callable[[], Found]) -> Foun
     if len(_found) >= _MOST_REMEMBERED:
         del _found[next(iter(_found))]
     _found[key()] = found  # The trial may have read more keys.
+    return found
+
+
+def kept_on_disk(
+    question: str, config: dict[str, Any], arrays: Arrays, state: Arrays, kind: Any, trial: Callable[[], Found]
+) -> Found:
+    """Returns the result of `trial`, whose type is `kind`, from an earlier command if the trainer is built in."""
+    keys_read = _keys_read_by(config)
+    asked = [question, work_settings(config), layout_of(arrays), layout_of(state)]
+    found, keys = kept(asked, ModelSpec.loads(config["model"]), tuple[kind, set[str]], lambda: (trial(), keys_read))
+    keys_read.update(keys)  # `remembered` tells configs apart by these, as if the trial had run here.
     return found
 
 

@@ -1,20 +1,16 @@
 """Predicts a plan's cost in time, bytes, disk and memory."""
 
 import math
-import shutil
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-import psutil
-
-from fltui_core.common import paths
-from fltui_core.common.errors import InputError
-from fltui_core.common.units import format_size
+from fltui_core.common.reads import unwatched
 from fltui_core.planning.conditions_forecast import ConditionsForecast, forecast_conditions
 from fltui_core.planning.parts import ClientPlan
 from fltui_core.planning.plan import Plan
+from fltui_core.planning.room import require_disk_and_memory
 from fltui_core.policies.picker import generator_for, is_adaptive
 from fltui_core.policies.selections.uniform import draw_uniformly
 from fltui_core.remote.spool import MEMORY_BUDGET
@@ -144,20 +140,8 @@ def _share_that_trains(plan: Plan) -> float:
 
 
 def require_room(costs: Forecast) -> None:
-    existing_folder = next(folder for folder in (paths.home(), *paths.home().parents) if folder.exists())
-    free = shutil.disk_usage(existing_folder).free
-    if costs.disk_bytes > free:
-        raise InputError(
-            f"The run needs about {format_size(costs.disk_bytes)} of disk, "
-            f"and {existing_folder} has {format_size(free)} free.",
-            "Free some, set FLTUI_HOME to a larger disk, or use fewer clients or a smaller model.",
-        )
-    memory = psutil.virtual_memory().total
-    if costs.memory_bytes > memory:
-        raise InputError(
-            f"The run needs about {format_size(costs.memory_bytes)} of memory; this machine has {format_size(memory)}.",
-            "Use a smaller model, or --engine sim in place of many emulated devices.",
-        )
+    with unwatched():  # A kept plan is checked again whenever it is used.
+        require_disk_and_memory(costs.disk_bytes, costs.memory_bytes)
 
 
 def _synchronous_s(plan: Plan, clients: list[int], slowdown: Callable[[int], float]) -> float:

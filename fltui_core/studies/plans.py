@@ -2,9 +2,11 @@
 
 import importlib.util
 import json
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import partial
+from typing import TypeVar
 
 from fltui_core.common.errors import InputError
 from fltui_core.data.federated import load_corpus
@@ -18,7 +20,11 @@ from fltui_core.scenario.datasets import DATASETS
 from fltui_core.scenario.schema import Scenario
 from fltui_core.studies.study import Study
 
+T = TypeVar("T")
+Downloading = Callable[[], AbstractContextManager[Progress]]
+
 _MAX_PLANNERS = 8  # Each may hold a dataset.
+_PLACE_BYTES = 2
 
 
 def plan_to_start(
@@ -47,34 +53,48 @@ def plan_to_start(
     return Plan.from_json(text)
 
 
-def plans_of(study: Study, downloading: Callable[[], AbstractContextManager[Progress]]) -> Iterator[Plan | InputError]:
-    """Yields each point's plan, or the reason why it has none."""
+def from_each_plan(study: Study, use: Callable[[Plan], T], downloading: Downloading) -> list[T | InputError]:
+    """Returns what `use` makes of each point's plan, or the reason why it has none. `use` may run in a fork."""
 
-    def plan(number: int, on_download: Progress | None = None) -> Plan | InputError:
+    def result_of(number: int, on_download: Progress | None = None) -> T | InputError:
         try:
-            return make_plan(study.points[number].scenario, study.devices[number], study.inventory, on_download)
+            return use(make_plan(study.points[number].scenario, study.devices[number], study.inventory, on_download))
         except InputError as error:
             return error
 
-    def plan_share(planner: int) -> dict[int, str | InputError]:
-        made = {number: plan(number) for number, kind in enumerate(kinds) if planner_of[kind] == planner}
-        return {n: json.dumps(each.to_document()) if isinstance(each, Plan) else each for n, each in made.items()}
-
     # Counting a model's work takes most of the time, and points with the same algorithm and model count it once.
-    kinds = [(point.scenario.algorithm.name, point.scenario.model.name) for point in study.points]
-    planners = min(len(set(kinds)), usable_cores(), _MAX_PLANNERS)
-    planner_of = {kind: place % planners for place, kind in enumerate(dict.fromkeys(kinds))}
+    by_kind = defaultdict[object, list[int]](list)
+    for number, point in enumerate(study.points):
+        by_kind[point.scenario.algorithm.name, point.scenario.model.name].append(number)
+    planners = min(len(by_kind), usable_cores(), _MAX_PLANNERS)
     if planners > 1:
         forking.load_libraries()
         for name in dict.fromkeys(point.scenario.data.dataset for point in study.points).keys() & DATASETS:
             with downloading() as progress, suppress(InputError):  # Its points' plans give the error again.
                 fetch(DATASETS[name], progress)
     if planners > 1 and forking.can_fork():
-        parts = forking.in_children([partial(plan_share, planner) for planner in range(planners)])
-        for _, made in sorted(item for part in parts for item in part.items()):
-            yield Plan.from_json(made) if isinstance(made, str) else made
-        return
+        return _in_planners(result_of, list(by_kind.values()), planners)
+    results = []
     for number in range(len(study.points)):
         with downloading() as progress:
-            planned = plan(number, progress)
-        yield planned
+            results.append(result_of(number, progress))
+    return results
+
+
+def _in_planners(result_of: Callable[[int], T], groups: list[list[int]], planners: int) -> list[T]:
+    """Each fork takes the next group of points when it is free, since one method can take as long as all the rest."""
+    reading, writing = os.pipe()
+    with open(writing, "wb") as waiting:  # The places of the largest sweep's groups fit in a pipe.
+        waiting.writelines(place.to_bytes(_PLACE_BYTES) for place in range(len(groups)))
+
+    def plan_groups() -> dict[int, T]:
+        results = {}
+        while place := os.read(reading, _PLACE_BYTES):
+            results |= {number: result_of(number) for number in groups[int.from_bytes(place)]}
+        return results
+
+    try:
+        results = ChainMap(*forking.in_children([plan_groups] * planners))
+    finally:
+        os.close(reading)
+    return [results[number] for number in sorted(results)]
