@@ -38,6 +38,7 @@ _UNKNOWABLE_EVENTS = {
 }
 _EVENTS = {"open", "os.listdir", "os.scandir", "pathlib.Path.glob", "os.fork", *_UNKNOWABLE_EVENTS}
 _NOT_ON_DISK = ("/proc/", "/sys/")
+_MEMORY = "/proc/meminfo"  # Readers refuse data that is too large for the machine.
 _MOST_HASHED_BYTES = 2**28
 
 
@@ -76,6 +77,8 @@ class Reads:
         elif event == "pathlib.Path.glob":  # From Python 3.13 on, it asks about paths without the wrapped functions.
             folder, pattern = arguments
             self.note("pattern", os.path.join(glob.escape(os.path.join(os.getcwd(), folder)), pattern))
+        elif arguments[0] == _MEMORY:
+            self.note("memory", _MEMORY)
         elif path := _absolute(arguments[0]):
             self.note_path(path)
             if event == "open" and os.path.exists(path) and not os.path.isfile(path):  # such as a pipe

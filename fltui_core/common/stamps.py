@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 PACKAGE = Path(__file__).parents[1]
 # A file system's clock can tick this slowly. A file that changes twice within one tick may keep its times.
 CLOCK_TICK_S = 2.0
@@ -50,12 +52,17 @@ def of_installed(folder: str) -> str:
     return digest(n for n in names if n.endswith(_INSTALLED) or os.path.exists(os.path.join(folder, n, "__init__.py")))
 
 
+def of_memory(_: str) -> str:
+    return str(psutil.virtual_memory().total)
+
+
 BY_KIND: dict[str, Callable[[str], str]] = {
     "path": of_path,
     "content": of_content,
     "listing": of_listing,
     "pattern": of_pattern,
     "installed": of_installed,
+    "memory": of_memory,
 }
 
 
