@@ -81,7 +81,7 @@ class Reads:
             self.note("memory", _MEMORY)
         elif path := _absolute(arguments[0]):
             self.note_path(path)
-            if event == "open" and os.path.exists(path) and not os.path.isfile(path):  # such as a pipe
+            if event == "open" and _is_stream(path):
                 self.give_up(path)
             elif event in ("os.listdir", "os.scandir") and self.note("listing", path):
                 for name in stamps.names_in(path):
@@ -208,6 +208,10 @@ def _is_importing() -> bool:
             return True
         frame = frame.f_back
     return False
+
+
+def _is_stream(path: str) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path) and path != os.devnull
 
 
 def _absolute(path: object) -> str | None:

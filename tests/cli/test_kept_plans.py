@@ -57,10 +57,10 @@ def test_a_plan_is_kept_until_an_input_changes(plan, monkeypatch):
     first, _ = plan()
     assert plan() == (first, False)
 
-    Path("base.toml").write_text(Path("base.toml").read_text().replace("2", "3"))
-    assert len(plan()[0]["clients"]) == 3
+    Path("base.toml").write_text(Path("base.toml").read_text().replace("2", "1"))
+    assert len(plan()[0]["clients"]) == 1
     write_table("tables/two.csv", 60)
-    assert plan()[0]["data"]["train"] > first["data"]["train"]
+    assert plan()[0]["data"]["users"] == 2
     assert plan("rounds=7")[0]["rounds"] == 7
     assert not plan()[1]
     Path("inventory.toml").write_text('[[devices]]\nname = "mine"\ntype = "nano"\ncount = 3')
@@ -132,7 +132,7 @@ def test_each_way_of_looking_is_noted(work, change, monkeypatch):
     "work",
     [
         lambda: subprocess.run(["true"]),
-        lambda: Path("/dev/null").read_text(),
+        lambda: Path("/dev/zero").open().close(),
         lambda: os.waitpid(os.fork() or os._exit(0), 0),
     ],
 )
