@@ -25,6 +25,7 @@ T = TypeVar("T")
 Stamps = dict[str, dict[str, str]]  # by kind, and then by path
 
 _ASKING = ("stat", "lstat", "access", "readlink")  # These raise no audit event.
+_ASKED = "asked"
 _UNKNOWABLE_EVENTS = {
     "builtins.input",
     "os.exec",
@@ -61,9 +62,7 @@ class Reads:
 
     def note_path(self, path: str) -> None:
         is_new = self.note("path", path)
-        if path.startswith(_NOT_ON_DISK):
-            self.give_up(path)
-        elif is_new and os.path.isfile(path) and stamps.has_changed_since(path, time.time()):
+        if is_new and os.path.isfile(path) and stamps.has_changed_since(path, time.time()):
             if os.path.getsize(path) > _MOST_HASHED_BYTES:
                 self.give_up(path)
             else:
@@ -80,12 +79,19 @@ class Reads:
         elif arguments[0] == _MEMORY:
             self.note("memory", _MEMORY)
         elif path := _absolute(arguments[0]):
-            self.note_path(path)
-            if event == "open" and _is_stream(path):
+            self._note_look(event, path)
+
+    def _note_look(self, event: str, path: str) -> None:
+        if path.startswith(_NOT_ON_DISK):
+            if event != _ASKED:  # filelock asks about this process after each fork.
                 self.give_up(path)
-            elif event in ("os.listdir", "os.scandir") and self.note("listing", path):
-                for name in stamps.names_in(path):
-                    self.note_path(os.path.join(path, name))
+            return
+        self.note_path(path)
+        if event == "open" and _is_stream(path):
+            self.give_up(path)
+        elif event in ("os.listdir", "os.scandir") and self.note("listing", path):
+            for name in stamps.names_in(path):
+                self.note_path(os.path.join(path, name))
 
     def note_code(self) -> None:
         """Takes stamps of fltui, of every module that has been loaded, and of what is installed."""
@@ -184,7 +190,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 def _noting(function: Callable[..., T]) -> Callable[..., T]:
     @wraps(function)
     def noting(path: Any, *arguments: Any, **options: Any) -> T:
-        _note("ask", (path,))
+        _note(_ASKED, (path,))
         return function(path, *arguments, **options)
 
     return noting

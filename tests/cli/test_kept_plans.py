@@ -63,7 +63,7 @@ def test_a_plan_is_kept_until_an_input_changes(plan, monkeypatch):
     assert plan()[0]["data"]["users"] == 2
     assert plan("rounds=7")[0]["rounds"] == 7
     assert not plan()[1]
-    Path("inventory.toml").write_text('[[devices]]\nname = "mine"\ntype = "nano"\ncount = 3')
+    Path("inventory.toml").write_text('[[devices]]\nname = "mine"\ntype = "nano"')
     assert plan()[1]
     monkeypatch.setenv("ANY_LIBRARYS_SETTING", "1")
     assert plan()[1]
