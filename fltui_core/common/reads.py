@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, wraps
+from types import FrameType
 from typing import Any, TypeVar
 
 from fltui_core import IMPORTED_AT
@@ -38,6 +39,7 @@ _UNKNOWABLE_EVENTS = {
     "tempfile.mkdtemp",  # Users' code runs from such a folder. It may read the clock, or a file from C.
 }
 _EVENTS = {"open", "os.listdir", "os.scandir", "pathlib.Path.glob", "os.fork", *_UNKNOWABLE_EVENTS}
+_IMPORT_MACHINERY = vars(sys.modules["_frozen_importlib"])
 _NOT_ON_DISK = ("/proc/", "/sys/")
 _MEMORY = "/proc/meminfo"  # Readers refuse data that is too large for the machine.
 _MOST_HASHED_BYTES = 2**28
@@ -115,13 +117,16 @@ class _Thread(threading.local):
 
 _thread = _Thread()
 _current: Reads | None = None
+_watching_frame: FrameType | None = None
 
 
 def watch(work: Callable[[], T]) -> tuple[T, Stamps | None]:
     """Does the work. Returns its result, with the stamps of all that it read, or None if that cannot be known."""
-    global _current
+    global _current, _watching_frame
     _listen_to_events()
-    reads = _current = Reads()
+    reads = Reads()
+    _current = reads
+    _watching_frame = inspect.currentframe()
     originals = {name: getattr(os, name) for name in _ASKING}
     for name, function in originals.items():
         setattr(os, name, _noting(function))
@@ -129,6 +134,7 @@ def watch(work: Callable[[], T]) -> tuple[T, Stamps | None]:
         result = work()
     finally:
         _current = None
+        _watching_frame = None
         for name, function in originals.items():
             setattr(os, name, function)
     reads.note_code()
@@ -209,8 +215,8 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
 def _is_importing() -> bool:
     """Returns whether the work is importing a module. What that reads is part of the code, which has its own stamps."""
     frame = inspect.currentframe()
-    while frame and frame.f_code is not watch.__code__:
-        if frame.f_code.co_name == "_find_and_load":
+    while frame and frame is not _watching_frame:
+        if frame.f_globals is _IMPORT_MACHINERY:  # Asking for a frame's code would raise an audit event.
             return True
         frame = frame.f_back
     return False
