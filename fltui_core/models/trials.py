@@ -208,7 +208,8 @@ def chooses_own_start(config: dict[str, Any]) -> bool:
 
 def starting_arrays(config: dict[str, Any], sent: Arrays, state: Arrays, samples: Samples, seed: int) -> Arrays:
     """Asks the trainer which weights it would start from."""
-    job = Job(config, dict(sent), dict(state), samples.x, samples.y, seed, "cpu", lambda share: None)
+    x, y = samples.stored()
+    job = Job(config, dict(sent), dict(state), x, y, seed, "cpu", lambda share: None)
     with separately_seeded(seed):  # A trainer seeds torch, which must not change what the strategy draws.
         return dict(trainer_for(job).starting_arrays())
 
