@@ -14,6 +14,7 @@ from fltui_core.remote.ssh.openssh import interactive_command
 from tests.support.dashboard import dashboard
 from tests.support.shelf import add_board, deploy_boards, fill_form, stand_in_pi
 from tests.support.sshd import public_key, write_inventory
+from tests.support.stores import RunWriter
 
 
 def footer(user):
@@ -46,6 +47,17 @@ async def test_a_mistake_in_the_form_keeps_what_was_typed():
         await fill_form(user, name="pi", host="127.0.0.1", type="[red]pi44")
         await user.sees("unknown type '[red]pi44'", "Host 127.0.0.1")
     assert not Path("inventory.toml").exists()
+
+
+async def test_a_board_in_a_run_shows_that_runs_readings_and_doctor_asks_first():
+    writer = RunWriter().add_rounds(1)
+    write_inventory({"name": "pi4-01", "host": "localhost", "ssh_config": "never-read"})
+    async with dashboard(writer.run) as user:
+        await user.press("6")
+        await user.sees("◆ in use", "°C", f"In use by run {writer.run.id}")
+        await user.press("d")
+        await user.sees("A run is using pi4-01")
+    writer.finish()
 
 
 @pytest.mark.slow

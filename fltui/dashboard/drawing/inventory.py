@@ -42,7 +42,9 @@ def rows(entries: Sequence["DeviceStatus"], marked: Container[str], width: int) 
 
     columns: list[ListColumn[DeviceStatus]] = [
         ListColumn("", 1, lambda entry, _: say("✓" if entry.device.name in marked else "", "accent bold")),
-        *(text("device", 0, "bold"), text("type", 1), text("host", 3), text("tags", 4)),
+        *(text("device", 0, "bold"), text("type", 1)),
+        *([text("host", 3)] if any(_facts(entry)["host"] not in ("", entry.device.name) for entry in entries) else []),
+        *([text("tags", 4)] if any(entry.device.tags for entry in entries) else []),
         ListColumn("now", 12, lambda entry, _: _state(entry.live.state)),
         *([ListColumn("", 12, _load_bar, 5)] if width >= _WIDE else []),
         *(sensor("cpu", "cpu_pct", 0), sensor("mem", "mem_pct", 2), sensor("temp", "temp_c", 0)),
@@ -73,7 +75,7 @@ def selected_line(entry: "DeviceStatus | None", details_key: str, width: int, he
     elif live.vitals.holder:
         fact = say(f"In use by {live.vitals.holder}")
     else:
-        fact = _outcome(entry.last) if entry.last.name else say(entry.device.host or "", "muted")
+        fact = _outcome(entry.last)
     hint = [(f" {details_key} ", "accent"), ("details ", "muted")]
     room = width - len(details_key) - 10
     return [[*fit([(" ", ""), *say(entry.device.name, "bold"), ("  ", ""), *fact], room), *hint]]
@@ -85,12 +87,13 @@ def findings(entry: "DeviceStatus", width: int, height: int) -> list[Line]:
     lines = [line for title, fact in _facts(entry).items() for line in _labelled(title, fact, width)]
     lines.append([("now     ", "muted"), *join([_state(live.state), *readings])])
     lines += _labelled("used by", live.vitals.holder or "", width)
-    if live.reason and live.reason not in (problem.message for problem in entry.last.problems):
+    if live.reason:
         lines += _problem(live.reason, live.fix, _STATES[live.state][1], width)
     last = entry.last
     lines += [[], *wrap(f"{last.name.title()}: {last.text or last.status}" if last.name else "Not checked yet.", width)]
     for problem in last.problems:
-        lines += _problem(problem.message, problem.fix, problem.severity, width)
+        if problem.message != live.reason:
+            lines += _problem(problem.message, problem.fix, problem.severity, width)
     return lines
 
 

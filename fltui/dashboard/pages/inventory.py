@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _NAMES_SHOWN = 6
 _QUESTIONS = {
+    "doctor": "Try a training step on {}?",
     "deploy": "Install the agent, and torch where it is missing, on {}?",
     "profile": "Measure the speed, link and power of {}? It takes about two minutes, and replaces earlier profiles.",
 }
@@ -42,7 +43,7 @@ class InventoryPage(Browsing["DeviceStatus"]):
         Binding("space", "mark", "Mark", id="mark"),
         Binding("a", "add", "Add", tooltip="Add boards", id="add"),
         Binding("d", "chore('doctor')", "Doctor", tooltip="Examine the marked, or all", id="doctor"),
-        Binding("i", "chore('deploy')", "Deploy", tooltip="Install on the marked, or all", id="deploy"),
+        Binding("i", "chore('deploy')", "Deploy", tooltip="Set up the marked, or all", id="deploy"),
         Binding("p", "chore('profile')", "Profile", tooltip="Measure the marked, or all", id="profile"),
         Binding("s", "shell", "Shell", tooltip="Log in to this board", id="shell"),
         Binding("n", "new_run", "Run", tooltip="Start a run on the marked", id="new"),
@@ -150,14 +151,17 @@ class InventoryPage(Browsing["DeviceStatus"]):
         if self.view.device_command:
             tell(self.app, f"Wait for {self.view.device_command} to finish.", "warning")
             return
-        devices = [entry.device for entry in self._chosen() if not (command == "profile" and entry.device.emulated)]
+        chosen = [entry for entry in self._chosen() if not (command == "profile" and entry.device.emulated)]
+        devices = [entry.device for entry in chosen]
         if not devices:
             tell(self.app, "Emulated devices have nothing to measure.", "warning")
             return
         count = words.several(len(devices), "device")
-        if command in _QUESTIONS and not await self.app.push_screen_wait(
-            Confirm(command.title(), _QUESTIONS[command].format(count))
-        ):
+        in_use = [entry.device.name for entry in chosen if entry.live.state == "in use"]
+        question = _QUESTIONS[command].format(count)
+        if in_use:
+            question += f"\n\nA run is using {some_of(in_use, _NAMES_SHOWN)}, and this can distort its times."
+        if (in_use or command != "doctor") and not await self.app.push_screen_wait(Confirm(command.title(), question)):
             return
         self.view.device_command = command
         self.view.stale.set()

@@ -11,9 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from fltui_core.common.errors import InputError
-from fltui_core.common.files import read_text
 
-_MAX_BYTES = 10_000_000
 _MAX_DEPTH = 16  # of Include, as in OpenSSH
 _KEYWORD = re.compile(r"\s*(host|match|include)(?:\s*=\s*|\s+)(.*)", re.IGNORECASE)
 
@@ -54,7 +52,7 @@ def host_lines(file: Path, within: tuple[Patterns, ...] = (), depth: int = 0) ->
     if depth > _MAX_DEPTH:
         raise InputError(f"{file}: its Include lines go round in a loop.")
     block: tuple[Patterns, ...] = ()
-    for number, line in enumerate(read_text(file, _MAX_BYTES, "too large for an SSH config").split("\n"), 1):
+    for number, line in enumerate(file.read_bytes().decode(errors="replace").split("\n"), 1):
         if not (setting := _KEYWORD.match(line)):
             continue
         keyword = setting[1].lower()
