@@ -44,6 +44,7 @@ class DLinear(Network):
         nn.Module.__init__(self)
         self.context = context
         forecaster = _Forecaster(context)
+        self.stem = nn.Identity()
         self.all_blocks = [Block(forecaster, Axis(context.spec.classes))]
         self.blocks = nn.ModuleList([forecaster])
 

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
 from .label_twins import Tally
-
-if TYPE_CHECKING:
-    from .recordings import Recordings
 
 # Raise it whenever the same files and settings would give other samples, so that a resume can say why it is refused.
 READING_VERSION = 3
@@ -155,7 +152,7 @@ class Dataset:
     # How samples are held out: "random", "time", "blocks" or "users". It is empty if the source has its own test set
     # and the scenario does not say.
     split: str = ""
-    recordings: Recordings | None = None  # how validation data is held out, if that is not at random
+    recordings: Any = None  # the `Recordings` that hold out validation data, if that is not at random
     time_format: str | None = None  # the order of day and month that the rows showed
     pixel_scale: float | None = None  # what the values of floating-point images were multiplied by
     sound: dict[str, int] | None = None  # the `rate` and the `samples` that each recording was brought to
