@@ -15,6 +15,7 @@ from fltui_core.device.models.layers import Layer
 from fltui_core.device.models.network import STEM, block_of
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.models.dispatch import OperatorObserver
+from fltui_core.models.kept_counts import kept
 from fltui_core.models.outlines import blank_inputs
 
 
@@ -24,6 +25,10 @@ def block_memory(spec: ModelSpec, batch_size: int) -> tuple[int, ...]:
 
     These are its layers' outputs for one batch, its gradients and its momentum.
     """
+    return kept(["block memory", batch_size], spec, tuple[int, ...], lambda: _count_block_memory(spec, batch_size))
+
+
+def _count_block_memory(spec: ModelSpec, batch_size: int) -> tuple[int, ...]:
     model = build(spec).eval()
     x = blank_inputs(spec, batch_size)
     memory = [0]
