@@ -31,7 +31,9 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# pfl asks for an older dp-accounting than fltui needs, and the benchmarks use none of its privacy.
 bench: $(VENV)/.installed-bench
+	$(BIN)/pip install --quiet --no-deps 'pfl>=0.6,<0.7'
 	$(BIN)/python -m benchmarks.peers $(ARGS)
 
 $(BIN)/pip:

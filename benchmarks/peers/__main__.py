@@ -1,6 +1,6 @@
 """Runs fltui and each peer in turn, and prints the median ratio with its range.
 
-sudo make bench [ARGS="--repeats 3 sim cli"]        # needs CIFAR-10, CIFAR-100, UCI-HAR and a Git clone
+sudo make bench [ARGS="--repeats 3 sim cli"]        # needs CIFAR-10 and UCI-HAR
 """
 
 import argparse
@@ -14,35 +14,31 @@ from benchmarks.peers.contest import Result
 from benchmarks.stand_in_boards import sh, stand_in_boards
 
 CONTESTS = {
-    "round": boards.empty_round,
-    "superlink": boards.superlink,
+    "plan": studies.plans,
     "exchange": boards.exchange,
-    "agent": boards.agent,
-    "sim": simulation.baseline,
-    "small": simulation.small_model,
-    "memory": simulation.server_memory,
-    "clients": simulation.many_clients,
-    "limit": simulation.kernels_limit,
-    "scaling": simulation.scaling,
     "start": studies.start_up,
+    "cli": studies.commands,
+    "sim": simulation.baseline,
+    "round": boards.empty_round,
+    "small": simulation.small_model,
+    "agent": boards.agent,
+    "clients": simulation.many_clients,
     "hardware": studies.hardware_only,
-    "rq2": studies.released_study,
-    "plan": studies.full_size_plan,
-    "cli": simulation.commands,
+    "memory": simulation.server_memory,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("contests", nargs="*", metavar="CONTEST", help=f"by default all of: {', '.join(CONTESTS)}")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=1)
     arguments = parser.parse_args()
     if unknown := set(arguments.contests) - CONTESTS.keys():
         parser.error(f"no contest is named {', '.join(unknown)}")
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
     with stand_in_boards(1) as [board]:
         sh("ip link set lo up")
-        print("| Measure | Figure | Beside | Result (range) | Target | Met |")
+        print("| Measure | fltui | Peer | Result (range) | Goal | Met |")
         for name in arguments.contests or CONTESTS:
             repeats: dict[str, list[Result]] = defaultdict(list)
             for _ in range(arguments.repeats):

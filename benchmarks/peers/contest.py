@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -60,12 +60,12 @@ class Timed:
 
 @dataclass(frozen=True)
 class InTurns:
-    """The round times of fltui and a peer, from a run in which their rounds alternated."""
+    """The round times of fltui and its peers, from a run in which their rounds alternated."""
 
     timed: Timed
-    ours_s: float  # the mean of a round, without the peer's turn
-    theirs_s: float
-    printed: list[bytes]  # by each of the peer's processes
+    ours_s: float  # the mean of a round, without the peers' turns
+    theirs_s: dict[str, float]  # by peer
+    printed: list[bytes]  # by each of the peers' processes
 
 
 def between(moments: list[float]) -> float:
@@ -122,19 +122,26 @@ def time_fltui(
     return Timed(run, between(moments), peak)
 
 
-def in_turns(scenario: str, rounds: int, start: Callable[[], list[Peer]], *settings: str, **options: Any) -> InTurns:
-    """Alternates fltui's rounds with those of the peer processes that `start` launches. The first turn is not timed."""
-    pipes, noted = pipes_for(rounds), Path("turns.txt")
+def in_turns(
+    scenario: str, rounds: int, starts: Mapping[str, Callable[[], list[Peer]]], *settings: str, **options: Any
+) -> InTurns:
+    """Alternates fltui's rounds with those of the peers. The first turn is not timed.
+
+    `starts` has a function that launches each peer's processes, by the name of its module.
+    """
+    pipes = [pipe for peer in starts for pipe in pipes_for(peer, rounds)]
     for pipe in pipes:
         os.mkfifo(pipe)
-    peers = start()
+    peers = [process for start in starts.values() for process in start()]
     pausing = f"algorithm.name={HERE}/pausing.py:Pausing"
     timed = time_fltui(scenario, rounds + 1, *settings, pausing, peers=peers, **options)
-    began, ended = np.loadtxt(noted).T
+    noted = Path("turns.txt")
+    began, ended = np.loadtxt(noted).T.reshape(2, rounds, len(starts))
     printed = list(map(printed_by, peers))
     for path in (*pipes, noted):
         path.unlink()
-    return InTurns(timed, np.mean(began[1:] - ended[:-1]), np.mean(ended[1:] - began[1:]), printed)
+    theirs_s = dict(zip(sorted(starts), np.mean(ended[1:] - began[1:], axis=0), strict=True))
+    return InTurns(timed, np.mean(began[1:, 0] - ended[:-1, -1]), theirs_s, printed)
 
 
 def start_peer(module: str, *arguments: object, **options: Any) -> Peer:

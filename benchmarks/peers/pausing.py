@@ -1,4 +1,4 @@
-"""A FedAvg that pauses in each round so that a peer can run (see turns.py), and records each pause's start and end."""
+"""A FedAvg that pauses in each round so that peers can run (see turns.py), and records each pause's start and end."""
 
 import time
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from fltui_core.device.link.wire import Arrays
 
 class Pausing(FedAvg):
     def merge(self, server_round: int, arrays: Arrays, replies: Iterator[Reply]) -> Arrays:
-        if (turn := Path(f"turn-{server_round}")).is_fifo():
+        for turn in sorted(Path().glob(f"turn-{server_round}.*")):
             began = time.monotonic()
             turn.read_bytes()
             with open("turns.txt", "a") as noted:

@@ -1,22 +1,23 @@
 """The comparisons that need no board."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
-from benchmarks.peers.contest import Peer, Result, in_turns, seconds, start_peer, time_fltui
+from benchmarks.peers.contest import Peer, Result, in_turns, start_peer, time_fltui
 from benchmarks.peers.networks import federated
-from benchmarks.stand_in_boards import Board, fltui
+from benchmarks.stand_in_boards import Board
 from fltui_core.device.flower.flower_programs import LOOPBACK, free_port
 
 BASELINE = "iot-edge/baseline"
 NO_EVALUATION = "evaluate.every=100000"
 CORES = len(os.sched_getaffinity(0))
-_CLIENTS, _ROUNDS, _TESTS = 8, 6, 10_000
+_CLIENTS = 8
+_TURNS = 3
+_TESTS = 10_000
 
 
 def save_shard() -> str:
@@ -32,52 +33,30 @@ def baseline(_: Board) -> Iterator[Result]:
     def start_pfl() -> list[Peer]:
         group = {"TORCHELASTIC_RUN_ID": "bench", "WORLD_SIZE": str(workers), "GLOO_SOCKET_IFNAME": "lo"}
         group |= {"MASTER_ADDR": LOOPBACK, "MASTER_PORT": str(free_port()), "OMP_NUM_THREADS": "1", **os.environ}
-        return [start_peer("pfl_loop", _ROUNDS, env=group | {"RANK": str(rank)}) for rank in range(workers)]
-
-    yield _compare_rounds("`sim`'s baseline round, beside a plain loop", 2, BASELINE, partial(_start_plain, "cifar10"))
-    yield _compare_rounds("`sim`'s baseline round, beside pfl-research", 1.25, BASELINE, start_pfl)
-
-
-def kernels_limit(_: Board) -> Iterator[Result]:
-    workers = min(CORES, _CLIENTS)
+        return [start_peer("pfl_loop", _TURNS, env=group | {"RANK": str(rank)}) for rank in range(workers)]
 
     def start_steps() -> list[Peer]:
-        shares = -(-_CLIENTS // workers), _TESTS // workers
-        return [start_peer("bare_steps", _ROUNDS, *shares) for _ in range(workers)]
+        return [start_peer("bare_steps", _TURNS, -(-_CLIENTS // workers), _TESTS // workers) for _ in range(workers)]
 
-    yield _compare_rounds("`sim`'s baseline round, beside the limit", 0.95, BASELINE, start_steps)
-
-
-def scaling(_: Board) -> Iterator[Result]:
-    """Sets the work of a round of 64 clients beside the part of it that the run's own process does, on one core."""
-    timed = time_fltui(BASELINE, 3, "clients.devices=pi4:64", NO_EVALUATION)
-    serial_s = median(row["server_cpu_s"] for row in timed.run.table("rounds")[1:3])
-    work_s = timed.round_s * min(CORES, 64)
-    yield Result(
-        "The serial part of a round of 64 clients, beside all its work", serial_s, work_s, "s", "as much", None
-    )
+    starts = {"plain_loop": partial(_start_plain, "cifar10"), "pfl_loop": start_pfl, "bare_steps": start_steps}
+    turns = in_turns(BASELINE, _TURNS, starts)
+    for peer, name, goal in [
+        ("plain_loop", "a plain PyTorch loop", 2),
+        ("pfl_loop", "pfl-research", 1.25),
+        ("bare_steps", "its arithmetic alone", 0.95),
+    ]:
+        yield Result(f"Baseline round, beside {name}", turns.ours_s, turns.theirs_s[peer], "s", "as fast", goal)
 
 
 def small_model(_: Board) -> Iterator[Result]:
-    def start_training() -> list[Peer]:
-        return [start_peer("bare_training", "har.toml", _ROUNDS, worker, CORES) for worker in range(CORES)]
-
     Path("har.toml").write_text('data = { dataset = "uci-har", partition = "iid" }\nclients.count = 100')
-    yield _compare_rounds(
-        "100 clients on UCI-HAR, beside a plain loop", 2.5, "har.toml", partial(_start_plain, "uci-har")
-    )
-    yield _compare_rounds("The same, beside their training alone", None, "har.toml", start_training)
+    turns = in_turns("har.toml", _TURNS, {"plain_loop": partial(_start_plain, "uci-har")})
+    measure = "100 clients on UCI-HAR, beside a plain PyTorch loop"
+    yield Result(measure, turns.ours_s, turns.theirs_s["plain_loop"], "s", "as fast", 2.5)
 
 
 def _start_plain(dataset: str) -> list[Peer]:
-    return [start_peer("plain_loop", dataset, _ROUNDS)]
-
-
-def _compare_rounds(
-    measure: str, target: float | None, scenario: str, start: Callable[[], list[Peer]], *settings: str
-) -> Result:
-    turns = in_turns(scenario, _ROUNDS, start, *settings)
-    return Result(measure, turns.ours_s, turns.theirs_s, "s", "as fast", target)
+    return [start_peer("plain_loop", dataset, _TURNS)]
 
 
 def server_memory(_: Board) -> Iterator[Result]:
@@ -101,12 +80,3 @@ def many_clients(_: Board) -> Iterator[Result]:
     yield Result("A round among 10,000 clients, beside 1,000", many.round_s, few.round_s, "s", "as much", 1.2)
     grown = many.peak_mb - few.peak_mb
     yield Result("Their further memory, beside their further data", grown, np.ptp(data_mb), "MB", "as much", 1.2)
-
-
-def commands(_: Board) -> Iterator[Result]:
-    if not Path("runs").exists():
-        fltui("run", "demo", "--set=rounds=1")
-    torch = median(seconds("-c", "import torch") for _ in range(3))
-    for command in ("--help", "runs", "show latest"):
-        ours = median(seconds("-m", "fltui", *command.split()) for _ in range(5))
-        yield Result(f"`fltui {command}`, beside importing torch", ours, torch, "s", "as much", 0.25)

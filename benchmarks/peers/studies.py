@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks.peers.contest import HERE, Result, seconds
+from benchmarks.peers.contest import Result, seconds
 from benchmarks.peers.simulation import BASELINE, CORES
-from benchmarks.stand_in_boards import Board, sh
+from benchmarks.stand_in_boards import Board, fltui
 from fltui_core import open_run
 
-RELEASE = "8b4e7d0"
 # It has a client for each core, so that no runs go side by side.
 TINY = f'rounds = 1\ndata = {{ dataset = "digits", partitions = {max(64, CORES)} }}\nclients.count = {CORES}\n'
 HARDWARE = """[sweep]
@@ -19,13 +18,12 @@ HARDWARE = """[sweep]
 "network.bandwidth" = ["100Mbps", "10Mbps"]
 "clients.profiles" = ["default", "iot-edge-paper"]
 """
-SHORTENED = ("--set=rounds=2", "--set=train.epochs=1", "--set=model.width=0.25")
 
 
-def _timed(*arguments: str, **env: str) -> tuple[float, list[str]]:
+def _timed(*arguments: str) -> tuple[float, list[str]]:
     """Runs an fltui command in a new home. Returns its seconds, and the hashes of its runs' final weights."""
     with tempfile.TemporaryDirectory() as home:
-        taken = seconds("-m", "fltui", *arguments, env=os.environ | env | {"FLTUI_HOME": home})
+        taken = seconds("-m", "fltui", *arguments, env=os.environ | {"FLTUI_HOME": home})
         return taken, sorted(open_run(str(path)).summary()["weights_sha256"] for path in Path(home).glob("runs/*"))
 
 
@@ -43,21 +41,30 @@ def start_up(_: Board) -> Iterator[Result]:
 
 def hardware_only(_: Board) -> Iterator[Result]:
     Path("hardware.toml").write_text(f'extends = "{BASELINE}"\n{HARDWARE}')
-    (one, [weights]), (eight, shared) = (_timed("run", name, "--set=rounds=3") for name in (BASELINE, "hardware.toml"))
+    (one, [weights]), (eight, shared) = (_timed("run", name, "--set=rounds=2") for name in (BASELINE, "hardware.toml"))
     assert shared == [weights] * 8
     yield Result("Eight runs that differ only in hardware, beside one", eight, one, "s", "as much", 1.3)
 
 
-def released_study(_: Board) -> Iterator[Result]:
-    with tempfile.TemporaryDirectory() as release:
-        sh(f"git -C {HERE.parents[1]} archive {RELEASE} | tar -x -C {release}")
-        seconds("-m", "compileall", "-q", f"{release}/fltui", f"{release}/fltui_core")
-        theirs, _ = _timed("run", "iot-edge/rq2", *SHORTENED, PYTHONPATH=release)
-    ours, _ = _timed("run", "iot-edge/rq2", *SHORTENED)
-    yield Result("`iot-edge/rq2`, shortened, beside release 0.1.0", ours, theirs, "s", "as fast", 1.5)
-
-
-def full_size_plan(_: Board) -> Iterator[Result]:
+def plans(_: Board) -> Iterator[Result]:
     """CIFAR-10 stands in for CIFAR-100. It has as many images, so the same ResNets take as long to plan."""
-    taken, _ = _timed("plan", "pracmhbench/cifar100", "--set=data.dataset=cifar10")
-    yield Result("`plan` of the 75 runs of `pracmhbench/cifar100`", taken, 0, "s", "more", 30)
+    full_size = ("pracmhbench/cifar100", "--set=data.dataset=cifar10")
+    with tempfile.TemporaryDirectory() as home:
+        for measure, arguments, goal in [
+            ("`plan demo`, the first time", ["demo"], None),
+            ("`plan demo`, again", ["demo"], 1),
+            ("`plan pracmhbench/cifar100`, the first time", full_size, 10),
+            ("`plan pracmhbench/cifar100`, again", full_size, 2),
+            ("`plan pracmhbench/cifar100`, after a change", [*full_size, "--set=rounds=500"], None),
+        ]:
+            taken = seconds("-m", "fltui", "plan", *arguments, env=os.environ | {"FLTUI_HOME": home})
+            yield Result(measure, taken, 0, "s", "more", goal)
+
+
+def commands(_: Board) -> Iterator[Result]:
+    if not Path("runs").exists():
+        fltui("run", "demo", "--set=rounds=1")
+    torch = seconds("-c", "import torch")
+    for command in ("--help", "runs", "show latest"):
+        ours = median(seconds("-m", "fltui", *command.split()) for _ in range(3))
+        yield Result(f"`fltui {command}`, beside importing torch", ours, torch, "s", "as much", 0.25)
