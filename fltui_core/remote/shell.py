@@ -14,7 +14,7 @@ from fltui_core.remote.link import Link
 from fltui_core.remote.process import ProcessLink
 from fltui_core.remote.ssh.channel import ChannelLink
 from fltui_core.remote.ssh.gate import pass_gate
-from fltui_core.remote.ssh.openssh import OpenSshLink
+from fltui_core.remote.ssh.openssh import OpenSshLink, options_in_place_of_paramiko
 from fltui_core.remote.ssh.secrets import Access
 from fltui_core.remote.ssh.target import Target, resolve
 
@@ -105,6 +105,8 @@ def open_shell(device: Device, access: Access, script: str) -> Shell:
     target = resolve(device)
     if device.transport == "openssh":
         return open_with_openssh(target, exports + script)
+    if device.transport != "paramiko" and target.account in access.openssh_accounts:
+        return open_with_openssh(target, exports + script, *options_in_place_of_paramiko(target))
     return _await_start(ChannelLink(target, access, _for_any_login_shell(exports + script)), target)
 
 

@@ -69,6 +69,22 @@ class OpenSshLink(ProcessLink):
         return kind(f"ssh failed: {last}", f"See what `ssh -v {self._target.destination}` says.")
 
 
+def options_in_place_of_paramiko(target: Target) -> list[str]:
+    """Returns the options with which ssh does what paramiko would have done, and nothing more."""
+    ciphers = sorted(target.option("ciphers").split(","), key=lambda name: "gcm" not in name)
+    return [
+        f"Ciphers={','.join(ciphers)}",
+        "Compression=no",
+        "StrictHostKeyChecking=yes",
+        "UpdateHostKeys=no",
+        "IdentityAgent=none",
+        "ControlPath=none",
+        "ForwardAgent=no",
+        "ForwardX11=no",
+        "PermitLocalCommand=no",
+    ]
+
+
 def open_shared_connection(target: Target, accept_new: bool) -> bool:
     """Lets ssh ask its questions on the terminal, and keeps that connection open for later commands.
 

@@ -15,6 +15,7 @@ class Access:
     passwords: dict[str, str] = field(default_factory=dict)  # by account
     passphrases: dict[str, str] = field(default_factory=dict)  # by key file
     host_keys: dict[str, str] = field(default_factory=dict)  # by route; known_hosts may be read-only or /dev/null
+    openssh_accounts: list[str] = field(default_factory=list)  # where `ssh` may take the place of paramiko
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))
