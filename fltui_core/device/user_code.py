@@ -101,6 +101,8 @@ def activate(revision: str) -> str:
 
 def unload() -> None:
     """Forgets the users' modules, so that the next `load` runs their files afresh, as a new process would."""
+    if not _folders:  # In a fork, looking at every module would copy the memory of each.
+        return
     folders = tuple(directory.name for directory in _folders.values())
     for name, module in list(sys.modules.items()):
         if str(getattr(module, "__dict__", {}).get("__file__")).startswith(folders):

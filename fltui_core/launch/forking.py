@@ -150,6 +150,7 @@ def _become(module: str, folder: Path, stdin: int, log: int, lock: int) -> NoRet
         sys.argv = [module, str(folder)]
         sys.stdout, sys.stderr = (os.fdopen(n, "w", 1, "utf-8", "backslashreplace", closefd=False) for n in (1, 2))
         _children.clear()
+        gc.freeze()  # what the parent has made since it loaded its libraries
         gc.set_threshold(_USUAL_GC_THRESHOLD)
         _release_threads()
         importlib.import_module(module).main()

@@ -42,7 +42,7 @@ def _count_forward(spec: ModelSpec) -> ForwardWork:
     x = blank_inputs(spec, _SAMPLES)
     if ":" not in spec.name and _is_small(spec, byte_count(placeholders(spec))):
         model = model.load(placeholders(spec), "cpu")
-        x = torch.zeros_like(x, device="cpu")
+        x = torch.zeros(x.shape, dtype=x.dtype)  # `zeros_like` of a meta tensor would import SymPy.
     if isinstance(model, Pretrained) and spec.keeps_features:
         x = model.extract(x)
     with counting_operators(is_plain(spec)) as amounts:
