@@ -41,7 +41,7 @@ class DeviceDefaults(TomlTable):
     identity_file: str | None = None
     known_hosts: str | None = None
     ssh_config: str | None = None
-    transport: Literal["paramiko", "openssh"] = "paramiko"
+    transport: Literal["paramiko", "openssh"] | None = None  # See remote/large_fleets.py for the default.
     workdir: str | None = None
     env: dict[str, str] = Field(default_factory=dict)
     torch: str | None = Field(None, pattern=r"^\d[\w.+]*$")

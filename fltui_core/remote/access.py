@@ -11,6 +11,7 @@ from typing import Protocol
 from fltui_core.common.errors import DeviceError
 from fltui_core.inventory.devices import Device
 from fltui_core.remote.key_review import KeyReview, NewHostKey
+from fltui_core.remote.large_fleets import choose_openssh
 from fltui_core.remote.parallel import in_parallel
 from fltui_core.remote.shell import LOGIN_SCRIPT_S, open_shell, open_with_openssh
 from fltui_core.remote.ssh import hostkeys
@@ -255,6 +256,8 @@ def authenticate(
 
     depending = in_parallel(depends_on_session, devices)
     at_risk = [device.name for device, depends in zip(devices, depending, strict=True) if depends]
+    left_out = {*at_risk, *failures}
+    choose_openssh([device for device in devices if device.name not in left_out], login.access)
     if at_risk and detaching and prompter:
         others = " and others" if len(at_risk) > 3 else ""
         prompter.warn(
