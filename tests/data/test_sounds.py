@@ -1,5 +1,7 @@
 """Sound files become log-mel spectrograms."""
 
+import json
+import subprocess
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -10,12 +12,15 @@ import torch
 
 from fltui_core import InputError, run_scenario
 from fltui_core.deploy import requirements
+from fltui_core.device.bootstrap import PACKAGE
 from fltui_core.device.reading.bad_data import BadData
+from fltui_core.device.reading.local_data import open_local_data
 from fltui_core.device.reading.log_mel import LogMel
 from fltui_core.device.reading.sounds import read_sound
 from fltui_core.device.setup.service import Service
 from fltui_core.inventory.devices import Device
-from tests.support.reading import data_of, left_out, opened
+from fltui_core.remote.device_package import package
+from tests.support.reading import data_of, left_out, opened, rows
 from tests.support.runs import finished, write_scenario
 from tests.support.sounds import PITCHES, write_tone, write_tones
 from tests.support.sshd import write_inventory
@@ -156,12 +161,47 @@ def test_a_board_needs_only_the_library_for_its_data(path, needs):
     assert [need.partition(">")[0] for need in requirements.of(board, [])] == needs
 
 
+ON_A_BOARD = """
+import importlib, json, sys
+sys.path.insert(0, "package.zip")
+local_data = importlib.import_module(sys.argv[1] + ".reading.local_data")
+print(json.dumps([local_data.open_local_data(path, None, **keys)[1]["sha256"] for path, keys in json.load(sys.stdin)]))
+"""
+FUNCTION = """
+import pandas as pd
+
+def load():
+    hours = pd.Series(pd.date_range("2030-01-01", periods=60, freq="60min"))
+    day = hours.dt.normalize()
+    level = pd.array([None] + [n % 7 for n in range(59)], "Int64")
+    return pd.DataFrame({"day": day, "clock": hours - day, "level": level, "label": pd.Categorical(list("ab" * 30))})
+"""
+
+
+@pytest.mark.slow
+def test_an_old_board_reads_the_very_same_samples(old_python):
+    write_tones(rate=22_050, subtype="PCM_24")
+    for label in ("up", "down"):
+        Path(f"{label}.csv").write_text(rows("a,b", ((n % 7, n % 5) for n in range(400))) + ",,,,,,,,\n")
+    Path("data.py").write_text(FUNCTION)
+    Path("package.zip").write_bytes(package())
+    sources = [
+        (PATTERN, {}),
+        ("{label}.csv", {"window": 5}),
+        ("data.py:load", {"time": ["day", "clock"], "missing": "drop"}),
+    ]
+    command = [old_python.path, "-B", "-c", ON_A_BOARD, PACKAGE]
+    done = subprocess.run(command, input=json.dumps(sources), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == [open_local_data(path, None, **keys)[1]["sha256"] for path, keys in sources]
+
+
 @pytest.mark.slow
 @pytest.mark.long
-def test_sounds_are_learnt_on_the_oldest_boards(sshd, old_python):
+def test_sounds_are_learnt_on_the_boards(sshd):
     write_tones("{user}/{label}_{take}.wav", takes=10, seconds=1)
     paths = {user: str(Path(user, "{label}_*.wav").absolute()) for user in ("fan", "pump")}
-    write_inventory(*(sshd.device(user, data=path, python=old_python.path) for user, path in paths.items()))
+    write_inventory(*(sshd.device(user, data=path) for user, path in paths.items()))
     scenario = write_scenario(engine="fleet", data={"dataset": "on-device"}, train={"epochs": 10})
     [run] = run_scenario(scenario)
     assert finished(run).summary()["score"] == 1

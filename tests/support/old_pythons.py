@@ -18,5 +18,5 @@ class OldPython(NamedTuple):
 def old_python(request):
     torch, variable = STACKS[request.param]
     if not os.environ.get(variable):
-        pytest.skip(f"set {variable} to a Python {request.param} with torch {torch}, numpy, psutil, pandas and Pillow")
+        pytest.skip(f"set {variable} to a Python {request.param} with torch {torch} and the readers' libraries")
     return OldPython(os.environ[variable], request.param, torch)
