@@ -19,6 +19,12 @@ from fltui_core.store.reader import Row
 _MOST_VARIANTS = 8
 _SOFTWARE = {"fltui": "fltui", "flwr": "Flower", "torch": "PyTorch", "python": "Python"}
 _SELECTIONS = {"energy": "their charge and the joules spent"}
+_TEST_DATA = {
+    "random": "drawn at random",
+    "time": "the latest part of each recording",
+    "blocks": "the latest part of each class in each recording",
+    "users": "that of whole users, who did not train",
+}
 _PARTITIONS = {
     "iid": "at random (IID)",
     "non-iid": "with skewed labels (non-IID)",
@@ -56,7 +62,9 @@ def setup_paragraph(experiments: Sequence[Experiment]) -> str:
 def _learning(experiments: Sequence[Experiment]) -> Iterator[str]:
     names = list(dict.fromkeys(map(_introduced, experiments)))
     yield f"We ran {listed(names)} on {_either(experiments, _dataset)}."
+    yield from _if_any(experiments, _forecast, "The task was to forecast {}.")
     yield from _if_any(experiments, setup_details.data_sizes, "There were {}.")
+    yield from _if_any(experiments, _test_data, "The test data was {}.")
     yield f"The training data was divided among {_either(experiments, _partition)}."
     if held := setup_details.client_sizes(experiments):
         yield f"A client trained on {held} samples."
@@ -145,6 +153,16 @@ def _dataset(experiment: Experiment) -> str:
     if info := DATASETS.get(name):
         return f"{experiment.name_of('data.dataset')} ({info.credit})"
     return "data that stayed on the devices" if name == ON_DEVICE else str(name)
+
+
+def _forecast(experiment: Experiment) -> str:
+    settings = experiment.settings
+    horizon = settings.get("data.horizon")
+    return f"the next {counted(horizon, 'rows')} from the last {settings['data.window']:,}" if horizon else ""
+
+
+def _test_data(experiment: Experiment) -> str:
+    return _TEST_DATA.get(experiment.first.record.test_split, "")
 
 
 def _partition(experiment: Experiment) -> str:

@@ -18,7 +18,7 @@ _MOST_SIZES = 4
 _STATED = (
     *("name", "rounds", "engine", "versions.", "algorithm.", "selection.", "compression.", "network.", "conditions."),
     *("data.dataset", "data.partition", "data.partitions", "data.validation", "data.public", "data.augment"),
-    *("data.alpha", "data.min_classes", "data.max_classes", "app.path"),
+    *("data.alpha", "data.min_classes", "data.max_classes", "data.horizon"),
     *("clients.count", "clients.fraction", "clients.devices", "clients.selection", "clients.over_select"),
     *("model.name", "model.width", "model.depth", "model.revision"),
     *("train.epochs", "train.batch_size", "train.optimizer", "train.lr", "train.momentum", "train.weight_decay"),
