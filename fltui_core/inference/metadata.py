@@ -4,6 +4,7 @@ from typing import Any
 
 from fltui_core.data.texts import WORD_RULES
 from fltui_core.inference.loading import LoadedModel
+from fltui_core.inference.new_media import reads_image_files, white_of
 from fltui_core.scenario.references import short_name
 
 _OF_THE_READING = ("inputs", "columns", "missing_values", "time", "window", "horizon", "sound", "pixel_scale")
@@ -38,10 +39,7 @@ def _input(loaded: LoadedModel) -> str:
     if "sound" in preparation:
         return "Samples x time: one channel from -1 to 1, at the rate and of the length that `sound` gives."
     if kind == "image":
-        return (
-            "Samples x channels x height x width, with pixels as the training data had them. For image files, that is "
-            "the largest central square, resized, in RGB from 0 to 255."
-        )
+        return f"Samples x channels x height x width: {_pixels(loaded)}."
     layout = "Samples x inputs" if kind == "table" else "Samples x inputs x rows, with the oldest row first"
     sentences = [f"{layout}, in the data's own units."]
     if any(column["categories"] for column in preparation.get("columns", ())):
@@ -51,6 +49,13 @@ def _input(loaded: LoadedModel) -> str:
     elif "columns" in preparation:
         sentences.append("A sample with NaN gives NaN.")
     return " ".join(sentences)
+
+
+def _pixels(loaded: LoadedModel) -> str:
+    if not reads_image_files(loaded):
+        return "pixels as the training arrays had them"
+    colours = "grey" if loaded.data.spec["shape"][0] == 1 else "RGB"
+    return f"an image's largest central square, resized, in {colours} from 0 to {white_of(loaded)}"
 
 
 def _output(loaded: LoadedModel) -> str:

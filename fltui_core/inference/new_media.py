@@ -48,20 +48,23 @@ def reads_image_files(loaded: LoadedModel) -> bool:
     return loaded.data.spec["kind"] == "image" and not (dataset.lower().endswith(".npz") or FUNCTION.fullmatch(dataset))
 
 
+def white_of(loaded: LoadedModel) -> int:
+    return DIGITS_WHITE if loaded.scenario.data.dataset == "digits" else 255
+
+
 def image_suffixes() -> list[str]:
     return list(dict.fromkeys([*IMAGE_SUFFIXES, *image_files.formats()]))
 
 
 def images(loaded: LoadedModel, found: Sequence[TableFile]) -> Iterator[NewSamples]:
-    spec = loaded.data.spec
-    channels, size, _ = spec["shape"]
+    channels, size, _ = loaded.data.spec["shape"]
     scale = loaded.data.preparation().get("pixel_scale", 1.0)
 
     def read(path: Path) -> np.ndarray:
         pixels = image_files.read_image(path, size, scale)
         if channels == 1:  # Some built-in datasets are grey.
             pixels = pixels.mean(0, keepdims=True)
-        return pixels * (DIGITS_WHITE / 255) if spec["name"] == "digits" else pixels
+        return pixels * (white_of(loaded) / 255)
 
     return _one_from_each(found, read)
 

@@ -83,7 +83,7 @@ def _columns(loaded: LoadedModel, samples: NewSamples, predictions: np.ndarray, 
     each = loaded.predictions_per_sample
     if task.has_classes:
         predictions = np.array(loaded.data.class_names, object)[predictions.astype(np.int64)]
-    if samples.is_incomplete is not None:
+    if samples.is_incomplete is not None and samples.is_incomplete.any():
         predictions = np.where(samples.is_incomplete.repeat(each), np.array(None), predictions)
     columns = {"sample": np.arange(first, first + count).repeat(each), "prediction": predictions}
     columns |= {heading: np.tile(values, count) for heading, values in within.items()}

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from fltui_core import InputError
 from fltui_core.inference.loading import load_model
+from fltui_core.inference.new_data import new_samples
 from fltui_core.launch import final_models
 from tests.support.finished import finished
 
@@ -28,8 +30,8 @@ def assert_same(federation, scored, client=None, size=None, best=False):
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
 
 
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
+def long(*values):
+    return pytest.param(*values, marks=[pytest.mark.slow, pytest.mark.long])
 
 
 @pytest.mark.parametrize(
@@ -37,11 +39,11 @@ def slow(*values):
     [
         ("sheterofl", {"algorithm": LEVELS}),
         ("ditto", {"evaluate": {"calibration_samples": 16}}),
-        *(slow(name, {"algorithm": LEVELS}) for name in ("fedrolex", "fjord", "depthfl", "fedepth", "inclusivefl")),
-        *(slow(name, {}) for name in ("fedbn", "local", "scaffold")),
-        slow("fednova", {"algorithm": {"balance": True}}),
-        slow("fedproto", {"model": {}}),
-        slow("fed-et", {"model": {}, "algorithm": {"server_steps": 2}}),
+        *(long(name, {"algorithm": LEVELS}) for name in ("fedrolex", "fjord", "depthfl", "fedepth", "inclusivefl")),
+        *(long(name, {}) for name in ("fedbn", "local", "scaffold")),
+        long("fednova", {"algorithm": {"balance": True}}),
+        long("fedproto", {"model": {}}),
+        long("fed-et", {"model": {}, "algorithm": {"server_steps": 2}}),
     ],
 )
 def test_each_clients_model_and_the_global_one(name, tables):
@@ -71,6 +73,15 @@ def test_a_size_and_the_best_round():
     [scores] = best.model(torch.tensor(test.x).float())
     loss = torch.nn.functional.cross_entropy(scores, torch.tensor(test.y)).item()
     assert loss == pytest.approx(federation.stored.series("loss")[best.origin["round"]], rel=1e-4)
+
+
+def test_a_built_in_dataset_takes_image_files():
+    federation = finished(model=NARROW)
+    x = federation.data.test.x[:3]
+    for number, image in enumerate(x):
+        Image.fromarray((image[0] * (255 / 16)).round().astype(np.uint8)).save(f"{number}.png")
+    [samples] = new_samples(load_model(federation.stored, None, None, False), "*.png", False, pytest.fail)
+    np.testing.assert_allclose(samples.x, x, atol=0.04)
 
 
 def test_a_task_must_predict_each_target():

@@ -26,6 +26,7 @@ def as_inputs(table, names):
     return np.column_stack([table[name] == word if word else table[name] for name, _, word in parts]).astype(float)
 
 
+@pytest.mark.long
 def test_a_table_with_gaps_and_a_reading_that_single_precision_loses():
     train, test = readings(), readings(30, seed=1)
     for table in (train, test):
