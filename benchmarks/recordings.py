@@ -1,6 +1,6 @@
 """Measures the time and peak memory that reading many files takes, at a usual size and at ten times that.
 
-Run: python -m benchmarks.recordings [FILES...]
+Run: python -m benchmarks.recordings
 """
 
 import subprocess
@@ -16,6 +16,8 @@ from PIL import Image
 from benchmarks.tables import LOAD
 
 ROWS = 100  # of a table in a file, and of a DataFrame for each file that the others have
+USUAL_FILES = {"wav": 1000, "png": 1000, "csv": 200, "DataFrame": 1000}
+READERS = {"wav": "sounds", "png": "images"}
 PATTERN = "{user}/{label}_*"
 
 
@@ -43,9 +45,9 @@ def write(form: str, count: int, folder: Path) -> str:
 
 
 def main() -> None:
-    libraries = "import fltui_core.device.reading.images, fltui_core.device.reading.sounds\n"
-    for form in ("wav", "png", "csv", "DataFrame"):
-        for count in map(int, sys.argv[1:] or (3000, 30_000)):
+    for form, usual in USUAL_FILES.items():
+        libraries = f"import fltui_core.device.reading.{READERS.get(form, 'tables')}\n"
+        for count in (usual, 10 * usual):
             with tempfile.TemporaryDirectory() as folder:
                 keys = {"window": 20} if form == "csv" else {}
                 command = [sys.executable, "-c", libraries + LOAD, write(form, count, Path(folder)), repr(keys)]

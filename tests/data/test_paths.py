@@ -127,11 +127,13 @@ def test_files_that_do_not_fit_are_named_and_hidden_ones_are_not():
         ("logs/{activity}/*.csv", {}, "{activity} is not a placeholder"),
         ("logs/{label}/for_{user}.csv", {}, "no file matches this pattern, among climb_1/by_ada.csv"),
         ("logs/{label}/{user}.csv", {"user": "who"}, "both {user} and data.user"),
+        ("logs/{label}/*.log", {"window": 2}, "no table, sound or image matches"),
         ("logs/**/*.csv", {}, "If the paths give the labels"),
     ],
 )
 def test_a_wrong_pattern_is_explained(dataset, keys, message):
     write_logs()
+    write("logs/rest_1/notes.log", "x")
     with pytest.raises(InputError) as refusal:
         data_of(dataset, **keys)
     assert message in f"{refusal.value.message} {refusal.value.fix}"

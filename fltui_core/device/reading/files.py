@@ -281,8 +281,8 @@ def has_a_file_for_each_user(dataset: str, test: object = None) -> bool:
 
 
 def commonest_kind(path: Path) -> tuple[str, ...]:
-    """Returns the endings of sounds, of images or of tables: whichever a pattern or a folder has most of."""
+    """Returns the endings of sounds, of images or of tables: whichever a pattern or a folder has most of, if any."""
     counts = Counter(file.suffix.lower() for file in _paths_at(path))
-    kinds = (IMAGE_SUFFIXES, SOUND_SUFFIXES, TABLE_SUFFIXES)
-    # Images and sounds often come with a table each, and a folder of tables has been recognised already.
-    return max(kinds if is_pattern(path) else kinds[:2], key=lambda kind: sum(counts[suffix] for suffix in kind))
+    # In a folder of classes, tables are only notes on the images or sounds, however many there are.
+    kinds = [(), IMAGE_SUFFIXES, SOUND_SUFFIXES, *([TABLE_SUFFIXES] if is_pattern(path) else [])]
+    return max(kinds, key=lambda kind: sum(counts[suffix] for suffix in kind))

@@ -38,12 +38,14 @@ def _read_files(path: Path, options: Options) -> Dataset:
     tables = files.table_files(path, options.test_files) if kind in (None, files.TABLE_SUFFIXES) else []
     if tables:
         return _read_tables(tables, path, options)
-    if files.is_pattern(path) and not files.matches(path):
-        raise _nothing_matches(path)
-    if files.is_pattern(path) or os.path.exists(path):
-        refuse_table_keys(options)
     has_many = files.is_pattern(path) or path.is_dir()
-    if has_many and (kind or files.commonest_kind(path)) == files.SOUND_SUFFIXES:
+    if has_many and kind is None:
+        kind = files.commonest_kind(path)
+    if files.is_pattern(path) and not kind:
+        raise _nothing_matches(path)
+    if has_many or os.path.exists(path):
+        refuse_table_keys(options)
+    if kind == files.SOUND_SUFFIXES:
         from .sounds import read_sounds
 
         return read_sounds(path, options)
@@ -72,6 +74,9 @@ def _read_tables(tables: list[files.TableFile], path: Path, options: Options) ->
 
 
 def _nothing_matches(path: Path) -> BadData:
+    if files.matches(path):
+        endings = ", ".join((*files.TABLE_SUFFIXES, *files.SOUND_SUFFIXES, *files.IMAGE_SUFFIXES))
+        return BadData("no table, sound or image matches this pattern", f"Their names must end in {endings}.")
     _refuse_other_braces(path)
     problem = "no file matches this pattern"
     others = files.files_beside(path)
