@@ -13,7 +13,7 @@ from .arrays import KEYS, from_arrays, with_test_file
 from .bad_data import BadData
 from .dataset import Dataset, Options
 from .files import TableFile, find_test_data, with_test_files
-from .keys import refuse_sound_keys, refuse_table_keys
+from .keys import refuse_other_kind, refuse_sound_keys, refuse_table_keys
 
 
 def from_function(returned: Any, file: Path, options: Options) -> Dataset:
@@ -34,7 +34,9 @@ def from_function(returned: Any, file: Path, options: Options) -> Dataset:
         raise BadData("returns a test set of its own", "Remove data.test.")
     if options.test_files:
         files = with_test_files(files, find_test_data(file, options.test_files))
-    return read_tables(files, options, is_one_file=len(files) == 1)
+    dataset = read_tables(files, options, is_one_file=len(files) == 1)
+    refuse_other_kind(options, dataset.kind)
+    return dataset
 
 
 def _frames(returned: Any, file: Path) -> list[TableFile]:

@@ -19,3 +19,8 @@ def refuse_sound_keys(options: Options) -> None:
     for key in ("duration", "sample_rate"):
         if getattr(options, key):
             raise BadData(f"data.{key} is for sound files, and this has none")
+
+
+def refuse_other_kind(options: Options, kind: str) -> None:
+    if options.kind not in (None, kind):
+        raise BadData(f"data.kind is {options.kind}, and this is read as {kind} data", "Remove data.kind.")

@@ -13,6 +13,7 @@ from .bad_data import BadData
 from .class_folders import ClassFolders
 from .dataset import Dataset, Notes, Options
 from .files import existing_part, files_by_pattern, is_pattern, visible_in
+from .keys import refuse_other_kind
 from .listing import Labelled, Listing, Medium
 from .word_warnings import warn_of_spelling
 
@@ -51,8 +52,7 @@ def _labels(files: list[Labelled]) -> set[str]:
 
 def as_dataset(x: np.ndarray, files: list[Labelled], kind: str, options: Options, listing: Listing) -> Dataset:
     """Takes a sample for each of the files, among which those for testing come last."""
-    if options.kind not in (None, kind):
-        raise BadData(f"data.kind is {options.kind}, and {listing.medium.noun}s are {kind} data", "Remove data.kind.")
+    refuse_other_kind(options, kind)
     labels = [file.label for file in files]
     # Folders of images are numbered in order of their text, as the models of stored runs expect.
     y = np.array(labels) if isinstance(listing, ClassFolders) and kind == "image" else _as_targets(labels, options)

@@ -11,7 +11,7 @@ from .arrays import from_arrays, read_npz, with_test_file
 from .bad_data import BadData
 from .dataset import Dataset, Notes, Options
 from .functions import call_on_board, from_function
-from .keys import refuse_sound_keys, refuse_table_keys
+from .keys import refuse_other_kind, refuse_sound_keys, refuse_table_keys
 from .listing import note_left_out
 from .phrases import some_of
 
@@ -68,8 +68,7 @@ def _read_tables(tables: list[files.TableFile], path: Path, options: Options) ->
 
     refuse_sound_keys(options)
     dataset = read_tables(tables, options, is_one_file=files.is_one_file(tables, path))
-    if options.kind not in (None, dataset.kind):
-        raise BadData(f"data.kind is {options.kind}, and this is read as a {dataset.kind}", "Remove data.kind.")
+    refuse_other_kind(options, dataset.kind)
     return dataset
 
 
