@@ -50,7 +50,7 @@ def test_dlinear_is_two_linear_layers_on_the_trend_and_the_remainder():
 
 @pytest.mark.parametrize("name", ["sheterofl", "fedepth", "fedper"])
 def test_methods_that_need_several_sizes_or_layers_name_a_model_that_has_them(name):
-    with pytest.raises(InputError, match="dlinear (comes in one size|has no other)") as refusal:
+    with pytest.raises(InputError, match=r"dlinear (comes in one size|has no other)") as refusal:
         Federation(name, clients=2, data=forecasting_data())
     assert '"mlp"' in refusal.value.fix
     federation = Federation(name, clients=2, data=forecasting_data(), model={"name": "mlp", "width": 0.25})

@@ -47,6 +47,11 @@ def test_the_targets_are_the_first_inputs(keys, inputs):
     assert data.test.y[0].tolist() == [103, 104, 100, 6, 0, 1]
 
 
+def test_an_exponent_that_every_number_has_is_no_unit():
+    data = table(rows("t,v", ((t, f"{20 + t / 2:.3E}") for t in range(100))), 1, **AHEAD)
+    assert (data.test.x[0, 0, -1], data.test.y[0, 0]) == (59.5, 60)
+
+
 def test_the_protocol_of_long_term_forecasting_papers():
     """They cut 12, 4 and 4 months by row, and scale by the rows of the first part."""
     values = np.random.default_rng(0).normal(size=14_400).cumsum().round(3)

@@ -24,7 +24,7 @@ _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _EXACT = re.compile(r"[-+]?(\d{1,100}\.?\d{0,100}|\.\d{1,100})([eE][-+]?\d{1,2})?")
 
 _NUMBER = r"[-+−]?\d*[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"
-_WITH_UNIT = re.compile(rf"({_NUMBER})\s*(?!(?:st|nd|rd|th)$)((?:[^\W\d_]|[%‰°℃℉$€£¥]).{{0,11}})")
+_WITH_UNIT = re.compile(rf"({_NUMBER})\s*(?!(?:st|nd|rd|th|[eE][-+]?\d+)$)((?:[^\W\d_]|[%‰°℃℉$€£¥]).{{0,11}})")
 _WITH_CURRENCY = re.compile(rf"([-+−]?)([$€£¥])\s*({_NUMBER})")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_OR_TIME = re.compile(
