@@ -22,6 +22,7 @@ def print_data(data: dict[str, Any], title: str = "") -> None:
         "tested on": _tested_on(data),
         "pauses": f"{data['pauses']:,} in the recordings, which no window spans" if data["pauses"] else "",
         "inputs": f"{len(data['inputs'])}: {some_of(data['inputs'], _MOST_NAMES)}" if data["inputs"] else "",
+        "sounds": _sounds(data["sound"]),
         "classes": _classes(data),
         "targets": _targets(data),
         "to beat": _last_value(data["last_value"]),
@@ -47,6 +48,14 @@ def _samples(data: dict[str, Any]) -> str:
     form = "" if data["kind"] == "table" else f"; each is {'x'.join(map(str, data['shape']))} ({data['kind']})"
     split = "; split in time" if data["split_in_time"] else ""
     return sizes + split + form
+
+
+def _sounds(sound: dict[str, int] | None) -> str:
+    if not sound:
+        return ""
+    return (
+        f"the first {sound['samples'] / sound['rate']:.3g} s of each at {sound['rate']:,} Hz, as a log-mel spectrogram"
+    )
 
 
 def _tested_on(data: dict[str, Any]) -> str:

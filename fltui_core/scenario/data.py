@@ -106,6 +106,9 @@ class DataSettings(TomlTable):
         for key in (*TABLE_KEYS, "text"):
             if self.dataset in DATASETS and getattr(self, key) is not None:
                 raise key_error(key, f"is for your own tables, and {self.dataset} is built in")
+        for key in ("duration", "sample_rate"):
+            if self.dataset in DATASETS and getattr(self, key):
+                raise key_error(key, f"is for your own sounds, and {self.dataset} is built in")
         for key in ("inputs", "categories", "window", "kind"):
             if self.text and getattr(self, key):
                 raise key_error(key, "does not go with data.text, which is the only input")

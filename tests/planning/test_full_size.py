@@ -1,5 +1,7 @@
 """Every shipped scenario plans on made-up data of its dataset's real size."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from fltui_core.launch.programs import make_plan
 from fltui_core.scenario.shipped import shipped_scenarios
 from fltui_core.studies.study import load_study
 from tests.support.datasets import write_dataset
+from tests.support.sounds import write_tone
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
@@ -49,6 +52,9 @@ def full_size_data(tmp_path_factory):
         readings.assign(date=pd.date_range("2031-01-01", periods=14_400, freq="h")).to_csv(
             root / "ett" / f"{name}.csv", index=False
         )
+    speakers = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
+    for digit, speaker, take in itertools.product(range(10), speakers, range(50)):
+        write_tone(root / "fsdd" / "recordings" / f"{digit}_{speaker}_{take}.wav", 200 * (digit + 1))
     return root
 
 
