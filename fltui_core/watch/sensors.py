@@ -49,17 +49,6 @@ class RecentSamples:
             if not seen or sample["time"] > seen[-1]["time"]:  # SQLite may round the time that it reads from JSON.
                 seen.append(sample)
 
-    def mark_busy(self, device: str, start: float, end: float) -> None:
-        """Marks the samples of this span as `busy`. An emulated device sleeps to keep its pace, which reads as idle."""
-        samples = self._samples[device]
-        for place, sample in enumerate(list(samples)):
-            if start <= sample["time"] <= end and "busy" not in sample:
-                samples[place] = sample | {"busy": True}
-
-    @property
-    def oldest_time(self) -> float:
-        return self._now - self._window_s
-
     def of(self, device: str) -> tuple[Row, ...]:
         """Returns the device's samples, oldest first.
 

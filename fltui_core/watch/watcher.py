@@ -56,7 +56,7 @@ class RunWatcher:
     def frame(self, position: float | None = None) -> Frame:
         """Returns the run's current state, or its state when `position` rounds had elapsed."""
         summary = self.run.summary()
-        rows = self.run.query("SELECT device, device_type, host, state, progress, detail FROM devices ORDER BY rowid")
+        rows = self.run.query("SELECT device, device_type, state, progress, detail FROM devices ORDER BY rowid")
         started_over = self.history.refresh()
         self.rounds = self.history.rounds
         self._is_stale |= started_over
@@ -78,7 +78,6 @@ class RunWatcher:
             now = self.rounds[number - 1].started_at + moment
             states = self._replayed_states(moment)
         self._samples.move_to(now)
-        self._mark_training(states, rounds, position is None, now)
         conditions = self.conditions.at(now) if self.conditions else {}
         devices = [self._view(name, states[name], timeline, conditions.get(name, _UNCHANGING)) for name in self.types]
         messages = [] if position is not None else list(notices.about_run(summary, number))
@@ -102,20 +101,6 @@ class RunWatcher:
         )
         return MainCurves(headline, loss, training_loss, history.scored_models(history.headline))
 
-    def _mark_training(self, states: dict[str, State], rounds: Sequence[Round], is_live: bool, now: float) -> None:
-        """Marks when emulated devices trained: by their recorded tasks, and in a live round by their state."""
-        recent = [each.round for each in self.rounds[: len(rounds) + 1] if each.time >= self._samples.oldest_time]
-        sql = """SELECT device, started_at + download_s AS start, train_s FROM tasks JOIN assignments USING (client)
-            WHERE round BETWEEN ? AND ? AND started_at + download_s + train_s IS NOT NULL"""
-        if recent and self._emulated:
-            for task in self.run.query(sql, [recent[0], recent[-1]]):
-                if task["device"] in self._emulated:
-                    self._samples.mark_busy(task["device"], task["start"], task["start"] + task["train_s"])
-        began = rounds[-1].time if rounds else 0.0
-        for name in self._emulated:
-            if states[name][0] == "train":
-                self._samples.mark_busy(name, min(began if is_live else now, now - 2 * self.sensor_interval), now)
-
     def _score_warnings(self) -> list[Notice]:
         """Says if an ended run's score is missing, or no better than a trivial model's. It reads the store once."""
         if self._warnings is None:
@@ -125,8 +110,6 @@ class RunWatcher:
     def _start_over(self, devices: list[Row]) -> None:
         self.record = self.run.record()
         self.types: dict[str, str] = {row["device"]: row["device_type"] for row in devices}
-        is_emulated = self.record.timing == "emulated"
-        self._emulated = {row["device"] for row in devices if is_emulated and not row["host"]}
         self._assignments = {
             row["device"]: row
             for row in self.run.query(  # With max(), SQLite takes `model` from the row that has the maximum.
@@ -134,8 +117,8 @@ class RunWatcher:
                 FROM assignments GROUP BY device"""
             )
         }
-        self.sensor_interval = parse_duration(self.record.scenario["sensors"]["interval"])
-        self._samples = RecentSamples(self.run, self.types, self.sensor_interval)
+        sensor_interval = parse_duration(self.record.scenario["sensors"]["interval"])
+        self._samples = RecentSamples(self.run, self.types, sensor_interval)
         self.stragglers = Stragglers(self.run, sum(row["clients"] for row in self._assignments.values()))
         self.conditions = _condition_reader(self.run) if "conditions" in self.record.scenario else None
         self._timeline: RoundTimeline | None = None

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 from fltui.dashboard.drawing.lines import fit, named
 from fltui_core.watch.sweep_watcher import SweepWatcher
-from fltui_core.watch.watcher import RunWatcher
 from tests.support.dashboard import dashboard
 from tests.support.stores import RunWriter, finished_run, write_sweep
 
@@ -62,13 +61,3 @@ def test_the_list_of_runs_says_what_differs(fltui):
 
 def test_a_long_name_keeps_its_end():
     assert fit([("● ", ""), *named("greenhouse-north-row-17")], 12)[1][0] == "gre…row-17"
-
-
-def test_an_emulated_device_is_busy_exactly_while_it_trains():
-    def busy_times(run):
-        [device] = RunWatcher(run).frame().devices
-        return [sample["time"] for sample in device.samples if sample.get("busy")]
-
-    emulated = busy_times(finished_run("20260101-1-a", 1, devices={"pi": "pi4"}, timing="emulated"))
-    assert len(emulated) >= 8 and 1 <= min(emulated) <= max(emulated) <= 9
-    assert busy_times(finished_run("20260101-1-b", 1, devices={"pi": "pi4"})) == []

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.lines import Line, join
 from fltui_core.common.units import format_rate
-from fltui_core.store.reader import Row
 from fltui_core.watch.frame import HOT_C, DeviceView
 from fltui_core.watch.timeline import PHASES, Lane
 
@@ -61,7 +60,7 @@ def columns(values: Sequence[float | None], low: float, high: float, height: int
 def history(device: DeviceView, sensor: str, width: int, height: int = 1) -> list[Line]:
     """Draws a sparkline of a sensor's latest readings, with the newest at the right."""
     scale = SENSORS[sensor]
-    values = [100 if _is_busy(s, sensor) else s[sensor] for s in device.samples[-width:]] if width > 0 else []
+    values = [sample[sensor] for sample in device.samples[-width:]] if width > 0 else []
     high = scale.high or 1.15 * max((value or 0 for value in values), default=0)
     return [[(row.rjust(width), _role(device, sensor))] for row in columns(values, scale.low, high, height)]
 
@@ -70,8 +69,6 @@ def reading(device: DeviceView, sensor: str) -> Line:
     value = device.reading(sensor)
     if value is None:
         return [(words.MISSING.rjust(5), "faint")]
-    if _is_busy(device.samples[-1], sensor):
-        return [(" busy", "")]
     return [(SENSORS[sensor].format(value).rjust(5), "error bold" if value >= SENSORS[sensor].alarm else "")]
 
 
@@ -100,11 +97,6 @@ def activity(device: DeviceView, width: int, between_rounds: bool) -> Line:
     if device.state == "waiting":
         return [(PHASE_GLYPHS["wait"] * width, "wait")]
     return [(" " * width, "")]
-
-
-def _is_busy(sample: Row, sensor: str) -> bool:
-    """Whether an emulated device was training. Its process's use of the CPU says nothing of the board's."""
-    return sensor == "cpu_pct" and "busy" in sample
 
 
 def _role(device: DeviceView, sensor: str) -> str:

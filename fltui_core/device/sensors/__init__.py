@@ -39,6 +39,7 @@ class Sensors:
         self._sources_lock = threading.Lock()
         self._usage_lock = threading.Lock()
         self._board: dict[str, Any] = {}
+        self.is_emulated = bool(process_memory)
         self._usage = ProcessUsage(process_memory) if process_memory else MachineUsage(root)
         self._sysfs = None if process_memory else Sysfs(root)
         settings = SourceSettings(interval, power_command, root, self._sysfs)

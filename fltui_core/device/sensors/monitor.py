@@ -41,10 +41,16 @@ class Monitor:
         flags = [reading["flags"] for _, reading in readings if reading.get("flags") is not None]
         return {**usage, "flags": ",".join(flags) if flags else None}
 
+    def abandon_training(self) -> None:
+        with self._lock:
+            self._while_training = None
+
     def _read(self) -> Reading:
         reading = self._sensors.glance()
         now = time.monotonic()
         if self._while_training is not None:
+            if self._sensors.is_emulated:  # Its process sleeps to keep the pace of a board that would be at work.
+                reading["cpu_pct"] = 100.0
             self._while_training.append((now - self._last_read, reading))
         self._last_read = now
         return reading

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -9,6 +10,7 @@ import pytest
 
 from fltui_core.device.board import hardware
 from fltui_core.device.sensors import FIELDS
+from fltui_core.device.sensors.monitor import Monitor
 
 MODEL, COMPATIBLE = "proc/device-tree/model", "proc/device-tree/compatible"
 PI_SYSFS = {
@@ -62,6 +64,18 @@ def test_an_emulated_device_reports_nothing_of_its_host(board):
     assert reading["cpu_pct"] > 0
     assert sensors.problems() == []
     assert not Path("asked").exists()
+
+
+def test_an_emulated_device_is_busy_exactly_while_it_trains(board, eventually):
+    readings = []
+    monitor = Monitor(board.sensors(process_memory=1e9), 3600, lambda at, reading: readings.append(reading))
+    eventually(lambda: readings)
+    monitor.begin_training()
+    assert monitor.end_training()["cpu_pct"] == pytest.approx(100)
+    monitor.begin_training()
+    monitor.abandon_training()
+    time.sleep(0.1)
+    assert monitor._read()["cpu_pct"] < 100
 
 
 def test_a_pi_is_asked_only_what_sysfs_lacks(board, eventually):
