@@ -15,6 +15,7 @@ from fltui_core.device.reading.frames import FrameTable
 from fltui_core.device.reading.markers import Markers, sure_markers
 from fltui_core.device.reading.phrases import some_of, suggest
 from fltui_core.device.reading.scanning import numbered_if_repeated, word_markers_for
+from fltui_core.inference.samples import advising
 
 _MOST_WORDS = 10**8  # in one block, so no limit
 _TO_FILL = 'Fill it in or remove the row. A run with data.missing = "fill" predicts such rows too.'
@@ -119,11 +120,8 @@ class NewRows:
             words.add(cells)
             return words
         numbers = NumberColumn(self.markers, column.unit)
-        try:
+        with advising("Write it as the training data did, or leave the cell blank if the reading is missing."):
             numbers.add(cells)
-        except BadData as error:  # Its own advice is to change the scenario, for which it is too late.
-            fix = "Write it as the training data did, or leave the cell blank if the reading is missing."
-            raise BadData(str(error), fix, error.quoting) from None
         self._warn_of_markers(numbers, cells)
         return numbers
 

@@ -12,14 +12,15 @@ from fltui_core.device.reading.bad_data import BadData
 from fltui_core.device.reading.columns import Cells, WordColumn
 from fltui_core.device.reading.dataset import InputColumn, Notes, Options, input_names
 from fltui_core.device.reading.files import TableFile
-from fltui_core.device.reading.phrases import counted
+from fltui_core.device.reading.phrases import counted, some_of
 from fltui_core.device.reading.times import TimeColumns
 from fltui_core.device.reading.usable_rows import ordered_rows
 from fltui_core.inference.new_rows import Block, NewRows
-from fltui_core.inference.samples import NewSamples, naming
+from fltui_core.inference.samples import NewSamples, advising, naming
 
 _VALUES_AT_ONCE = 1_000_000
 _MOST_USERS = 10**7
+_WRITE_TIMES = "Write each time as the training data did, or with its year first, as in 2026-03-01 14:00."
 
 
 class NewWindows:
@@ -31,6 +32,7 @@ class NewWindows:
         self._files = files
         self._options = options
         self._warn = warn
+        self._notes = Notes()
         self._length = options.window or 1
         self._channels = len(input_names(columns))
         self._rows = NewRows(options, columns, warn, options.time, [options.user] if options.user else [])
@@ -60,10 +62,13 @@ class NewWindows:
         else:
             self._users.append(np.zeros(len(block.x), np.int8), [file.user or file.name])
             self._has_users |= bool(file.user)
+            if self._options.user:
+                self._notes.warn(f"There is no column '{self._options.user}', so a file is taken for one user's.")
         if self._options.time:
             cells = [block.cells[name] for name in self._options.time]
             self._time = self._time or TimeColumns(self._rows.markers, self._time_format(cells[0]))
-            self._time.add(cells)
+            with advising(_WRITE_TIMES):
+                self._time.add(cells)
 
     def _time_format(self, cells: Cells) -> str | None:
         """Returns the training data's, unless the new dates begin with their year, which needs none."""
@@ -82,12 +87,18 @@ class NewWindows:
             is_placed &= ~self._time.is_missing()
         if not is_placed.any():
             raise BadData("has no row with a user and a time")
-        notes = Notes()
-        rows, begins, times = ordered_rows(is_placed, groups, files, self._time, True, notes)
+        notes = self._notes
+        with advising(_WRITE_TIMES):
+            rows, begins, times = ordered_rows(is_placed, groups, files, self._time, True, notes)
         ends = np.append(np.flatnonzero(ordering.recording_starts(groups[rows], files[rows], times))[1:], len(rows))
-        starts = self._starts(begins, np.concatenate(self._is_incomplete)[rows], ends, only_last)
-        if not is_placed.all():
-            notes.warn(f"Rows with no user or no time are left out: {int((~is_placed).sum()):,} in all.")
+        is_incomplete = np.concatenate(self._is_incomplete)[rows]
+        starts = self._starts(begins, is_incomplete, ends, only_last)
+        left_out = len(users) - len(rows) + int(is_incomplete.sum())
+        if left_out:
+            notes.warn(f"Rows with a missing value are in no window: {left_out:,} in all.")
+        idle = np.setdiff1d(np.arange(len(names)), users[rows[starts]])
+        if len(idle):
+            notes.warn(f"There is no window for {some_of([repr(names[user]) for user in idle], 5)}.")
         for warning in notes.warnings:
             self._warn(warning)
 
@@ -120,7 +131,9 @@ class NewWindows:
             starts = np.union1d(starts, ends[is_whole] - length)
             if len(starts) and not is_whole.all():
                 short = counted(int((~is_whole).sum()), "recordings")
-                self._warn(f"There is no window at the end of {short}, for want of {length:,} unbroken rows there.")
+                self._notes.warn(
+                    f"There is no window at the end of {short}, for want of {length:,} unbroken rows there."
+                )
         starts = starts[~is_incomplete[starts]]
         if not len(starts):
             where = "at the end of any recording" if only_last else "in a row"

@@ -22,6 +22,15 @@ class NewSamples:
 
 
 @contextmanager
+def advising(fix: str) -> Iterator[None]:
+    """Replaces a reader's advice to change the scenario, for which it is too late."""
+    try:
+        yield
+    except BadData as error:
+        raise BadData(str(error), fix, error.quoting) from None
+
+
+@contextmanager
 def naming(file: TableFile, files: Sequence[TableFile]) -> Iterator[None]:
     """Puts the file's name in front of an error in it, if it is one of several."""
     try:

@@ -14,7 +14,11 @@ import pytest
 import fltui_core
 
 GUIDE = Path(__file__).parents[2] / "docs/guides/forecasting.md"
-WITHOUT_FLTUI = "import runpy, sys; sys.modules.update(dict.fromkeys(['fltui', 'fltui_core', 'torch'])); runpy.run_path(sys.argv[1])"
+WITHOUT_FLTUI = """
+import runpy, sys
+sys.modules.update(dict.fromkeys(["fltui", "fltui_core", "torch"]))  # They can then not be imported.
+runpy.run_path(sys.argv[1])
+"""
 
 
 def words(text):

@@ -105,8 +105,10 @@ def test_forecasts_reach_beyond_the_end_of_the_file():
     final = rows[rows.time == "2031-03-02 16:00:00"]
     last = predicted(run, waves(41, "2031-03-01"), last=True)
     assert len(last) == 2 * 2 * 3 and np.allclose(last.prediction, final.prediction)
-    with pytest.warns(match="no window at the end of 1 recording"):
+    with pytest.warns(match="no window (at the end of 1 recording|for 'north')"):
         assert set(predicted(run, waves(41).drop(range(60, 78, 2)), last=True).user) == {"south"}
+    with pytest.warns(match="no column 'room'"):
+        assert len(predicted(run, waves(12, rooms=["north"]).drop(columns="room"))) == 2 * 3
     with pytest.raises(InputError, match="does not have the 12 complete rows"):
         predicted(run, waves(11))
 
