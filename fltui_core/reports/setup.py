@@ -122,7 +122,7 @@ def _tuned_values(experiments: Sequence[Experiment]) -> Iterator[str]:
 
 def _smallest_models(experiments: Sequence[Experiment]) -> Iterator[str]:
     if models := dict.fromkeys(_model(each) for each in experiments if each.is_smallest_model):
-        yield f"Effectiveness was measured against FedAvg, without limits, on {listed(list(models))}."
+        yield f"Effectiveness was measured against FedAvg, without limits, on {'; and '.join(models)}."
 
 
 def _either(experiments: Sequence[Experiment], describe: Callable[[Experiment], str]) -> str:

@@ -173,7 +173,9 @@ def _other_settings(experiments: Sequence[Experiment], keys: Sequence[str], valu
     """Returns each experiment's other swept settings, and any more that are needed to tell the experiments apart."""
     traits = [each.telling for each in experiments]
     varied = [other for other in differing(traits) if not any(_is_within(other, key) for key in keys)]
-    kept = [key for key in varied if any(key in each.swept_keys for each in experiments)]
+    swept = [key for key in varied if any(key in each.swept_keys for each in experiments)]
+    # A method's own settings belong to its name, unless it ran with several.
+    kept = [key for key in swept if key == "algorithm.name" or not _is_within(key, "algorithm")]
 
     def count_cells(others: Sequence[str]) -> int:
         return len(
@@ -181,7 +183,8 @@ def _other_settings(experiments: Sequence[Experiment], keys: Sequence[str], valu
         )
 
     # A scenario's name, and a default that follows the method, would tell them apart without saying why they differ.
-    for key in sorted(varied, key=lambda key: (key == "name", key not in ("data.dataset", "algorithm.name"))):
+    first = ("data.dataset", "algorithm.name", *swept)
+    for key in sorted(varied, key=lambda key: (key == "name", key not in first)):
         if count_cells([*kept, key]) > count_cells(kept):
             kept.append(key)
     return [{key: one.get(key) for key in kept} for one in traits]

@@ -42,7 +42,6 @@ _SETTINGS = {
     "name": "scenario",
     "algorithm.name": "method",
     "algorithm": "method",
-    "algorithm.calibration_samples": "method's calibration samples",
     "clients.count": "clients",
     "clients.devices": "choice of devices",
     "clients.fraction": "participation",

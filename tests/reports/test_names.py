@@ -33,6 +33,23 @@ def test_titles_have_usual_names_and_no_keys_or_run_ids():
     assert "FedProx (μ = 1, repeat 2)" in [each.title for each in comparison.rankings[0].methods]
 
 
+def test_a_sweeps_methods_share_a_figure_at_each_point_and_their_own_settings_make_no_rows():
+    for lr in (0.1, 0.2):
+        for name in ("fedavg", "fedprox", "fjord", "fedepth", "depthfl"):
+            algorithm = {"name": name, "mu": 0.5} if name == "fedprox" else {"name": name}
+            stored(
+                name,
+                [0.5],
+                {"sweep_values": {"algorithm": algorithm, "train.lr": lr}},
+                algorithm=algorithm,
+                train={"lr": lr},
+            )
+    comparison = compare(list_runs())
+    assert [len(each.figure.legends[0].texts) for each in curves.by_round(comparison)] == [5, 5]
+    assert {cell.group for cell in comparison.by("algorithm.name", "train.lr").cells} == {""}
+    assert "μ" not in [line[0] for line in side_by_side.lines(comparison)]
+
+
 def test_a_method_can_be_renamed_and_programs_still_see_its_key():
     stored("/lab/mine.py:Mine", AHEAD)
     stored("fedavg", BEHIND)

@@ -150,7 +150,9 @@ def canvas(
     figure.title = shorten(title, 160)
     figure.subtitle = f"{timing_sentence(experiment.timing for experiment in shown)} {note} {caveats}"
     if chosen.for_paper:
-        figure.title += "".join(f", {part}" for part in _shared_parts(shown) if part not in title)
+        # A ranking's title gives a limit without that word.
+        unsaid = [part for part in _shared_parts(shown) if part.replace(" limit", "") not in title]
+        figure.title = ", ".join([figure.title, *unsaid])
         figure.set_figheight(panels * figure.get_figheight())
         figure.set_layout_engine("constrained", w_pad=0.02, h_pad=0.02)
     else:

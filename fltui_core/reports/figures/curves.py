@@ -141,9 +141,14 @@ def _figure(series: Mapping[Experiment, Series], cost: _Cost) -> Drawing:
 def _facets(experiments: Sequence[Experiment]) -> list[Sequence[Experiment]]:
     """Splits the experiments into groups that are small enough to tell apart.
 
-    Each group holds experiments that differ in one factor, unless that would need too many groups.
+    Each group holds the methods of one point of a sweep, or experiments that differ in one factor,
+    unless that would need too many groups.
     """
     plain = chunks(experiments, MOST_LINES)
+    by_setting: list[Sequence[Experiment]] = list(grouped(experiments, _swept_setting).values())
+    rivals = [alike for alike in by_setting if not alike[0].is_smallest_model]
+    if len(plain) > 1 and all(len(alike) > 1 for alike in rivals) and max(map(len, by_setting)) <= MOST_LINES:
+        return by_setting
     if not 1 < len(plain) <= _MAX_FACTOR_FACETS:
         return plain
     series = [
@@ -160,6 +165,11 @@ def _facets(experiments: Sequence[Experiment]) -> list[Sequence[Experiment]]:
             left = [experiment for experiment in left if experiment not in alike]
     facets += chunks(left, MOST_LINES)
     return facets if len(facets) <= _MAX_FACTOR_FACETS else plain
+
+
+def _swept_setting(experiment: Experiment) -> str:
+    keys = [key for key in experiment.swept_keys if not key.startswith("algorithm.")]
+    return "smallest" if experiment.is_smallest_model else str({key: experiment.telling.get(key) for key in keys})
 
 
 def _draw(

@@ -15,6 +15,7 @@ from fltui_core.reports.tables.model import (
 )
 from fltui_core.results.comparison import Comparison
 from fltui_core.results.experiments import Experiment, shown_series
+from fltui_core.results.labels import differing
 from fltui_core.results.names import setting_heading
 from fltui_core.results.score_notes import best_notes, mark_notes
 from fltui_core.results.text import number, one_line
@@ -46,7 +47,7 @@ def lines(comparison: Comparison) -> list[list[str]]:
     table += [[title, *map(of, experiments)] for title, of in _SETUP.items() if len(set(map(of, experiments))) > 1]
     if len(comparison.targets) > 1:
         table.append(["Target", *(None if each.target is None else number(each.target) for each in experiments)])
-    settings = [[setting_heading(key), *comparison.values_in_words(key)] for key in comparison.differing]
+    settings = [[setting_heading(key), *comparison.values_in_words(key)] for key in _settings_to_show(experiments)]
     table += [line for line in settings if line not in table and line[1:] != [each.title for each in experiments]]
     if len({each.name for each in experiments}) < len(experiments):
         table.append(["First run", *(each.first.run.id for each in experiments)])
@@ -78,6 +79,17 @@ def notes(comparison: Comparison) -> Iterator[str]:
         yield from (
             one_line(f"Outlier board in {outlier.run_id}: {outlier}") for outlier in comparison.outliers[experiment]
         )
+
+
+def _settings_to_show(experiments: list[Experiment]) -> list[str]:
+    """Returns what differs between the methods, without their names and the settings that only some of them have."""
+    settings = [each.settings for each in experiments if not each.is_smallest_model]
+    shown = []
+    for key in differing(settings):
+        having = [{key: one[key]} for one in settings if key in one]
+        if key != "algorithm.name" and (differing(having) or not key.startswith("algorithm.")):
+            shown.append(key)
+    return shown
 
 
 def _columns(experiments: list[Experiment]) -> list[Column]:
