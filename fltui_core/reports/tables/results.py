@@ -28,7 +28,7 @@ PAPER_COSTS = ("train_s", "mem_pct", "gpu_pct", "cpu_pct", "exchange_s")
 _BOARD_COSTS = [COSTS[key] for key in (*PAPER_COSTS, "wait_s", "transfer_s")]
 _TYPE = Column("device_type", "Type")
 _PUBLISHED = COSTS | {ACCURACY.key: score_columns.last(ACCURACY)}
-_EMULATED = "An emulated device's utilisation is that of its process on the host, not of the board that it stands for."
+_EMULATED = "An emulated device's utilisation is no measurement of the board that it stands for."
 
 
 def experiments(comparison: Comparison) -> Table:
