@@ -49,7 +49,7 @@ def tables_for(task, name, tiny):
         model = {"name": "albert-base", "width": 0.02, "depth": 0.34}
         algorithm |= {"architectures": ["albert-base", "transformer-lm"]} if name in NEED_CLASSES else {}
     elif task == "forecasting":
-        data = forecasting_data()
+        data = forecasting_data(partition="iid")
         model |= {"name": "mlp"}
     else:
         data = {"regression": regression_data, "anomaly": anomaly_data}[task]()
