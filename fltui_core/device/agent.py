@@ -55,6 +55,8 @@ class Agent:
             self._channel.send("error", message=refusal.args[0], detail=refusal.args[1])
         except FAILURES as error:
             self._channel.send("error", message=describe(error), detail=user_code.tidied(traceback.format_exc()))
+        if header["kind"] == "task" and self._monitor:
+            self._monitor.abandon_training()  # in case the task was cut short
 
     def on_setup(self, setup: wire.Header, _: wire.Arrays) -> None:
         board = hardware.describe()
