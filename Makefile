@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all test-arm lint bench
+.PHONY: demo pictures test test-all test-arm lint bench
 
 demo: $(VENV)/.installed
 	$(BIN)/fltui demo
@@ -35,6 +35,10 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 bench: $(VENV)/.installed-bench
 	$(BIN)/pip install --quiet --no-deps 'pfl>=0.6,<0.7'
 	$(BIN)/python -m benchmarks.peers $(ARGS)
+
+# The README's recording of the dashboard, and the manual's pictures of it.
+pictures: $(VENV)/.installed
+	$(BIN)/python scripts/capture_dashboard.py $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
