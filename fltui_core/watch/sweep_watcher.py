@@ -6,6 +6,7 @@ from datetime import datetime
 from statistics import fmean, stdev
 
 from fltui_core.store.manifest import SweepEntry
+from fltui_core.store.reader import Row
 from fltui_core.store.scoring import Scoring
 from fltui_core.store.sweeps import Sweep
 from fltui_core.watch.run_list import RunList, RunListEntry, swept
@@ -20,6 +21,7 @@ class SweepResult:
 
     name: str
     runs: tuple[RunListEntry, ...]
+    values: Row  # the swept ones, without the seed
 
     @property
     def completed(self) -> list[RunListEntry]:
@@ -98,12 +100,15 @@ class SweepWatcher:
         whole, *runs = self._run_list.of_sweep(self.sweep, alive, manifest)
         points = list(zip(manifest.entries, runs, strict=True))
         groups: dict[str, list[RunListEntry]] = {}
+        values_of: dict[str, Row] = {}
         trials = []
         for point, run in points:
             if point.is_trial:
                 trials.append(trial_has_ended(point, run))
             else:
-                name = swept({key: value for key, value in point.values.items() if key != "seed"})
+                values = {key: value for key, value in point.values.items() if key != "seed"}
+                name = swept(values)
+                values_of[name] = values
                 groups.setdefault(name, []).append(run)
         done = sum(run.done for run in runs)
         _, left = rounds_of_trials(manifest, runs)
@@ -115,7 +120,7 @@ class SweepWatcher:
             (sum(trials), len(trials)),
             done / ((done + left) or 1),
             _seconds_for(left, runs, manifest.started_at) if alive else None,
-            tuple(SweepResult(name or whole.name, tuple(alike)) for name, alike in groups.items()),
+            tuple(SweepResult(name or whole.name, tuple(alike), values_of[name]) for name, alike in groups.items()),
             tuple(run.id for run in runs if run.target),
             tuple(run.id for run in runs if run.status == "running"),
         )
