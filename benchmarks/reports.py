@@ -12,14 +12,21 @@ import tempfile
 from pathlib import Path
 
 from fltui_core.planning.scenarios import parse_scenario
-from fltui_core.store.reader import Run
+from fltui_core.store.reader import Row, Run
 from fltui_core.store.writer import Store
-from tests.support.stores import finished_run, mixed_fleet, write_sweep
+from tests.support.stores import RunWriter, mixed_fleet, write_sweep
 
 ROUNDS = 500
 PARTITIONS = ("iid", "non-iid", "extreme-non-iid")
 METHODS = ("fedavg", "fedprox", "scaffold")
 POINTS = itertools.product((64, 32, 16, 8), ("cifar10", "cifar100"), PARTITIONS, (0.01, 0.02, 0.05))
+
+
+class _Writer(RunWriter):
+    """Records the energy of scoring, as a real run does. Working it out for an older run is far slower."""
+
+    def _round(self, tasks: list[Row], ended_at: float, energies: list[float]) -> Row:
+        return super()._round(tasks, ended_at, energies) | {"evaluate_j": 1.0}
 
 
 def cpu_seconds(*arguments: str) -> float:
@@ -31,15 +38,17 @@ def cpu_seconds(*arguments: str) -> float:
 
 def write_runs() -> list[Run]:
     return [
-        finished_run(
+        _Writer(
             f"20260101-1200{index:02}-study",
-            ROUNDS,
+            planned=ROUNDS,
             devices=mixed_fleet(devices),
             sample_s=20,
             jitter=0.05,
             pace=0.02,
             scenario={"data": {"dataset": dataset, "partition": partition}, "train": {"lr": lr}},
         )
+        .add_rounds(ROUNDS)
+        .finish()
         for index, (devices, dataset, partition, lr) in enumerate(itertools.islice(POINTS, 50))
     ]
 

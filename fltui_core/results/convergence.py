@@ -1,8 +1,8 @@
 """Finds the round at which a run's score stopped improving, and the round at which it first reached a target."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
-from statistics import fmean
 
 from fltui_core.common.errors import InputError
 from fltui_core.common.intervals import negligible_gap
@@ -20,12 +20,14 @@ def rounds_to_converge(curve: Curve, rounds: int, metric: Metric) -> int | None:
     The margin is 0.005 for a share, and otherwise 1% of that best mean. Returns None if the round is in the last tenth
     of `rounds`, or if the metric has no direction.
     """
-    known = {round_: value for round_, value in curve.items() if value is not None}
-    means = {
-        last: fmean([known[round_] for round_ in range(last - WINDOW + 1, last + 1) if round_ in known])
-        for last in known
-        if last >= WINDOW
-    }
+    known = sorted((round_, value) for round_, value in curve.items() if value is not None)
+    scored = [round_ for round_, _ in known]
+    values = [value for _, value in known]
+    means = {}
+    for end, last in enumerate(scored, 1):
+        if last >= WINDOW:
+            start = bisect_right(scored, last - WINDOW)
+            means[last] = math.fsum(values[start:end]) / (end - start)
     if (best := metric.best_round(means)) is None:
         return None
     margin = negligible_gap(metric, means[best])
