@@ -21,7 +21,7 @@ from fltui_core.device.flower.flower_programs import LOOPBACK, FlowerPrograms, f
 
 CONNECTIONS = 32
 _EXCHANGES = 8
-_TURNS = 12
+_TURNS = 9
 _ON_BOARDS = ("engine=fleet", "clients.devices=all", NO_EVALUATION)
 _IDLE = (*_ON_BOARDS, f"algorithm.name={HERE}/idle.py:Echo")
 
