@@ -21,7 +21,9 @@ def write_winner(scenario: Document, sweep_id: str, wanted: Path | None = None) 
     replaces only a file that it wrote for the same sweep, earlier in the race, and that nobody has changed.
     """
     name = f"{file_name(scenario['name'])[:100] or 'scenario'}-advised"
-    wanted = wanted or Path(f"{name}.toml")
+    wanted = wanted or Path()
+    if wanted.is_dir():
+        wanted /= f"{name}.toml"
     tables: Document = {}
     for key, value in (scenario | {"name": name, "description": None}).items():
         *parents, last = key.split(".")

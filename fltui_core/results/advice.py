@@ -53,6 +53,12 @@ class Advice:
         """It is "computing", "link" or "memory", or None if nothing has trained."""
         return self._bottleneck.name if self._bottleneck else None
 
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The methods that were not compared, each with the reason."""
+        reasons = {name: reason for reason, names in self._standing.race.left_out.items() for name in names}
+        return reasons | {name: failure.error or failure.what for name, failure in self._standing.failures.items()}
+
     @cached_property
     def training(self) -> Training:
         return training_of(self._result)
@@ -97,6 +103,7 @@ class Advice:
             "sweep_id": self.sweep_id,
             "finished": self.is_finished,
             "suggestion": self.suggestion,
+            "left_out": self.left_out,
             "settings": self.settings,
             "file": self.file and str(self.file),
             "metric": first and first.shown.metric.name,
@@ -147,7 +154,7 @@ class Advice:
     def _score(self) -> Iterator[str]:
         if not self._candidate:
             return
-        chosen = self._candidate.values | self.settings
+        chosen = {"algorithm.name": self.scenario["algorithm.name"]} | self._candidate.values | self.settings
         values = listed([f"{key} = {short_name(setting_text(value))}" for key, value in chosen.items()])
         score = self.test_score
         if not score:
@@ -207,7 +214,7 @@ class Advice:
     def _warnings(self) -> Iterator[str]:
         for name, failure in self._standing.failures.items():
             if failure.is_accident:
-                yield f"Warning: {title(name)} {failure.what}: {failure.error:.300}"
+                yield f"Warning: {title(name)} {failure.what}, and a resume tries it again: {failure.error:.300}"
         if not self._runs:
             return
         record = self._runs[0].record

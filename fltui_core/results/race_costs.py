@@ -26,20 +26,19 @@ class Training:
 
 def training_of(result: RaceResult) -> Training:
     standing = result.standing
-    training = Training()
+    training = Training(sum(rounds_done(result.sweep, entry) for entry in result.manifest.entries))
     for name in standing.entrants:
         entries = [entry for entry in (*result.manifest.entries, *result.manifest.reserve) if entry.candidate == name]
         trials = [entry for entry in entries if entry.is_trial]
         seeds = [entry for entry in entries if not entry.is_trial]
-        tuned = sum(rounds_done(result.sweep, entry) for entry in trials)
-        raced = [rounds_done(result.sweep, entry) for entry in seeds]
         length = seeds[0].scenario["rounds"]
-        training.rounds += tuned + sum(raced)
         training.full_grid += max(len(trials), 1) * len(seeds) * length
         training.grid_then_seeds += sum(entry.scenario["rounds"] for entry in entries)
         if result.is_finished or name not in standing.judgement.leading:
             continue
+        raced = [rounds_done(result.sweep, entry) for entry in seeds]
         if trials and not any(raced):
+            tuned = sum(rounds_done(result.sweep, entry) for entry in trials)
             left = max(planned_rounds(len(trials), trials[0].scenario["rounds"], trials[0].cuts) - tuned, 0)
             training.to_next_look += left
             training.at_most += left

@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pydantic_core import to_jsonable_python
+
 from fltui_core.common.documents import Document
 from fltui_core.common.errors import InputError
 from fltui_core.common.intervals import LEAST_SEEDS
@@ -55,7 +57,8 @@ def as_race(given: Study, overrides: Sequence[Override] = (), most_seeds: int | 
         # The seeds are scored on the data that the trials hold out, and so must hold it out too.
         named[name] = point.varied((), {"data.validation": point.scenario.data.validation or VALIDATION}, point.values)
         fits_with = _narrowing(named) if name == SMALLEST_MODEL else []
-        candidates.append(Candidate(name, point.values, named[name].written | {"seed": seeds[0]}, fits_with))
+        written = named[name].written | {"algorithm.name": point.scenario.algorithm.name, "seed": seeds[0]}
+        candidates.append(Candidate(name, point.values, to_jsonable_python(written), fits_with))
     runs = [each.varied((), {"seed": seed}, {"seed": seed} | each.values) for seed in seeds for each in named.values()]
     study = replace(given, points=runs, devices=[given.devices[0]] * len(runs), tuning=Searches.of(runs))
     return study, Race(candidates, seeds, left_out)
@@ -93,7 +96,7 @@ def _without(points: Sequence[Point], key: str) -> list[Point]:
     for point in points:
         rest = {name: value for name, value in point.written.items() if name != key}
         values = {name: value for name, value in point.values.items() if name != key}
-        found.setdefault(json.dumps(rest, sort_keys=True), replace(point, values=values))
+        found.setdefault(repr(sorted(rest.items())), replace(point, values=values))
     return list(found.values())
 
 
@@ -138,8 +141,10 @@ def _default_grid(methods: Sequence[Point], overrides: Sequence[Override]) -> Do
 def _from_list(methods: Sequence[Point]) -> tuple[dict[str, Point], LeftOut]:
     named = {}
     left_out: LeftOut = {}
-    for method in methods:
+    for number, method in enumerate(methods, 1):
         name = _name(method, methods)
+        if name in named:  # Their files have one name, in different folders.
+            name = f"{name} #{number}"
         if method.scenario.algorithm.pools_data:
             left_out.setdefault(POOLS_DATA, []).append(name)
         else:
@@ -153,11 +158,9 @@ def _name(method: Point, methods: Sequence[Point]) -> str:
     """Returns the algorithm's name, with the settings that tell it from other candidates that have that name."""
     name = short_name(method.scenario.algorithm.name)
     alike = [other for other in methods if short_name(other.scenario.algorithm.name) == name]
-    keys = [key for key in _differing(alike) if key in method.written and key != "seed"]
-    settings = {key.removeprefix("algorithm."): short_name(str(method.written[key])) for key in keys}
-    if "name" in settings:  # The same class lies in several folders.
-        settings["name"] = str(alike.index(method) + 1)
-    return f"{name} ({', '.join(f'{key}={value}' for key, value in settings.items())})" if settings else name
+    keys = [key for key in _differing(alike) if key in method.written and key not in ("seed", "algorithm.name")]
+    settings = [f"{key.removeprefix('algorithm.')}={short_name(str(method.written[key]))}" for key in keys]
+    return f"{name} ({', '.join(settings)})" if settings else name
 
 
 def _applicable(own: Point) -> tuple[dict[str, Point], LeftOut]:

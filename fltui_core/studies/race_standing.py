@@ -104,7 +104,11 @@ def _outcomes(sweep: Sweep, entries: Sequence[SweepEntry]) -> tuple[dict[int, Fi
                 finished[entry.values["seed"]] = outcome
             elif outcome:
                 failures.append(outcome)
-    return finished, failures[0] if failures else None
+    if not failures:
+        return finished, None
+    if finished and failures[0].is_refusal:  # It has raced, so the verdict must say that it left.
+        return finished, Failure("was refused under one of its seeds", failures[0].error, is_accident=True)
+    return finished, failures[0]
 
 
 def _why_not_started(sweep: Sweep, entry: SweepEntry, trials: Sequence[SweepEntry]) -> Failure:

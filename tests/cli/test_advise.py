@@ -7,9 +7,12 @@ from pathlib import Path
 import pytest
 
 import fltui_core
+from fltui_core.reports.advising import advice_from, load_race
 from fltui_core.reports.bundle import write_bundle
 from fltui_core.results.race import race_of
+from fltui_core.store.manifest import Cluster
 from fltui_core.store.sweeps import open_run_or_sweep
+from fltui_core.studies.sweeps import start_sweep
 
 STILL = """
 from fltui_core import FedAvg
@@ -72,6 +75,7 @@ def test_it_names_the_winner_and_writes_a_scenario_that_repeats_its_run(fltui, s
     assert fltui_core.advise(scenario).to_json() == advice
     assert sweep.manifest().started_at == started_at
 
+    assert fltui_core.compare([sweep.id]).verdicts == advice["lines"][:1]
     write_bundle(sweep, Path("study.zip"), lambda _warning: None)
     shutil.unpack_archive("study.zip", "unpacked")
     assert race_of(open_run_or_sweep(f"unpacked/{sweep.id}")).verdict == advice["lines"][0]
@@ -98,3 +102,17 @@ def test_it_says_why_when_no_candidate_can_run(fltui, scenario):
     done = fltui("advise", scenario, "--set", "constraints.computation=1us", status=2)
     assert "None of the candidates can run here." in done.stderr
     assert "This would do" in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_a_cluster_races_too_and_a_method_that_fails_is_out(scenario):
+    Path("code/still.py").write_text(STILL.replace("return arrays", "return arrays if server_round < 2 else 1 / 0"))
+    overrides = ["tune=false", "train.lr=0.01", "sweep.algorithm.name=['code/still.py:Still', 'fedavg']"]
+    study, race = load_race(scenario, overrides)
+    sweep = start_sweep(study, cluster=Cluster("local"), race=race)
+    sweep.wait(600)
+    advice = advice_from(sweep)
+    assert (advice.best, len(sweep.runs())) == ("fedavg", 6)
+    assert "Still failed under seed 0, so it is out." in str(advice)
+    assert "division by zero" in advice.left_out["still.py:Still"]
