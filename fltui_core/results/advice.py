@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from fltui_core.common.html_text import html_paragraphs
+from fltui_core.common.intervals import negligible_gap, seed_gaps
 from fltui_core.common.units import format_duration, format_energy
 from fltui_core.common.words import counted
 from fltui_core.planning.plan import Plan, read_plan
@@ -13,7 +14,7 @@ from fltui_core.results.bottleneck import Bottleneck, bottleneck_of
 from fltui_core.results.convergence import describe_target
 from fltui_core.results.labels import setting_text
 from fltui_core.results.metrics import RunMetrics, measure
-from fltui_core.results.race import RaceResult, title
+from fltui_core.results.race import RaceResult, title, titles
 from fltui_core.results.race_costs import Training, cost_sentences, training_of
 from fltui_core.results.scores import of_each_client
 from fltui_core.results.series import Series
@@ -222,12 +223,32 @@ class Advice:
         if guesses:
             model = "the weakest devices' model" if guesses[0].model else "the model"
             yield f"Warning: {model} is little or no better than {record.scoring.baseline}. Try more rounds."
+        yield from self._lead_lost_on_test()
         if record.tuning:
             yield from (f"Warning: {warning}" for warning in record.tuning.warnings)
         if record.privacy:
             yield "Warning: a run's epsilon does not count what the tuning and the race reveal of the data."
         elif any(each.record.privacy for by_seed in self._standing.runs.values() for each in by_seed.values()):
             yield f"Warning: {title(self.suggestion)} gives no differential privacy, which some of its rivals do."
+
+    def _lead_lost_on_test(self) -> Iterator[str]:
+        """The advice stands, but its reader should know if the test set does not bear out the lead."""
+        if not self.best:
+            return
+        shown = self._runs[0].shown
+        metric = shown.metric
+        scores = {
+            name: {seed: each.run.last_scores(shown.split).get(metric.name) for seed, each in by_seed.items()}
+            for name, by_seed in self._standing.runs.items()
+        }
+        margin = negligible_gap(metric, self._runs[0].overall["score"] or 0.0)
+        gaps = {rival: seed_gaps(scores[self.best], scores[rival]) for rival in self._result.dropped}
+        level = [rival for rival, found in gaps.items() if found and metric.sign * fmean(found) < margin]
+        if level:
+            yield (
+                f"Warning: on the test set, {titles(level)} did about as well or better. That may be chance, or the "
+                "test data may be unlike the validation data, as when it comes from other users."
+            )
 
 
 def _weakest_client(plan: Plan) -> int:

@@ -36,11 +36,13 @@ def bottleneck_of(run: Run, sizing: Plan) -> Bottleneck | None:
     if run.record().timing == "measured" and (slowest["mem_pct"] or 0) >= _FULL_PCT:
         used = f"{slowest['mem_pct']:.0f}%"
         return Bottleneck("memory", f"Memory is the bottleneck: a round's slowest device uses {used} of its own.")
-    limits = "".join(f" The {limit} limit {keeps(limit)}." for limit, _ in held_back.most_common(1))
     share = slowest["train_s"] / busy_s
-    spends = "a round's slowest device spends"
+    training = f"a round's slowest device spends {share:.0%} of its time training"
+    if held_back["communication"] > held_back["computation"]:
+        cause = f"its limit {keeps('communication')}"
+        return Bottleneck("link", f"The link is the bottleneck: {cause}. Within that limit, {training}.")
+    limit = "".join(f" The {name} limit {keeps(name)}." for name, _ in held_back.most_common(1))
     if share >= 0.5:
-        return Bottleneck(
-            "computing", f"Computing is the bottleneck: {spends} {share:.0%} of its time training.{limits}"
-        )
-    return Bottleneck("link", f"The link is the bottleneck: {spends} {1 - share:.0%} of its time on transfers.{limits}")
+        return Bottleneck("computing", f"Computing is the bottleneck: {training}.{limit}")
+    transfers = f"a round's slowest device spends {1 - share:.0%} of its time on transfers"
+    return Bottleneck("link", f"The link is the bottleneck: {transfers}.{limit}")
