@@ -24,8 +24,8 @@ class TrialScores:
 
     @classmethod
     def of(cls, run: Run) -> Self:
+        record = run.record()  # First, or a trial that goes on between the two reads would seem to have ended.
         summary = run.summary()
-        record = run.record()
         series = {metric: run.series(metric.name, "validation") for metric in deciding_metrics(record.scoring)}
         metric = next((each for each, scores in series.items() if set(scores.values()) - {None}), None)
         return cls(
