@@ -28,6 +28,7 @@ def settled_code(monkeypatch):
     for module in (reads, kept_counts):
         monkeypatch.setattr(module, "IMPORTED_AT", float("inf"))
     monkeypatch.setattr(forking, "allow_forking", lambda: None)
+    monkeypatch.setattr(user_code, "_folders", {})  # An earlier test may have left a user's code installed.
 
 
 def write_table(path, rows):
@@ -121,7 +122,6 @@ def test_each_way_of_looking_is_noted(work, change, monkeypatch):
     Path("one/file").touch()
     os.symlink("one", "link")
     monkeypatch.syspath_prepend("site")
-    user_code.discard()
     _, taken = reads.watch(work)
     assert reads.still_hold(taken)
     change()
@@ -137,7 +137,6 @@ def test_each_way_of_looking_is_noted(work, change, monkeypatch):
     ],
 )
 def test_work_whose_inputs_cannot_be_known_has_no_stamps(work):
-    user_code.discard()
     assert reads.watch(lambda: None)[1]
     assert reads.watch(work)[1] is None
 
@@ -163,7 +162,6 @@ def test_a_cache_that_cannot_be_written_is_no_error():
 
 
 def test_counts_from_the_disk_equal_fresh_ones_and_still_tell_configs_apart(monkeypatch):
-    user_code.discard()
     work = first_assignment(Federation("fedavg").strategy, 1.0)
     monkeypatch.setattr(LastLoaded, "enabled", True)
     kept_counts._code_stamp.cache_clear()
