@@ -39,7 +39,9 @@ def deadline_after(within: str | float | None, began: float) -> float | None:
         raise InputError(f"--within: {error}") from None
     if not seconds:
         raise InputError("--within: should be longer than 0, such as 10min")
-    return began + seconds - min(_ENDING_S, seconds / 10)
+    # A machine that was slow to load the program is also slow to end it.
+    slowness_s = min(time.time() - began, seconds) / 2
+    return began + seconds - min(_ENDING_S, seconds / 10) - slowness_s
 
 
 def load_race(

@@ -47,6 +47,7 @@ def scenario():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_it_names_the_winner_and_writes_a_scenario_that_repeats_its_run(fltui, scenario):
     Path("mine-advised.toml").write_text("# mine")
     early = json.loads(fltui("advise", scenario, "--within", "1ms", "--json").stdout)
@@ -75,14 +76,17 @@ def test_it_names_the_winner_and_writes_a_scenario_that_repeats_its_run(fltui, s
     assert fltui_core.advise(scenario).to_json() == advice
     assert sweep.manifest().started_at == started_at
 
-    assert fltui_core.compare([sweep.id]).verdicts == advice["lines"][:1]
+    compared = fltui_core.compare([sweep.id])
+    assert compared.verdicts == advice["lines"][:1]
+    assert {row["title"]: row["recommended"] for row in compared.to_json()} == {"Still": False, "FedAvg": True}
+    assert fltui_core.compare([sweep.id], names={"fedavg": "Plain"}).verdicts[0].startswith("Use Plain.")
+
     write_bundle(sweep, Path("study.zip"), lambda _warning: None)
     shutil.unpack_archive("study.zip", "unpacked")
     assert race_of(open_run_or_sweep(f"unpacked/{sweep.id}")).verdict == advice["lines"][0]
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_personal_and_global_models_race_on_each_clients_own_data(scenario):
     settings = {"sweep.algorithm.name": ["fedavg", "local"], "tune": False, "data.partition": "dirichlet"}
     advice = fltui_core.advise(scenario, settings, seeds=3)
@@ -97,7 +101,6 @@ def test_personal_and_global_models_race_on_each_clients_own_data(scenario):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_it_says_why_when_no_candidate_can_run(fltui, scenario):
     done = fltui("advise", scenario, "--set", "constraints.computation=1us", status=2)
     assert "None of the candidates can run here." in done.stderr

@@ -1,5 +1,6 @@
 """Which methods a race has, how they are tuned, and the scenario that is written for the winner."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -86,7 +87,9 @@ def test_a_flower_app_is_refused(examples):
         load_race("flower-app")
 
 
-def test_the_deadline_leaves_time_to_stop():
+def test_the_deadline_leaves_time_to_stop(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 100)
+    assert deadline_after("1min", began=90) == 141
     assert (deadline_after("1min", 100), deadline_after(10, 100), deadline_after(None, 100)) == (156, 109, None)
     for bad in ("10", "soon", "0s", -1):
         with pytest.raises(InputError, match="--within"):
