@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import Annotated
 
@@ -42,6 +43,11 @@ def predict(
         for number, block in enumerate(blocks):
             if number == 0:
                 writer.writerow(block)
-            columns = [map(cell, values) if values.dtype == object else values.tolist() for values in block.values()]
+            columns = [_escaped(part.tolist()) if part.dtype == object else part.tolist() for part in block.values()]
             writer.writerows(zip(*columns, strict=True))
     sys.stdout.flush()  # Here a closed pipe ends the command quietly, which it would not as Python exits.
+
+
+def _escaped(values: list[object]) -> Iterator[object]:
+    """Most values repeat, so each is looked at once."""
+    return map({value: cell(value) for value in set(values)}.get, values)

@@ -1,5 +1,6 @@
 """Applies a run's model to new data, a block of samples at a time."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 
 Columns = dict[str, np.ndarray]  # by heading. Text is held as objects.
 
-_TABLE_BATCH = 1024  # A table's rows are so small that a batch of the usual size would be mostly overhead.
+_LARGEST_BATCH = 1024
+_READINGS_IN_A_BATCH = 65_536
 _ROWS_AT_ONCE = 50_000
 
 
@@ -50,7 +52,7 @@ def predicted_blocks(
         warn(warning)
     if loaded.depends_on_batch:
         warn(DEPENDS_ON_BATCH)
-    batch = _TABLE_BATCH if loaded.data.spec["kind"] == "table" else CPU_BATCH
+    batch = _batch_size(loaded)
     within = _within_a_sample(loaded)
     at_once = batch * max(1, _ROWS_AT_ONCE // (batch * loaded.predictions_per_sample))
     done = 0
@@ -61,6 +63,14 @@ def predicted_blocks(
                 parts = [loaded.model.predict(samples.x[n : n + batch]) for n in range(0, len(samples.x), batch)]
             yield _columns(loaded, samples, np.concatenate(parts).ravel(), done, within)
             done += len(samples.x)
+
+
+def _batch_size(loaded: LoadedModel) -> int:
+    """Rows and short windows are so small that a batch of the size that runs are scored in is mostly overhead."""
+    spec = loaded.data.spec
+    if spec["kind"] not in ("table", "signal") or loaded.depends_on_batch:
+        return CPU_BATCH
+    return min(max(_READINGS_IN_A_BATCH // math.prod(spec["shape"]), CPU_BATCH), _LARGEST_BATCH)
 
 
 def _within_a_sample(loaded: LoadedModel) -> Columns:
