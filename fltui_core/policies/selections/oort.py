@@ -1,4 +1,13 @@
-"""Oort (Lai et al., OSDI 2021) favours clients with a high loss, unless they are slower than a preferred duration."""
+"""Oort (Lai et al., OSDI 2021) favours clients with a high loss, unless they are slower than a preferred duration.
+
+It uses a client's mean training loss, where the paper has the root mean square. It differs from the authors' code in
+four more ways:
+
+- It divides utilities by the largest, where they scale from the least to the largest.
+- It accepts slower clients when utility falls, as the paper says, where they do so when it is flat.
+- It explores untried clients by speed alone, where they also favour those with more data.
+- It never bars a client that has been picked often.
+"""
 
 import math
 
