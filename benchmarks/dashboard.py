@@ -24,7 +24,7 @@ from tests.support.stores import TRAIN_S, RunWriter, mixed_fleet
 
 DEVICES, ROUNDS, SAMPLES = 64, 500, 8_000_000
 COLUMNS, LINES = 250, 70
-FIRST_FRAME_S, CORE_SHARE, GROWTH_MB = 2.0, 0.10, 5.0  # the targets
+FIRST_FRAME_S, CORE_SHARE, GROWTH_MB = 2.0, 0.05, 5.0  # the targets
 ROUND_S, MEMORY_S = 20, 120
 PAGES = {"Fleet": "1", "Device": "\r", "Timeline": "2", "Curves": "3", "Events": "4", "Runs": "5"}
 

@@ -152,7 +152,7 @@ class Dashboard(App[None]):
         followed = self.view.sweep_watcher
         frame, data, read_error = await in_background(_read, page, watcher, view.playhead.position)
         sweep_watcher, sweep_frame = await in_background(_read_sweep, followed, view.run if frame else None)
-        if watcher is not view.watcher or followed is not view.sweep_watcher or not page.is_attached:
+        if watcher is not view.watcher or followed is not view.sweep_watcher or page is not self.page:
             return
         view.playhead.recorded = len(watcher.rounds) if watcher else 0
         view.sweep_watcher = sweep_watcher

@@ -9,7 +9,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from fltui.dashboard import palette
-from fltui.dashboard.drawing.lines import Line, plain
+from fltui.dashboard.drawing.lines import Line, fit, plain
 
 
 class Canvas(ScrollView, can_focus=False):
@@ -68,7 +68,7 @@ class Canvas(ScrollView, can_focus=False):
         colour = not self.app.no_color
         segments: list[Segment] = []
         line = self._shown[y] if y < len(self._shown) else []
-        for text, role in line:
+        for text, role in fit(line, self.size.width):  # What does not fit must not look whole.
             style = palette.style(role, base, dark, colour)
             if segments and (segments[-1].style is style or (text.isspace() and _blends(segments[-1], style))):
                 segments[-1] = Segment(segments[-1].text + plain(text), segments[-1].style)

@@ -1,4 +1,4 @@
-"""Runs `fltui plan`, `run` and `resume` as child processes, so that the dashboard never imports torch."""
+"""Runs `fltui plan`, `run`, `advise` and `resume` as child processes, so that the dashboard never imports torch."""
 
 import asyncio
 import json
@@ -18,7 +18,7 @@ from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 from fltui_core.studies.study import load_study
 
-_FLTUI = (sys.executable, "-P", "-m", "fltui")
+FLTUI = (sys.executable, "-P", "-m", "fltui")
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,21 @@ class RunRequest:
         options += [("set", override) for override in self.overrides]
         return [*(f"--{name}={value}" for name, value in options if value), "--", self.scenario]
 
+    def devices_to_reach(self) -> Sequence[Device]:
+        return load_study(self.scenario, self.overrides, self.engine, self.devices, self.inventory).devices_to_reach
 
-async def plan(request: RunRequest, on_line: Callable[[str], None]) -> bool:
+
+async def plan(request: RunRequest, columns: int, on_line: Callable[[str], None]) -> bool:
     """Runs `fltui plan`, passes each line of its output to `on_line`, and returns whether it succeeded.
 
     Cancelling the task ends the child process.
     """
     process = await asyncio.create_subprocess_exec(
-        *(*_FLTUI, "plan", *request.arguments),
+        *(*FLTUI, "plan", *request.arguments),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env=_environment(),
+        env=child_environment(columns),
     )
     try:
         assert process.stdout
@@ -69,8 +72,13 @@ async def plan(request: RunRequest, on_line: Callable[[str], None]) -> bool:
 
 def start(request: RunRequest, prompter: Prompter) -> Run | Sweep:
     """Starts a run or a sweep in the background, and returns it."""
-    study = load_study(request.scenario, request.overrides, request.engine, request.devices, request.inventory)
-    return _run_detached("run", request.arguments, study.devices_to_reach, prompter)
+    return _run_detached("run", request.arguments, request.devices_to_reach(), prompter)
+
+
+def advise(request: RunRequest, within: str, prompter: Prompter) -> Run | Sweep:
+    """Starts a race of the scenario's methods in the background, and returns its sweep."""
+    options = [f"--within={within}"] if within else []
+    return _run_detached("advise", [*options, *request.arguments], request.devices_to_reach(), prompter)
 
 
 def resume(target: Run | Sweep, inventory: Path | None, prompter: Prompter) -> Run | Sweep:
@@ -124,11 +132,11 @@ def _run_detached(command: str, arguments: Sequence[str], devices: Sequence[Devi
     terminal = prompter.use_terminal("Logging in to the devices.") if declining.asked else nullcontext(False)
     with terminal as has_terminal:
         result = subprocess.run(
-            [*_FLTUI, command, "--detach", "--json", *arguments],
+            [*FLTUI, command, "--detach", "--json", *arguments],
             stdin=None if has_terminal else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=sys.__stderr__ if has_terminal else subprocess.PIPE,
-            env=_environment(),
+            env=child_environment(),
             encoding="utf-8",
             errors="replace",
         )
@@ -138,5 +146,5 @@ def _run_detached(command: str, arguments: Sequence[str], devices: Sequence[Devi
     return open_run_or_sweep(summary.get("run_id") or summary["sweep_id"])
 
 
-def _environment() -> dict[str, str]:
-    return os.environ | {"PYTHONIOENCODING": "utf-8", "NO_COLOR": "1"}
+def child_environment(columns: int = 80) -> dict[str, str]:
+    return os.environ | {"PYTHONIOENCODING": "utf-8", "NO_COLOR": "1", "COLUMNS": str(columns)}

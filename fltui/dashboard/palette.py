@@ -1,5 +1,6 @@
 """Defines the dark and light themes, and the colour of each role in them."""
 
+import colorsys
 from functools import cache
 
 from rich.style import Style
@@ -39,6 +40,8 @@ _ROLES = {
 }
 _HUE_OF = {role: hue for hue, roles in _ROLES.items() for role in (hue, *roles.split())}
 SERIES_COLOURS = 8
+# How far these fade the colour that stands before them. A tint is a background.
+_FADINGS = {"soft": 0.4, "shade": 0.65, "tint": 0.85}
 
 
 def _theme(name: str) -> Theme:
@@ -62,18 +65,28 @@ def _theme(name: str) -> Theme:
 THEMES = [_theme("dark"), _theme("light")]
 
 
+def _on_dark(colour: str) -> str:
+    """Lightens a colour that was chosen for paper, and keeps its hue. Black becomes white."""
+    hue, lightness, saturation = colorsys.rgb_to_hls(*Color.parse(colour).normalized)
+    lighter = colorsys.hls_to_rgb(hue, max(lightness, 1 - lightness, 0.6), saturation)
+    return Color(*(round(255 * part) for part in lighter)).hex
+
+
 @cache
 def style(role: str, base: Style, dark: bool, colour: bool) -> Style:
-    """Returns `base` with the role's style added.
+    """Returns `base` with the role's style added. A word of a role may also be a colour, as #RRGGBB.
 
     Without `colour`, coloured roles use the normal text colour, because they would be hard to read as greys.
     """
     for word in role.split():
         if word in ("bold", "reverse"):
             base += Style.parse(word)
-        elif word == "soft" and base.color:
+        elif word in _FADINGS and base.color:
             ground = Color.parse(_HUES["background"][not dark])
-            base += Style(color=Color.from_rich_color(base.color).blend(ground, 0.4).rich_color)
+            faded = Color.from_rich_color(base.color).blend(ground, _FADINGS[word]).rich_color
+            base += Style(bgcolor=faded) if word == "tint" else Style(color=faded)
+        elif word.startswith("#") and colour:
+            base += Style(color=_on_dark(word) if dark else word)
         elif word == "tab":
             base += Style(color=_HUES["blue" if colour else "text"][not dark], reverse=True)
         elif word in ("bar", "selected"):

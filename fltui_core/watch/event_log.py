@@ -1,11 +1,10 @@
 """A run's event log: the events that it recorded, and others derived afterwards from its rounds."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from fltui_core.common.words import has_every_word
-from fltui_core.watch.frame import Notice
+from fltui_core.watch.frame import Frame, Notice
 from fltui_core.watch.rounds import Round
 from fltui_core.watch.timeline import split_flags
 from fltui_core.watch.watcher import RunWatcher
@@ -69,21 +68,30 @@ class EventLog:
                 yield Notice(stretch[-1], "warning", message, device)
 
     def _milestones(self) -> Iterator[Notice]:
-        """Yields the rounds in which the headline first reached a milestone. Only a share has a scale for them."""
-        if not self._rounds or not (history := self.watcher.history).scoring.headline.share:
+        """Yields the rounds in which the headline first reached its target, and each milestone if it is a share."""
+        if not self._rounds:
             return
+        history = self.watcher.history
+        curve = history.curve(history.headline)
         metric = history.scoring.headline
-        readings = history.curve(history.headline).readings
         whose = f" ({history.scoring.qualifier})" if history.scoring.personal else ""
-        reached: dict[int, float] = {}
-        milestones = MILESTONES if metric.sign > 0 else [1 - share for share in MILESTONES]
-        for milestone in milestones:
-            first = bisect_left(readings, True, key=lambda r: r.best is not None and metric.reaches(r.best, milestone))
-            if first < len(readings):
-                reached[readings[first].round] = milestone
-        for round_, milestone in reached.items():
-            verb = "reached" if metric.sign > 0 else "fell to"
-            yield Notice(round_, "info", f"{metric.heading} {verb} {milestone:.0%}{whose}.")
+        goals = {}
+        if metric.share:
+            milestones = MILESTONES if metric.sign > 0 else [1 - share for share in MILESTONES]
+            goals = {curve.first_to_reach(milestone): f"{milestone:.0%}" for milestone in milestones}
+        for target in curve.targets:
+            value = f"{100 * target:g}%" if metric.share else f"{target:g}"
+            goals[curve.first_to_reach(target)] = f"the target of {value}"
+        verb = "reached" if metric.sign > 0 else "fell to"
+        for round_, goal in goals.items():
+            if round_ is not None:
+                yield Notice(round_, "info", f"{metric.heading} {verb} {goal}{whose}.")
+
+
+def latest(entries: Sequence[Notice], frame: Frame, count: int) -> list[Notice]:
+    """Returns the newest entries that had happened by the moment of `frame`."""
+    past = (entry for entry in entries if frame.position is None or entry.round <= len(frame.rounds))
+    return list(islice(past, count))
 
 
 def search(entries: Sequence[Notice], query: str, until_round: float | None = None) -> list[Notice]:

@@ -50,7 +50,8 @@ class RunHistory:
 
     def curve(self, series: CurveKey) -> Curve:
         """Returns the values of one of this run's series."""
-        read_until, curve = self._curves.get(series, (0, Curve(series)))
+        target = self.record.scenario["evaluate"].get("target") if series == self.headline else None
+        read_until, curve = self._curves.get(series, (0, Curve(series, target=target)))
         if read_until < len(self.rounds):
             curve = curve.extended(self._read_values(series, read_until))
             self._curves[series] = len(self.rounds), curve

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fltui_core.store.reader import Run
 from fltui_core.watch.history import RunHistory
-from fltui_core.watch.rounds import Round
+from fltui_core.watch.rounds import Point, Round
 from fltui_core.watch.run_list import swept
 from fltui_core.watch.series import Curve, CurveKey
 
@@ -20,6 +20,9 @@ class Trace:
     rounds: Sequence[Round]
     curves: dict[CurveKey, Curve]  # It has no entry for a series that the run lacks.
     scored_models: dict[CurveKey, str]  # as RunHistory.scored_models gives it
+
+    def points(self, series: CurveKey, axis: str) -> list[Point]:
+        return self.curves[series].points(self.rounds, axis) if series in self.curves else []
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Identifies one metric of a run over its rounds, and holds its values."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -41,6 +41,17 @@ class Curve:
 
     series: CurveKey
     readings: Sequence[Reading] = ()
+    target: float | None = None  # the scenario's, if this is the run's headline
+
+    @property
+    def targets(self) -> list[float]:
+        return [] if self.target is None else [self.target]
+
+    def first_to_reach(self, value: float) -> int | None:
+        """Returns the first round whose value was at least as good as this one."""
+        metric = self.series.metric
+        first = bisect_left(self.readings, True, key=lambda r: r.best is not None and metric.reaches(r.best, value))
+        return self.readings[first].round if first < len(self.readings) else None
 
     @property
     def last(self) -> float | None:

@@ -33,14 +33,16 @@ async def test_marked_runs_are_overlaid_on_any_axis():
         await user.sees("A demo", without=["simulated"])
 
 
-async def test_a_sweep_opens_as_the_curves_of_its_runs():
+async def test_a_sweep_opens_as_its_page_and_its_runs_can_be_overlaid():
     runs = [finished_run(f"20260102-00000{seed}-study", 2, sweep_values={"seed": seed}) for seed in (0, 1)]
     write_sweep([({"seed": 0}, runs[0]), ({"seed": 1}, runs[1]), ({"seed": 2}, None)])
     async with dashboard(finished_run(rounds=1)) as user:
         await user.press("5")
         await user.sees("2/3", "└ seed=2 ◌ queued")
         await user.press("enter")
-        await user.sees("A seed=0", "B seed=1", without=["demo"])
+        await user.sees("experiment", "r Resume")
+        await user.press("5", "c")
+        await user.sees("A seed=1", "B seed=0", without=["demo"])
 
 
 async def test_stopping_and_deleting_ask_first():
@@ -70,13 +72,16 @@ async def test_read_only_removes_every_action_that_changes_anything():
     copy_shipped(Path(), {})
     writer = RunWriter().add_rounds(1)
     async with dashboard(writer.run, (120, 30), read_only=True) as user:
-        for page, shown, keys in (("5", "Compare", "xyrDn"), ("6", "not checked", "adipsDyn")):
+        for page, shown, keys in (
+            ("1", "Sort", "xyoen"),
+            ("5", "Compare", "xyrDoen"),
+            ("6", "not checked", "adipsDyn"),
+        ):
             await user.press(page)
             await user.sees("read-only", shown)
             await user.press(*keys, "colon")
-            await user.sees(
-                "Dark or light", without=["Stop", "Resume", "Delete", "New", "Doctor", "Deploy", "Add", "Shell"]
-            )
+            changes = ["Stop", "Resume", "Delete", "New", "Report", "Export", "Doctor", "Deploy", "Add", "Shell"]
+            await user.sees("Dark or light", without=changes)
             await user.press("escape")
         assert not writer.run.stop_requested()
         assert "Delete" not in user.screen and not user.app.view.device_command

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartLine, chart, metric_axis
+from fltui.dashboard.drawing.axes import ROUND_AXIS, metric_axis
+from fltui.dashboard.drawing.chart import ChartLine, chart
 from fltui.dashboard.drawing.overview import figures
 from fltui.dashboard.drawing.ranking import rankings
 from fltui.dashboard.plain_text import plain_text

@@ -26,7 +26,7 @@ def test_the_dashboard_moves_from_run_to_run_and_averages_the_completed_seeds():
 
     async def watch():
         async with dashboard(sweep, (110, 24)) as user:
-            await user.sees("runs 2/4", "following", "20260101-3-b", "fedavg 2/2 70.0% ± 14.1%", "fjord 0/2", "● 1/10")
+            await user.sees("runs 2/4", "following", "20260101-3-b", "FedAvg 2/2 70.0% ± 14.1%", "FjORD 0/2", "● 1/10")
             first.finish()
             second, manifest = RunWriter("20260101-4-b", sweep_id=SWEEP), sweep.manifest()
             manifest.entries[3].run_id = second.run.id

@@ -12,12 +12,14 @@ from rich.cells import cell_len
 
 from fltui.dashboard.app import Dashboard
 from fltui.dashboard.drawing import density
-from fltui.dashboard.drawing.chart import ChartAxis, ChartLine, chart, metric_axis
+from fltui.dashboard.drawing.axes import ChartAxis, metric_axis
+from fltui.dashboard.drawing.chart import ChartLine, chart
 from fltui.dashboard.drawing.curves import curves
 from fltui.dashboard.drawing.device_detail import detail_panels
 from fltui.dashboard.drawing.lanes import lane_rows
 from fltui.dashboard.drawing.lines import length
-from fltui.dashboard.drawing.overview import overview
+from fltui.dashboard.drawing.overview import Overview, overview
+from fltui.dashboard.drawing.plot import PlotOptions
 from fltui_core.common import paths
 from fltui_core.common.errors import InputError
 from fltui_core.device.scoring.metrics import Metric
@@ -52,7 +54,7 @@ def hostile_run():
         ("fleet-4", 4, (80, 24), "", "q Quit"),
         ("fleet-64", 64, (80, 24), "", "q Quit"),
         ("fleet-16-wide", 16, (180, 50), "", "q Quit"),
-        ("timeline", 16, (80, 24), "2", "] Next"),
+        ("timeline", 16, (80, 24), "2", "[ Previous round"),
         ("device", 4, (120, 40), "enter", "Labels"),
     ],
 )
@@ -94,8 +96,8 @@ def test_every_drawing_keeps_within_any_size():
             lines = shape.draw((frame.devices[0], frame.timeline.lanes[HOSTILE])[item], True)
             assert [length(line) for line in lines] == [shape.width] * shape.height
         panels = detail_panels(frame.devices[0], detail, False, "whole run", width, height)
-        panels += overview(frame.rounds, frame.curves, frame.scenario, frame.timeline, [], "", width, max(7, height))
-        panels += curves(overlay, "bytes", width, height)
+        panels += overview(Overview.of(frame, frame.notices), width, max(7, height))
+        panels += curves(overlay, PlotOptions("bytes", cursor=2e6), width, height)
         assert max(map(length, panels)) <= max(width, 6)
 
     check()

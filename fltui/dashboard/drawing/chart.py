@@ -1,72 +1,80 @@
 """Draws line charts with Braille dots, fast enough to redraw several charts every second."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from fltui.dashboard.drawing.axes import ChartAxis, extent, ruler, vertical_scale
 from fltui.dashboard.drawing.lines import Line, centred
-from fltui_core.device.scoring.metrics import Metric
 from fltui_core.watch.rounds import Point
 
 DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # of a Braille cell, by row and column
-SMALLEST, LARGEST = 1e-300, 1e300  # Beyond these, scaling a value to the dots could overflow.
+BAND = "░"
+
+Cell = tuple[int, int]  # its column and row
+Cells = dict[Cell, tuple[str, str]]  # the glyph and the role of each cell that is not blank
 
 
 class ChartLine(NamedTuple):
     points: Sequence[Point]
     role: str
     tag: str = ""  # One character at the line's end, to tell lines apart without colour.
-
-
-class ChartAxis(NamedTuple):
-    format: Callable[[float], str] = "{:g}".format
-    low: float | None = None  # An end that is None is taken from the data.
-    high: float | None = None
-    unit: float = 1.0  # Ticks are round multiples of this.
-    finest: float = 0.0  # The smallest distance between ticks.
-
-
-ROUND_AXIS = ChartAxis("{:.0f}".format, finest=1)
-SHARE_AXIS = ChartAxis(lambda share: f"{round(share * 100, 4):g}%", finest=0.001)
-
-
-def time_axis(low: float, high: float) -> ChartAxis:
-    unit, name = next(u for u in ((3600, "h"), (60, "min"), (1, "s")) if high - low >= 3 * u[0] or u[0] == 1)
-    if unit == 1 and low > 600:
-        unit = 60
-        name = "min"
-    return ChartAxis(lambda seconds: f"{round(seconds / unit, 3):g} {name}", low, high, unit)
+    band: Sequence[tuple[float, float, float]] = ()  # an x with the lowest and the highest y
 
 
 def chart(
-    series: Sequence[ChartLine], width: int, height: int, x: ChartAxis, y: ChartAxis, empty: str = "Nothing yet."
+    series: Sequence[ChartLine],
+    width: int,
+    height: int,
+    x: ChartAxis,
+    y: ChartAxis,
+    empty: str = "Nothing yet.",
+    targets: Sequence[float] = (),
+    cursor: float | None = None,
 ) -> list[Line]:
-    """Draws a line chart with its axes. The last of `series` is drawn on top."""
-    series = [curve._replace(points=[(px, _drawable(py)) for px, py in curve.points]) for curve in series]
+    """Draws a line chart with its axes. The last of `series` is drawn on top.
+
+    Each of the `targets` is a dotted line across it, and the `cursor` is one down it.
+    """
+    if any(curve.points for curve in series):
+        empty = "A log scale shows only values above 0."
+    series = [_positioned(curve, x, y) for curve in series]
     points = [point for curve in series for point in curve.points]
     if not points or width < 12 or height < 2:
         return centred("" if points else empty, width, height)
     rows = height - (height >= 6)
-    bottom, top, labels = _vertical_scale(y, *_extent(y, [point[1] for point in points]), rows)
+    levels = [y.position(target) for target in targets if y.shows(target)]
+    edges = [edge for curve in series for _, *both in curve.band for edge in both]
+    low, high = extent(y, [*(py for _, py in points), *levels, *edges])
+    bottom, top, labels = vertical_scale(y, low, high, rows, exact=bool(levels))
     margin = max(map(len, labels.values()))
     if (across := width - margin - 1) < 2:
         return centred("", width, height)
-    left, right = _extent(x, [point[0] for point in points])
+    left, right = extent(x, [point[0] for point in points])
     # The scale runs between the middles of the top and bottom rows, where their labels stand.
     x_scale = (2 * across - 1) / (right - left)
     y_scale = 4 * (rows - 1) / (top - bottom)
-    cells: dict[tuple[int, int], tuple[str, str]] = {}
+
+    def dot(px: float, py: float) -> Cell:
+        return round((px - left) * x_scale), round((top - py) * y_scale + 1.5)
+
+    shades: dict[Cell, str] = {}
     for curve in series:
-        dots = [(round((px - left) * x_scale), round((top - py) * y_scale + 1.5)) for px, py in curve.points]
-        _trace(cells, dots, curve.role)
+        _shade(shades, [(*dot(px, high), dot(px, low)[1]) for px, low, high in curve.band], curve.role)
+    cells: Cells = {cell: (BAND, f"{role} shade") for cell, role in shades.items()}
+    for level in levels:
+        row, dot_row = divmod(dot(left, level)[1], 4)
+        cells |= {(column, row): (chr(0x2800 + DOTS[dot_row][0]), "text") for column in range(across)}
+    if cursor is not None and x.shows(cursor) and left <= x.position(cursor) <= right:
+        cells |= {(dot(x.position(cursor), top)[0] // 2, row): ("│", "accent") for row in range(rows)}
+    for curve in series:
+        _trace(cells, [dot(*point) for point in curve.points], curve.role)
     for curve in series:
         if curve.tag and curve.points:
-            px, py = curve.points[-1]
-            cells[round((px - left) * x_scale) // 2, round((top - py) * y_scale + 1.5) // 4] = (
-                curve.tag,
-                f"{curve.role} bold",
-            )
+            column, row = dot(*curve.points[-1])
+            _put_tag(cells, column // 2, row // 4, curve)
+    for cell, role in shades.items():
+        cells[cell] = cells[cell][0], f"{role} tint {cells[cell][1]}"
     lines = []
     for row in range(rows):
         blank = ("·" if row in labels and rows >= 10 else " ", "grid"), (" ", "grid")
@@ -78,74 +86,39 @@ def chart(
     return lines
 
 
-def ruler(axis: ChartAxis, low: float, high: float, width: int) -> str:
-    """Returns a line of axis labels at round numbers, each centred on its position."""
-    text = ""
-    widest = max(len(axis.format(tick)) for tick in ticks(axis, low, high, 12, outward=True))
-    for tick in ticks(axis, low, high, max(2, min(12, width // (widest + 3))), outward=False):
-        label = axis.format(tick)
-        column = max(0, min(width - len(label), round((tick - low) / (high - low) * (width - 1)) - len(label) // 2))
-        if column > len(text) or not text:
-            text = text.ljust(column) + label
-    return text
+def _positioned(curve: ChartLine, x: ChartAxis, y: ChartAxis) -> ChartLine:
+    """Returns the line with positions on the axes in the place of values. What they cannot show is left out."""
+    points = [(x.position(px), y.position(py)) for px, py in curve.points if x.shows(px) and y.shows(py)]
+    lowest = min((py for _, py in points), default=0.0)
+    band = [
+        (x.position(px), y.position(low) if y.shows(low) else lowest, y.position(high))
+        for px, low, high in curve.band
+        if x.shows(px) and y.shows(high)
+    ]
+    return curve._replace(points=points, band=band if points else ())
 
 
-def ticks(axis: ChartAxis, low: float, high: float, intervals: int, outward: bool) -> list[float]:
-    """Returns round tick values inside the range or, if `outward`, just enough of them to cover it."""
-    least = max((high - low) / intervals, axis.finest) / axis.unit
-    magnitude = 10.0 ** math.floor(math.log10(least))
-    step = axis.unit * next(m * magnitude for m in (1, 2, 5, 10) if m * magnitude >= least * (1 - 1e-9))
-    first, last = round(low / step, 6), round(high / step, 6)
-    first, last = (math.floor(first), math.ceil(last)) if outward else (math.ceil(first), math.floor(last))
-    return [index * step for index in range(first, max(last, first + outward) + 1)]
+def _shade(shades: dict[Cell, str], spans: list[tuple[int, int, int]], role: str) -> None:
+    """Fills the cells that a band covers the middle of. A span is a column of dots, with its first and last row."""
+    for (x0, top0, bottom0), (x1, top1, bottom1) in pairwise(spans[:1] + spans):
+        for column in range(x0 // 2, x1 // 2 + 1):
+            share = min(max((2 * column + 0.5 - x0) / max(x1 - x0, 1), 0), 1)
+            top = top0 + (top1 - top0) * share
+            bottom = bottom0 + (bottom1 - bottom0) * share
+            for row in range(round(top) // 4, round(bottom) // 4 + 1):
+                if top <= 4 * row + 2 and bottom >= 4 * row + 1:
+                    shades[column, row] = role
 
 
-def metric_axis(metric: Metric) -> ChartAxis:
-    """Returns the axis for a metric's values. A loss starts at 0, and any other axis spans only the values."""
-    return SHARE_AXIS if metric.share else ChartAxis(_plain_number, low=0 if metric.label == "loss" else None)
+def _put_tag(cells: Cells, column: int, row: int, curve: ChartLine) -> None:
+    """Lines often end in the same cell, so a tag moves left of any that is there."""
+    while column > 0 and cells.get((column, row), ("", ""))[0].isalpha():
+        column -= 1
+    cells[column, row] = curve.tag, f"{curve.role} bold"
 
 
-def _plain_number(tick: float) -> str:
-    """Formats a tick with all the digits that it has, so that neighbouring ticks never read the same."""
-    if not tick or 1e-4 <= abs(tick) < 1e6:
-        return f"{tick:z.12g}"
-    digits, exponent = f"{tick:.11e}".split("e")
-    return f"{digits.rstrip('0').rstrip('.')}e{int(exponent)}"
-
-
-def _drawable(value: float) -> float:
-    return 0.0 if abs(value) < SMALLEST else min(max(value, -LARGEST), LARGEST)
-
-
-def _vertical_scale(axis: ChartAxis, low: float, high: float, rows: int) -> tuple[float, float, dict[int, str]]:
-    """Returns the values at the bottom and top rows, and the label of each labelled row."""
-    if rows >= 10:  # A label half a row off does no harm here; in a short chart it would mislead.
-        marks = ticks(axis, low, high, min(8, max(5, rows // 3)), outward=True)
-        step = (rows - 1) / (len(marks) - 1)
-        return marks[0], marks[-1], {round(rows - 1 - i * step): axis.format(mark) for i, mark in enumerate(marks)}
-    choices = []
-    for intervals in range(1, rows):
-        marks = ticks(axis, low, high, intervals, outward=True)
-        if apart := (rows - 1) // (len(marks) - 1):
-            top = marks[0] + (marks[1] - marks[0]) * (rows - 1) / apart
-            labels = {rows - 1 - index * apart: axis.format(mark) for index, mark in enumerate(marks)}
-            crowded = apart == 1 and rows > 5
-            choices.append(((high - low) / (top - marks[0]) + 0.1 * len(marks) - crowded, marks[0], top, labels))
-    if not choices:
-        return low, high, {0: axis.format(float(f"{high:.3g}"))}
-    return max(choices, key=lambda choice: choice[0])[1:]
-
-
-def _extent(axis: ChartAxis, values: list[float]) -> tuple[float, float]:
-    low = min(values) if axis.low is None else min(axis.low, *values)
-    high = max(values) if axis.high is None else max(axis.high, *values)
-    if high - low > 1e-9 * abs(high):
-        return low, high
-    return (0.0, high) if high > 0 else (low, 0.0) if low < 0 else (0.0, 1.0)
-
-
-def _trace(cells: dict[tuple[int, int], tuple[str, str]], dots: list[tuple[int, int]], role: str) -> None:
-    cell_bits: dict[tuple[int, int], int] = {}
+def _trace(cells: Cells, dots: list[Cell], role: str) -> None:
+    cell_bits: dict[Cell, int] = {}
     for (x0, y0), (x1, y1) in pairwise(dots[:1] + dots):
         steps = max(abs(x1 - x0), abs(y1 - y0), 1)
         for step in range(1, steps + 1):

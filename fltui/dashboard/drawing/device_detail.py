@@ -1,9 +1,25 @@
 """Draws the panels of one device's page."""
 
+from collections.abc import Sequence
+
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartAxis, ChartLine, chart, time_axis
+from fltui.dashboard.drawing.axes import ROUND_AXIS, ChartAxis, time_axis
+from fltui.dashboard.drawing.chart import ChartLine, chart
 from fltui.dashboard.drawing.lanes import lane_or_fault, time_columns
-from fltui.dashboard.drawing.lines import Line, beside, box, centred, fit, join, named, say, shares, widest, wrap
+from fltui.dashboard.drawing.lines import (
+    Line,
+    beside,
+    box,
+    centred,
+    fit,
+    join,
+    length,
+    named,
+    say,
+    shares,
+    widest,
+    wrap,
+)
 from fltui.dashboard.drawing.table import ListColumn, table
 from fltui.dashboard.drawing.tiles import state_line
 from fltui_core.common.units import format_rate
@@ -71,10 +87,21 @@ def _identity(device: DeviceView, detail: DeviceDetail, between_rounds: bool, wi
     state = state_line(device, min(60, width - 4), between_rounds)
     if device.detail:
         state = join([words.state(device.state), say(device.detail)])
-    body = [state, *(join((say(str(part), "muted") for part in parts if part), " · ") for parts in (work, board))]
+    body = [state, *_listed(work, width - 4), *_listed(board, width - 4)]
     title = named(device.name, "accent bold")
     footer = words.marks(device.marks, True)
-    return box(title, body, width, 5, say(device.type, "muted"), footer)
+    return box(title, body, width, len(body) + 2, say(device.type, "muted"), footer)
+
+
+def _listed(facts: Sequence[object], width: int) -> list[Line]:
+    """Draws the facts that are known, on as many lines as they need."""
+    lines: list[Line] = []
+    for fact in (say(str(fact), "muted") for fact in facts if fact):
+        if lines and length(lines[-1]) + 3 + length(fact) <= width:
+            lines[-1] = join([lines[-1], fact], " · ")
+        else:
+            lines.append(fact)
+    return lines
 
 
 def _sensor(device: DeviceView, name: str, points: list[Point], window: str, width: int, height: int) -> list[Line]:

@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.lines import Line, beside, fit, join, length, say
+from fltui.dashboard.drawing.lines import Line, beside, fit, join, length, say, widest
 
 COLUMN = 36
 
 
 def help_text(keys: Mapping[str, Sequence[tuple[str, str]]], width: int, height: int) -> list[Line]:
     """Draws the help. `keys` maps each heading to its (key, description) pairs."""
-    across = max(1, width // COLUMN)
     lines = []
     for heading, pairs in keys.items():
-        entries = [fit([(f"{key:>8}  ", "accent bold"), *say(does)], width // across) for key, does in pairs]
+        indent = widest(key for key, _ in pairs) + 1
+        entries = [[(f"{key:>{indent}}  ", "accent bold"), *say(does)] for key, does in pairs]
+        across = max(1, width // max(COLUMN, *map(length, entries)))
+        entries = [fit(entry, width // across) for entry in entries]
         depth = -(-len(entries) // across)
         lines += [say(heading, "bold"), *beside(*(entries[i : i + depth] for i in range(0, len(entries), depth))), []]
     states = [words.state(name) for name in words.STATES]

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartLine, chart, ruler, time_axis
+from fltui.dashboard.drawing.axes import ROUND_AXIS, ruler, time_axis
+from fltui.dashboard.drawing.chart import ChartLine, chart
 from fltui.dashboard.drawing.lines import Line, box, first_fitting, fit, length, named, say, spread, widest
 from fltui.dashboard.drawing.table import ListColumn, Shape, arrange_columns, table
 from fltui_core.watch.notices import NOTABLE_WAIT, about_waiting
@@ -64,8 +65,8 @@ def lane_or_fault(lane: Lane, room: int, seconds: float | None = None, until: fl
     drawn = bar[:-1] if bar and not bar[-1][1] else bar
     fault = say(f"✗ {lane.status}", "error")
     line = [*fit(drawn, min(length(drawn), room - length(fault))), *fault]
-    if length(drawn) < room // 2:
-        line += say(f": {lane.error}" if lane.error else "", "muted")
+    if lane.error and length(drawn) < room // 2 and room - length(line) >= min(len(lane.error) + 2, 40):
+        line += say(f": {lane.error}", "muted")
     return line
 
 

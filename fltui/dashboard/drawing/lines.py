@@ -102,6 +102,11 @@ def centred(text: str, width: int, height: int) -> list[Line]:
     return [*([] for _ in range((height - len(rows)) // 2)), *rows]
 
 
+def indented(lines: Sequence[Line], width: int, height: int) -> list[Line]:
+    """Draws lines that are already wrapped, one cell from the edge."""
+    return [[(" ", ""), *line] for line in lines]
+
+
 def beside(*blocks: Sequence[Line], gap: int = 0) -> list[Line]:
     """Places blocks side by side. Within each block, all lines must have the same length."""
     blocks = tuple(block for block in blocks if block)

@@ -2,11 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.chart import ROUND_AXIS, ChartLine, chart, metric_axis
-from fltui.dashboard.drawing.lines import Line, beside, box, first_fitting, fit, join, length, say, shares, widest, wrap
+from fltui.dashboard.drawing.axes import ROUND_AXIS, metric_axis
+from fltui.dashboard.drawing.chart import ChartLine, chart
+from fltui.dashboard.drawing.lines import (
+    Line,
+    beside,
+    box,
+    first_fitting,
+    fit,
+    indented,
+    join,
+    length,
+    say,
+    shares,
+    spread,
+    widest,
+    wrap,
+)
+from fltui.dashboard.drawing.plot import target_note
 from fltui_core.store.reader import Row
 from fltui_core.watch.frame import DeviceView, Frame, MainCurves, Notice
 from fltui_core.watch.rounds import Round, typical_seconds
@@ -17,6 +33,8 @@ from fltui_core.watch.timeline import RoundTimeline
 SHORTEST = 7
 FIGURES_WIDTH = 40
 NOTICES_BESIDE = 136  # From this width the notices have a separate panel.
+EVENTS_BESIDE = 200  # From this width the events have a panel beside those, and otherwise below them.
+WITH_EVENTS = 11  # the height that the latter needs
 
 
 class Figure(NamedTuple):
@@ -26,21 +44,32 @@ class Figure(NamedTuple):
     role: str = ""
 
 
-def overview(
-    rounds: Sequence[Round],
-    curves: MainCurves,
-    scenario: Row,
-    timeline: RoundTimeline | None,
-    notices: Sequence[Notice],
-    charge: str,
-    width: int,
-    height: int,
-) -> list[Line]:
-    below = 0 if width >= NOTICES_BESIDE else 1 if height < 9 else 2 if height < 14 else 3
+class Overview(NamedTuple):
+    """The parts of a frame that the panels show. They change far less often than its devices do."""
+
+    rounds: Sequence[Round]
+    curves: MainCurves
+    scenario: Row
+    timeline: RoundTimeline | None
+    notices: Sequence[Notice]
+    charge: str
+    events: Sequence[Notice]  # newest first
+
+    @classmethod
+    def of(cls, frame: Frame, events: Sequence[Notice]) -> Self:
+        return cls(
+            frame.rounds, frame.curves, frame.scenario, frame.timeline, frame.notices, fleet_charge(frame), events
+        )
+
+
+def overview(shown: Overview, width: int, height: int) -> list[Line]:
+    rounds, curves, scenario, timeline, notices, charge, events = shown
+    below = 0 if width >= NOTICES_BESIDE else 1 if height < 8 else 2 if height < 14 else 3
     height -= below
     figures_width = width if width < FIGURES_WIDTH + 24 else FIGURES_WIDTH
-    findings_width = 0 if below else min(80, width // 3)
-    room = width - figures_width - findings_width
+    events_width = width // 4 if width >= EVENTS_BESIDE else 0
+    findings_width = 0 if below else width // 5 if events_width else width // 3
+    room = width - figures_width - findings_width - events_width
     facts = figures(rounds, curves, timeline, height - 2)
     facts += [[], *_settings(scenario)] if height - 2 >= len(facts) + 3 else _settings(scenario)
     remarks = ((curves.scored_models, "warning"), (charge, "battery"))
@@ -50,7 +79,14 @@ def overview(
     charts = [(curves.headline, "headline"), (loss, "loss")][: (room > 0) + (room >= 76)]
     for (curve, role), across in zip(charts, shares(room, len(charts)), strict=True):
         panels.append(_chart_panel(curve, rounds, role, across, height))
-    if findings_width:
+    if events_width:
+        panels += [_findings(timeline, notices, findings_width, height), _events(events, events_width, height)]
+    elif findings_width and height >= WITH_EVENTS:
+        lower = height // 2 if height < 16 else height // 3
+        panels.append(
+            _findings(timeline, notices, findings_width, height - lower) + _events(events, findings_width, lower)
+        )
+    elif findings_width:
         panels.append(_findings(timeline, notices, findings_width, height))
     return beside(*panels) + _notice_strip(notices, width, below)
 
@@ -96,8 +132,16 @@ def _has_separate_loss(curves: MainCurves) -> bool:
 def _chart_panel(curve: Curve, rounds: Sequence[Round], role: str, width: int, height: int) -> list[Line]:
     empty = "It could not be computed." if curve.readings else "Not evaluated yet."
     y = metric_axis(curve.series.metric)
-    lines = chart([ChartLine(curve.points(rounds), role)], width - 4, height - 2, ROUND_AXIS, y, empty)
-    return box(say(curve.series.title, "bold"), lines, width, height, say("by round", "muted"))
+    lines = chart([ChartLine(curve.points(rounds), role)], width - 4, height - 2, ROUND_AXIS, y, empty, curve.targets)
+    return box(say(curve.series.title, "bold"), lines, width, height, say("by round", "muted"), _target(curve))
+
+
+def _target(curve: Curve) -> Line:
+    if curve.target is None:
+        return []
+    reached = curve.first_to_reach(curve.target)
+    note = target_note(curve.series.metric, curve.target)
+    return say(f"{note}, met in round {reached}", "good") if reached else say(f"{note}, not met", "muted")
 
 
 def _settings(scenario: Row) -> list[Line]:
@@ -131,6 +175,19 @@ def _findings(timeline: RoundTimeline | None, notices: Sequence[Notice], width: 
     return lanes + box(say("Attention", "bold"), messages, width, height - len(lanes), more)
 
 
+def _events(events: Sequence[Notice], width: int, height: int) -> list[Line]:
+    digits = max((len(str(event.round)) for event in events), default=1)
+    lines: list[Line] = []
+    for event in events[:height]:
+        first, *rest = notice_lines(event, width - 5 - digits)
+        if lines and len(lines) + 1 + len(rest) > height - 2:
+            break
+        lines.append([(f"{event.round:>{digits}} ", "muted"), *first])
+        lines += [[(" " * (digits + 1), ""), *line] for line in rest]
+    body = lines or [say("Nothing has happened yet.", "muted")]
+    return box(say("Events", "bold"), body, width, height, say("newest first", "muted"))
+
+
 def notice_lines(notice: Notice, width: int) -> list[Line]:
     first, *rest = wrap(notice.message, width - 2) or [[]]
     return [[*words.level(notice.level), (" ", ""), *first], *([("  ", ""), *line] for line in rest)]
@@ -160,10 +217,20 @@ def fleet_charge(frame: Frame) -> str:
 
 
 def _notice_strip(notices: Sequence[Notice], width: int, height: int) -> list[Line]:
-    lines = [[(" ", ""), *words.level(notice.level), (" ", ""), *say(notice.message)] for notice in notices[:height]]
-    if height and not notices:
+    """Draws as many whole notices as there is room for, and counts the others."""
+    if not height:
+        return []
+    if not notices:
         return [fit(say(" Nothing amiss.", "faint"), width)]
-    if lines and len(notices) > height:
-        more = [(f" +{len(notices) - height} in Events", "muted")]
-        lines[-1] = [*fit(lines[-1], width - length(more) - 1), *more]
-    return lines
+    for count in range(min(height, len(notices)), 0, -1):
+        wrapped = [notice_lines(notice, width - 1) for notice in notices[:count]]
+        lines = indented([line for notice in wrapped for line in notice], width, height)
+        if count < len(notices):
+            more = [(f" +{len(notices) - count} in Events ", "muted")]
+            if length(lines[-1]) + length(more) >= width:
+                lines.append([])
+            lines[-1] = spread(lines[-1], more, width)
+        if len(lines) <= height:
+            return lines
+    more = [(" more in Events ", "muted")]
+    return [*lines[: height - 1], fit([*fit(lines[height - 1], width - length(more)), *more], width)]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from fltui_core.reports.tables.model import Table
 
 # Columns by importance. When room is short, the last ones are dropped first. The score is kept longest.
-_KEPT = ("place", "algorithm", "target_net_s", "effectiveness", "stability", "sizes", "level")
+_KEPT = ("place", "algorithm", "could_be_best", "target_net_s", "effectiveness", "stability", "sizes", "level")
 
 
 def rankings(tables: Sequence["Table"], width: int, height: int) -> list[Line]:

@@ -47,8 +47,10 @@ class Tile:
         return box(title, body, self.width, self.height, say(device.type, "muted"), footer, border, selected)
 
     def _model_line(self, device: DeviceView, width: int) -> Line:
-        if device.detail and device.state in ("lost", "starting"):
-            return say(device.detail, device.state)
+        detail = say(device.detail or "", device.state)
+        # Why a device is lost is also among the notices, where there is more room.
+        if device.detail and (device.state == "starting" or (device.state == "lost" and length(detail) <= width)):
+            return detail
         model = say(device.model, "muted")
         sized = [*model, (f" · {words.count(device.parameters)}", "muted")]
         clients = [(words.several(device.clients, "client"), "muted")] if device.clients != 1 else []

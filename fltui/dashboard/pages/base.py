@@ -4,13 +4,14 @@ from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import ActiveBinding, Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Input
 
 from fltui.dashboard.canvas import Canvas
 from fltui.dashboard.dialogs import Ask
 from fltui.dashboard.drawing.lines import Line, first_fitting, join, length, say, spread
+from fltui.dashboard.footer import fitted
 from fltui.dashboard.header import PageHeader
 from fltui.dashboard.listing import Listing
 from fltui.dashboard.view import View
@@ -26,6 +27,7 @@ class Page(Screen[None]):
 
     TAB: ClassVar[str]
     CHANGES: ClassVar[tuple[str, ...]] = ()  # The actions that --read-only removes.
+    FIRST_TO_GO: ClassVar[tuple[str, ...]] = ()  # The ids of the keys that a narrow footer leaves out.
     AUTO_FOCUS = "Scroller"
     ALLOW_SELECT = False
 
@@ -34,6 +36,7 @@ class Page(Screen[None]):
         self.view = view
         self.data: Any = None  # what `read` last returned
         self.header = PageHeader(view, self.TAB)
+        self._in_footer: list[str] = []
 
     def compose(self) -> ComposeResult:
         yield self.header
@@ -56,6 +59,7 @@ class Page(Screen[None]):
     def redraw(self) -> None:
         self.header.update()
         self.draw()
+        self.update_footer()
 
     def reread(self) -> None:
         """Redraws now, and asks the refresh loop to read fresh data."""
@@ -73,7 +77,28 @@ class Page(Screen[None]):
         self.reread()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not (self.view.read_only and action in self.CHANGES)
+        return not (self.view.read_only and action in self.CHANGES) and self.offers(action, parameters)
+
+    def offers(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Whether the action has anything to act on now. The footer and the help list only those that do."""
+        return True
+
+    @property
+    def active_bindings(self) -> dict[str, ActiveBinding]:
+        return fitted(super().active_bindings, self.FIRST_TO_GO, self.app.get_key_display, self.size.width)
+
+    def update_footer(self) -> None:
+        """Rebuilding the footer is slow, so that is done only when its keys have changed."""
+        shown = [key for key, active in self.active_bindings.items() if active.binding.show]
+        if shown != self._in_footer:
+            self._in_footer = shown
+            self.refresh_bindings()
+
+    def key_of(self, action: str) -> str:
+        """Returns the key of one of this page's own actions, which the user may have changed."""
+        usual = next(binding for binding in Binding.make_bindings(self.BINDINGS) if binding.id == action)
+        key = self.view.custom_keys.get(action, usual.key).split(",")[0]
+        return self.app.get_key_display(usual.with_key(key))
 
 
 class Replaying(Page):
@@ -88,6 +113,14 @@ class Replaying(Page):
         Binding("plus,equals_sign", "speed(1)", "Replay faster", show=False, id="faster"),
         Binding("minus", "speed(-1)", "Replay slower", show=False, id="slower"),
     ]
+
+    def offers(self, action: str, parameters: tuple[object, ...]) -> bool:
+        playhead = self.view.playhead
+        if action == "step" and parameters == (1,):
+            return playhead.position is not None
+        if action == "step":
+            return (playhead.recorded if playhead.position is None else playhead.position) > 1
+        return bool(playhead.recorded) if action == "pause" else super().offers(action, parameters)
 
     def action_pause(self) -> None:
         self.view.playhead.toggle(bool(self.view.frame and self.view.frame.live))
@@ -155,8 +188,9 @@ class Browsing(Page, Generic[T]):
         yield self._field
 
     def redraw(self) -> None:
-        super().redraw()
-        self.draw_status()
+        self.header.update()
+        self.draw()
+        self.on_listing_moved()
 
     def show_status(self, left: Line, *settings: str) -> None:
         hidden = f"{self.listing.hidden:,} out of view" if self.listing.hidden else ""
@@ -164,6 +198,7 @@ class Browsing(Page, Generic[T]):
 
     def on_listing_moved(self) -> None:
         self.draw_status()
+        self.update_footer()
 
     def on_listing_chosen(self) -> None:
         self.action_choose()
@@ -172,8 +207,13 @@ class Browsing(Page, Generic[T]):
         if (item := self.listing.current) is not None:
             self.choose(item)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not (action == "filter" and self.focused is self._field) and super().check_action(action, parameters)
+    def offers(self, action: str, parameters: tuple[object, ...]) -> bool:
+        match action:
+            case "filter":
+                return self.focused is not self._field
+            case "choose":
+                return self.listing.current is not None
+        return super().offers(action, parameters)
 
     def action_filter(self) -> None:
         self.add_class("filtering")

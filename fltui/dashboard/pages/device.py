@@ -9,16 +9,19 @@ from textual.binding import Binding, BindingType
 from fltui.dashboard.canvas import Scroller
 from fltui.dashboard.drawing.device_detail import detail_panels
 from fltui.dashboard.pages.base import Replaying, following
+from fltui.dashboard.pages.managing import Managing
 from fltui.dashboard.view import View
 from fltui_core.watch.device_detail import DeviceDetail, DeviceDetailReader
 from fltui_core.watch.frame import Frame
 from fltui_core.watch.watcher import RunWatcher
 
 WINDOWS = {"whole run": None, "last 2 min": 120.0, "last 15 min": 900.0, "last 2 h": 7200.0}
+USUAL_WINDOW = "last 15 min"
 
 
-class DevicePage(Replaying):
+class DevicePage(Managing, Replaying):
     TAB = "fleet"
+    FIRST_TO_GO = ("export", "report")
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "app.pop_screen", "Back", id="back"),
         Binding("left,h", "neighbour(-1)", "Previous", tooltip="Previous device", id="left", priority=True),
@@ -29,7 +32,7 @@ class DevicePage(Replaying):
     def __init__(self, view: View, device: str, neighbours: Sequence[str]) -> None:
         super().__init__(view)
         self.device = device
-        self.window = "last 15 min"
+        self.window = USUAL_WINDOW
         self._neighbours = neighbours
         self._canvas = Scroller()
         self._reader: DeviceDetailReader | None = None
@@ -49,6 +52,14 @@ class DevicePage(Replaying):
             for device in frame.devices:
                 if device.name == self.data.device:
                     self._canvas.show(detail_panels, device, self.data, frame.between_rounds, self.window)
+
+    def offers(self, action: str, parameters: tuple[object, ...]) -> bool:
+        match action:
+            case "neighbour":
+                return len(self._neighbours) > 1
+            case "window":
+                return bool(self.data and self.data.history) or self.window != USUAL_WINDOW
+        return super().offers(action, parameters)
 
     def action_neighbour(self, steps: int) -> None:
         self.device = following(self._neighbours, self.device, steps)

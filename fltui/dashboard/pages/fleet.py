@@ -11,15 +11,19 @@ from fltui.dashboard.drawing import density, overview, words
 from fltui.dashboard.drawing.lines import Line, say
 from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying, following
 from fltui.dashboard.pages.device import DevicePage
+from fltui.dashboard.pages.managing import Managing
 from fltui.dashboard.view import View
-from fltui_core.watch.frame import ORDERS, DeviceView, arrange
+from fltui_core.watch.event_log import EventLog, latest
+from fltui_core.watch.frame import ORDERS, DeviceView, Frame, Notice, arrange
+from fltui_core.watch.watcher import RunWatcher
 
 CHROME = 4  # lines of the header, the status line and the footer
 
 
-class FleetPage(Browsing[DeviceView], Replaying):
+class FleetPage(Managing, Browsing[DeviceView], Replaying):
     TAB = "fleet"
     FILTER_HINT = "a name, type, state, model or mark"
+    FIRST_TO_GO = ("group", "view", "sort")
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("s", "sort", "Sort", id="sort"),
         Binding("g", "group", "Group", tooltip="Group by type", id="group"),
@@ -36,6 +40,7 @@ class FleetPage(Browsing[DeviceView], Replaying):
         self._watcher = view.watcher
         self._draw_options: density.DrawOptions | None = None
         self._groups: dict[str, list[DeviceView]] = {}
+        self._event_log: EventLog | None = None
 
     def body(self) -> ComposeResult:
         yield self._overview
@@ -48,6 +53,17 @@ class FleetPage(Browsing[DeviceView], Replaying):
     def choose(self, item: DeviceView) -> None:
         self.app.push_screen(DevicePage(self.view, item.name, [device.name for device in self.listing.items]))
 
+    def offers(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return bool(self.view.frame) if action in ("sort", "group", "density") else super().offers(action, parameters)
+
+    def read(self, watcher: RunWatcher | None, frame: Frame | None) -> list[Notice]:
+        """Returns the latest events, if there is room to show them."""
+        if not (watcher and frame) or self.size.width < overview.NOTICES_BESIDE:
+            return []
+        if not self._event_log or self._event_log.watcher is not watcher:
+            self._event_log = EventLog(watcher)
+        return latest(self._event_log.entries(), frame, self.size.height)
+
     def draw(self) -> None:
         frame = self.view.frame
         if self._watcher is not self.view.watcher:
@@ -59,10 +75,7 @@ class FleetPage(Browsing[DeviceView], Replaying):
         self._groups = arrange(frame.devices, self.words, self.order, self.grouped) if frame else {}
         self._share_height()
         if frame:
-            charge = overview.fleet_charge(frame)
-            self._overview.show(
-                overview.overview, frame.rounds, frame.curves, frame.scenario, frame.timeline, frame.notices, charge
-            )
+            self._overview.show(overview.overview, overview.Overview.of(frame, self.data or []))
         groups = [(self._heading(name, members), members) for name, members in self._groups.items()]
         empty = "No device matches." if self.words else "" if self.view.run else NO_RUN
         self.listing.fill(groups, lambda width, height: self._fit(width, height).shape, empty)
@@ -103,6 +116,8 @@ class FleetPage(Browsing[DeviceView], Replaying):
         if self.view.sweep_frame:  # The header has a line for the sweep.
             room -= 1
         least = overview.SHORTEST if room >= 2 * overview.SHORTEST and self.view.frame else 0
+        if least and room >= 3 * overview.WITH_EVENTS and overview.NOTICES_BESIDE <= width < overview.EVENTS_BESIDE:
+            least = overview.WITH_EVENTS
         layout = self._fit(width, room - least)
         if brief := layout.brief and bool(self._groups):
             room -= 1

@@ -56,7 +56,6 @@ class InventoryPage(Browsing["DeviceStatus"]):
         self._inventory_status: InventoryStatus | None = None
         self._first_steps = Canvas("first-steps")
         self._detail = Canvas("detail")
-        self._offered: tuple[bool, ...] = ()  # what the footer was last drawn for
 
     def body(self) -> ComposeResult:
         listing, *rest = super().body()
@@ -89,7 +88,7 @@ class InventoryPage(Browsing["DeviceStatus"]):
         is_empty = not (entries or fault)
         self.set_class(is_empty, "no-devices")
         if is_empty:
-            self._first_steps.show(inventory.first_steps, self._key_of, self.view.read_only)
+            self._first_steps.show(inventory.first_steps, self.key_of, self.view.read_only)
         shown = [entry for entry in entries if entry.matches(self.words)]
         self.listing.fill(
             [(None, shown)],
@@ -99,17 +98,23 @@ class InventoryPage(Browsing["DeviceStatus"]):
 
     def draw_status(self) -> None:
         shown = self.listing.items
-        self._detail.show(inventory.selected_line, self.listing.current, self._key_of("open"))
+        self._detail.show(inventory.selected_line, self.listing.current, self.key_of("open"))
         marked = f"{len(self.marked)} marked" if self.marked else ""
         total = words.several(len(shown), "device") if self._entries else ""
         self.show_status(inventory.tally(shown, self.size.width - 16), total, marked)
-        offered = tuple(map(self._can, ("filter", "mark", "chore", "shell")))
-        if offered != self._offered:
-            self._offered = offered
-            self.refresh_bindings()
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return self._can(action) and super().check_action(action, parameters)
+    def offers(self, action: str, parameters: tuple[object, ...]) -> bool:
+        current = self.listing.current
+        match action:
+            case "filter" if not self._entries:
+                return False
+            case "mark":
+                return current is not None
+            case "chore" | "remove":
+                return bool(self._chosen())
+            case "shell":
+                return bool(current and not current.device.emulated)
+        return super().offers(action, parameters)
 
     def action_mark(self) -> None:
         if entry := self.listing.current:
@@ -125,7 +130,7 @@ class InventoryPage(Browsing["DeviceStatus"]):
         if added := await self.app.push_screen_wait(AddDevices(self.view.inventory)):
             self.action_clear_filter()
             count = words.several(len(added.devices), "device")
-            tell(self.app, f"Added {count}. Next, press {self._key_of('doctor')} for doctor.")
+            tell(self.app, f"Added {count}. Next, press {self.key_of('doctor')} for doctor.")
             for note in added.notes:
                 tell(self.app, note, "warning")
 
@@ -192,26 +197,6 @@ class InventoryPage(Browsing["DeviceStatus"]):
     def _chosen(self) -> list["DeviceStatus"]:
         """Returns the marked devices or, if none is marked, all that the filter shows."""
         return [entry for entry in self._entries if entry.device.name in self.marked] or self.listing.items
-
-    def _can(self, action: str) -> bool:
-        """Whether the action has a device to act on. The footer offers only those that do."""
-        current = self.listing.current
-        match action:
-            case "filter":
-                return bool(self._entries)
-            case "mark" | "choose":
-                return current is not None
-            case "chore" | "remove":
-                return bool(self._chosen())
-            case "shell":
-                return bool(current and not current.device.emulated)
-        return True
-
-    def _key_of(self, action: str) -> str:
-        """Returns the key of an action on this page, which the user may have changed."""
-        usual = next(binding for binding in Binding.make_bindings(self.BINDINGS) if binding.id == action)
-        key = self.view.custom_keys.get(action, usual.key).split(",")[0]
-        return self.app.get_key_display(usual.with_key(key))
 
 
 def _types_question(types: Mapping[str, str]) -> str:

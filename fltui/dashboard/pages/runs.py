@@ -1,41 +1,38 @@
-"""The Runs page: opens, compares, stops, resumes and deletes runs and sweeps."""
+"""The Runs page: opens, compares, reports on and deletes runs and sweeps."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
 from textual import work
 from textual.binding import Binding, BindingType
 
-from fltui.dashboard.background import DialogPrompter, in_background, tell
-from fltui.dashboard.dialogs import Confirm, TextDialog
+from fltui.dashboard.background import in_background, tell
+from fltui.dashboard.dialogs import TextDialog
 from fltui.dashboard.drawing import gauges, words
-from fltui.dashboard.drawing.lines import Line, join, named, say, widest
+from fltui.dashboard.drawing.lines import Line, first_fitting, join, named, say, widest
 from fltui.dashboard.drawing.ranking import rankings
 from fltui.dashboard.drawing.score_column import score_column
 from fltui.dashboard.drawing.table import ListColumn, Shape, table
 from fltui.dashboard.pages.base import Browsing
+from fltui.dashboard.pages.managing import Managing, Subject
 from fltui.dashboard.view import View
 from fltui_core.common.errors import FltuiError
-from fltui_core.launch.stopping import stop_and_wait
 from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep, remove
 from fltui_core.watch.frame import Frame
-from fltui_core.watch.run_list import RESUMABLE, RunList, RunListEntry
+from fltui_core.watch.run_list import RunList, RunListEntry
 from fltui_core.watch.watcher import RunWatcher
 
 
-class RunsPage(Browsing[RunListEntry]):
+class RunsPage(Managing, Browsing[RunListEntry]):
     TAB = "runs"
     FILTER_HINT = "an id, name, status, algorithm or swept value"
-    CHANGES = ("stop", "resume", "delete")
+    FIRST_TO_GO = ("rank", "open", "filter")
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "app.new_run", "New", tooltip="Start a run, or get advice", id="new"),
         Binding("space", "mark", "Mark", id="mark"),
         Binding("c", "compare", "Compare", tooltip="Curves of the marked runs", id="compare"),
-        Binding("R", "rank", "Rank", tooltip="Algorithms under constraints, in the marked runs", id="rank"),
-        Binding("n", "app.new_run", "New", tooltip="Start a new run", id="new"),
-        Binding("x", "stop", "Stop", id="stop"),
-        Binding("r", "resume", "Resume", id="resume"),
+        Binding("R", "rank", "Rank", tooltip="Rank the marked methods", id="rank"),
         Binding("D,delete", "delete", "Delete", show=False, id="delete"),
     ]
 
@@ -50,14 +47,31 @@ class RunsPage(Browsing[RunListEntry]):
         if isinstance(item.target, Run) and item.status != "unreadable":
             self.view.attach(item.target)
             self.app.switch_mode("fleet")
-        elif isinstance(item.target, Sweep) and item.status == "running":
+        elif isinstance(item.target, Sweep) and item.status != "unreadable":
             self.view.attach(item.target)
             self.app.switch_mode("sweep")
-        elif isinstance(item.target, Sweep) and (runs := self._runs_of(item)):
-            self.view.marked = runs
-            self.action_compare()
         else:
             tell(self.app, item.about or "It has not started yet.", "warning")
+
+    def subject(self) -> Subject | None:
+        entry = self.listing.current
+        if not (entry and entry.target):
+            return None
+        return Subject(entry.target, entry.status, any(row.done for row in self._related(entry)))
+
+    def to_report(self) -> list[Run | Sweep]:
+        return [*self.view.marked.values()] or super().to_report()
+
+    def offers(self, action: str, parameters: tuple[object, ...]) -> bool:
+        entry = self.listing.current
+        match action:
+            case "mark":
+                return bool(self._runs_of(entry))
+            case "compare" | "rank":
+                return bool(self.view.marked or self._runs_of(entry))
+            case "delete":
+                return bool(entry and entry.target)
+        return super().offers(action, parameters)
 
     def read(self, watcher: RunWatcher | None, frame: Frame | None) -> list[RunListEntry]:
         return self._run_list.entries()
@@ -77,7 +91,10 @@ class RunsPage(Browsing[RunListEntry]):
     def draw_status(self) -> None:
         entry = self.listing.current
         marked = len(self.view.marked)
-        about = join([say(entry.id), say(entry.about, "muted")]) if entry else []
+        about = []
+        if entry:
+            both = join([say(entry.id), say(entry.about, "muted")])
+            about = first_fitting(self.size.width - 2, both, say(entry.about or entry.id, "muted"))
         self.show_status(about, f"{marked} marked" if marked else "")
 
     def action_mark(self) -> None:
@@ -111,53 +128,28 @@ class RunsPage(Browsing[RunListEntry]):
         else:
             tell(self.app, "A ranking needs finished runs of two algorithms under the same constraints.", "warning")
 
-    def action_stop(self) -> None:
-        if target := self._target(("running",), "is not running"):
-            question = f"Stop {target.id}? It keeps its finished rounds and can be resumed."
-            self._ask("Stop", question, lambda: stop_and_wait(target))
-
-    def action_resume(self) -> None:
-        prompter = DialogPrompter(self.app)
-        inventory = self.view.inventory
-
-        def resume(target: Run | Sweep) -> None:
-            from fltui.dashboard import commands  # It loads paramiko, which looking at a run does not need.
-
-            commands.resume(target, inventory, prompter)
-
-        if target := self._target(RESUMABLE, "has nothing to resume"):
-            self._ask("Resume", f"Resume {target.id} from its last finished round?", lambda: resume(target))
-
-    def action_delete(self) -> None:
-        if target := self._target((*RESUMABLE, "completed", "unreadable"), "must be stopped first"):
-            what = f"{target.id} and its runs" if isinstance(target, Sweep) else target.id
-            gone = self._runs_of(self.listing.current)
-            self._ask("Delete", f"Delete {what} for good?", lambda: remove(target), gone)
-
-    def _target(self, statuses: tuple[str, ...], otherwise: str) -> Run | Sweep | None:
-        entry = self.listing.current
-        if entry and entry.target and entry.status in statuses:
-            return entry.target
-        if entry:
-            tell(self.app, f"{entry.id} {otherwise}." if entry.target else "It has not started yet.", "warning")
-        return None
-
     @work
-    async def _ask(self, verb: str, question: str, act: Callable[[], Any], gone: dict[str, Run] | None = None) -> None:
-        """Asks for confirmation, then calls `act` in the background. `gone` holds the runs that `act` deletes."""
-        if not await self.app.push_screen_wait(Confirm(verb, question)):
+    async def action_delete(self) -> None:
+        entry = self.listing.current
+        if not (entry and (target := entry.target)):
             return
-        tell(self.app, {"Stop": "Stopping…", "Resume": "Resuming…", "Delete": "Deleting…"}[verb])
-        try:
-            await in_background(act)
-        except (FltuiError, OSError) as error:
-            tell(self.app, str(error), "error")
+        if entry.status == "running":
+            tell(self.app, f"{entry.id} must be stopped first.", "warning")
             return
-        self.view.forget(gone or {})
-        self.reread()
+        what = f"{target.id} and its runs" if isinstance(target, Sweep) else target.id
+        gone = self._runs_of(entry)
+        if await self.confirm_and_do("Delete", f"Delete {what} for good?", lambda: remove(target)):
+            self.view.forget(gone)
+            self.reread()
+
+    def _related(self, entry: RunListEntry) -> list[RunListEntry]:
+        """Returns the entry and, if it is a sweep, its runs."""
+        if isinstance(entry.target, Sweep):
+            return [row for row in self.data if entry.id in (row.id, row.sweep_id)]
+        return [entry]
 
     def _runs_of(self, entry: RunListEntry | None) -> dict[str, Run]:
-        related = [row for row in self.data or () if entry and entry.id in (row.id, row.sweep_id)]
+        related = self._related(entry) if entry else []
         return {row.id: row.target for row in related if isinstance(row.target, Run) and row.status != "unreadable"}
 
     def _rows(self, width: int, height: int) -> Shape[RunListEntry]:

@@ -1,6 +1,11 @@
-"""The Sweep page: the verdict on the open run's sweep, and each of its experiments with its results so far."""
+"""The Sweep page: the verdict on a sweep, its experiments' mean curves, and their results so far."""
 
-from typing import ClassVar
+import importlib
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import work
 from textual.app import ComposeResult
@@ -8,35 +13,54 @@ from textual.binding import Binding, BindingType
 
 from fltui.dashboard.background import in_background, tell
 from fltui.dashboard.canvas import Canvas
-from fltui.dashboard.drawing import words
-from fltui.dashboard.drawing.lines import Line, named, say, widest, wrap
-from fltui.dashboard.drawing.table import ListColumn, Shape, table
+from fltui.dashboard.dialogs import TextDialog
+from fltui.dashboard.drawing import sweep as drawing
+from fltui.dashboard.drawing.lines import indented, say
+from fltui.dashboard.drawing.plot import plot_panel
 from fltui.dashboard.pages.base import Browsing
+from fltui.dashboard.pages.managing import Managing, Subject
+from fltui.dashboard.pages.plotting import Plotting
 from fltui.dashboard.view import View
 from fltui_core.common.errors import FltuiError
 from fltui_core.common.words import has_every_word
 from fltui_core.store.reader import Run
 from fltui_core.store.sweeps import Sweep
-from fltui_core.watch.sweep_watcher import SweepResult
+from fltui_core.watch.frame import Frame
+from fltui_core.watch.rounds import Point
+from fltui_core.watch.sweep_watcher import SweepFrame, SweepResult
+from fltui_core.watch.watcher import RunWatcher
+
+if TYPE_CHECKING:
+    from fltui_core.results.sweep_review import SweepChart, SweepReview
+
+CHROME = 5  # lines of the header, the status line and the footer
+SHORTEST_CHART = 8
+REST = 40  # While a sweep runs, it is compared again only after this many times the CPU time that comparing took.
 
 
-class SweepPage(Browsing[SweepResult]):
+class SweepPage(Managing, Plotting, Browsing[SweepResult]):
     TAB = "sweep"
     FILTER_HINT = "a swept value or a status"
+    FIRST_TO_GO = ("follow", "filter", "metric", "verdict", "open")
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f", "follow", "Follow", tooltip="Move to each run as it starts, or stay", id="follow")
+        Binding("escape", "back", "Clear filter and cursor", show=False, id="back"),
+        Binding("v", "verdict", "Verdict", tooltip="The whole verdict, or advice", id="verdict"),
+        Binding("f", "follow", "Follow", tooltip="Follow each run, or stay", id="follow"),
     ]
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self._verdict_canvas = Canvas("verdict")
-        self._verdicts: dict[Sweep, list[str]] = {}  # of the last sweep that was compared
-        self._compared: object = None  # that sweep, and the runs that had ended then
-        self._is_comparing = False
+        self._verdict = Canvas("verdict")
+        self._plot = Canvas("plot")
+        self._metric = 0
+        self._last_review: SweepReview | None = None
+        self._reviewed: object = None  # how far its sweep had come
+        self._rest_until = 0.0
+        self._is_reviewing = False
+        self._rows: dict[str, drawing.SweepRow] = {}
 
     def body(self) -> ComposeResult:
-        yield self._verdict_canvas
-        yield from super().body()
+        yield from (self._verdict, self._plot, *super().body())
 
     def identify(self, item: SweepResult) -> str:
         return item.name
@@ -49,96 +73,123 @@ class SweepPage(Browsing[SweepResult]):
         else:
             tell(self.app, item.current.about or "It has not started yet.", "warning")
 
-    def draw(self) -> None:
-        sweep = self.view.sweep_frame
-        results = [r for r in sweep.results if has_every_word(self.words, r.name, r.current.status)] if sweep else []
-        empty = "No experiment matches." if sweep else "The open run is not part of a sweep."
-        self.listing.fill([(None, results)], self._rows, empty)
-        self._draw_verdicts()
-
-    def _draw_verdicts(self) -> None:
-        """Shows the first lines of `fltui compare`, which are worked out again whenever a run ends."""
+    def subject(self) -> Subject | None:
         watcher = self.view.sweep_watcher
         frame = self.view.sweep_frame
-        if watcher and frame and not self._is_comparing and self._compared != (watcher, frame.ended):
-            self._compared = watcher, frame.ended
-            self._is_comparing = True
-            self._compare(watcher.sweep, bool(frame.ended))
-        verdicts = self._verdicts.get(watcher.sweep, []) if watcher else []
-        lines = [line for verdict in verdicts for line in wrap(verdict, self.size.width - 2, "accent")]
-        room = max(1, self.size.height // 3)
-        if len(lines) > room:
-            lines[room - 1 :] = [say("`fltui compare` has the whole verdict.", "muted")]
-        self._verdict_canvas.styles.height = len(lines)
-        self._verdict_canvas.show(_indented, lines)
+        return Subject(watcher.sweep, frame.status, frame.share > 0) if watcher and frame else None
 
-    @work
-    async def _compare(self, sweep: Sweep, has_results: bool) -> None:
-        self._verdicts = {sweep: await in_background(_verdicts_on, sweep) if has_results else []}
-        self._is_comparing = False
-        self._draw_verdicts()
+    def has_chart(self) -> bool:
+        return self._chart is not None
+
+    def plotted(self) -> list[Sequence[Point]]:
+        lines = (self._rows[result.name].line for result in self.listing.items)
+        return [line.points for line in lines if line]
+
+    def offers(self, action: str, parameters: tuple[object, ...]) -> bool:
+        match action:
+            case "verdict":
+                return bool(self._review and self._review.verdicts)
+            case "follow":
+                return bool(self.view.sweep_frame and self.view.sweep_frame.status == "running")
+        return super().offers(action, parameters)
+
+    def read(self, watcher: RunWatcher | None, frame: Frame | None) -> "SweepChart | None":
+        review = self._review
+        return review.chart(self._metric, self.options.axis) if review else None
+
+    def draw(self) -> None:
+        frame = self.view.sweep_frame
+        results = frame.results if frame else ()
+        self._review_if_due()
+        self._rows = drawing.sweep_rows(results, self._review, self._chart)
+        shown = [r for r in results if has_every_word(self.words, r.name, self._rows[r.name].title, r.current.status)]
+        room = self.size.height - CHROME - self._draw_verdict()
+        table_height = min(len(results) + 1, max(5, room // 3))
+        self._plot.display = self.has_chart() and room - table_height >= SHORTEST_CHART
+        self._plot.styles.height = max(0, room - table_height)
+        empty = "No experiment matches." if frame else "The open run is not part of a sweep."
+        self.listing.fill(
+            [(None, shown)], partial(drawing.results_table, shown, self._rows, self._chart, self.options), empty
+        )
 
     def draw_status(self) -> None:
-        about = self.listing.current.current.about if self.listing.current else ""
-        self.show_status(say(about or "Scores and times are means over the completed seeds.", "muted"))
+        current = self.listing.current
+        chart = self._chart
+        if chart and self._plot.display:
+            shown = sorted(self.listing.items, key=lambda result: result is current)
+            rows = [self._rows[result.name] for result in shown]
+            self._plot.show(plot_panel, drawing.mean_curves(rows, chart), replace(self.options, axis=chart.axis))
+        about = current.current.about if current else ""
+        if chart and chart.caveat and not about:
+            self.show_status(say(chart.caveat, "warning"))
+        else:
+            self.show_status(say(about or "Scores and times are means over the completed seeds.", "muted"))
+
+    def action_metric(self, steps: int) -> None:
+        self._metric += steps
+        self.reread()
+
+    def action_back(self) -> None:
+        self.action_clear_filter()
+        self.action_hide_cursor()
 
     def action_follow(self) -> None:
         self.view.following = not self.view.following
         self.reread()
 
-    def _rows(self, width: int, height: int) -> Shape[SweepResult]:
-        results = self.listing.items
-        names = max(10, widest(result.name for result in results))
-        titles = {_metric(r) for r in results} - {""}
-        title = next(iter(titles)) if len(titles) == 1 else "score"
-        scores = max(len(title), widest(map(_score, results)))
-        columns: list[ListColumn[SweepResult]] = [
-            ListColumn("experiment", min(names, 24), lambda r, _: named(r.name, "bold"), stretch=3, widest=names + 1),
-            ListColumn("seeds", 5, lambda r, _: say(f"{len(r.completed)}/{len(r.runs)}"), 1, numeric=True),
-            ListColumn(title, scores + 1, lambda r, _: say(_score(r)), numeric=True),
-        ]
-        if len(titles) > 1:
-            columns.append(ListColumn("", widest(titles), lambda r, _: say(_metric(r), "muted"), 1))
-        columns += [
-            ListColumn("time", 9, lambda r, _: say(words.duration(r.time_s)), 3, numeric=True),
-            ListColumn("", 9, _timing, 3),
-            ListColumn("now", 13, _state, 2, stretch=1, widest=40),
-        ]
-        return table(columns, width)
+    @work(exclusive=True, group="verdict")
+    async def action_verdict(self) -> None:
+        assert self._review
+        try:
+            paragraphs = await in_background(self._review.in_full)
+        except (FltuiError, OSError) as error:
+            tell(self.app, str(error), "error")
+        else:
+            self.app.push_screen(TextDialog("Verdict", partial(drawing.whole_verdict, paragraphs)))
 
+    @property
+    def _review(self) -> "SweepReview | None":
+        """The last review, if it is of the sweep in view."""
+        watcher = self.view.sweep_watcher
+        review = self._last_review
+        return review if review and watcher and review.sweep.path == watcher.sweep.path else None
 
-def _timing(result: SweepResult, _: int) -> Line:
-    timing = result.completed[0].timing if result.completed else ""
-    return say(timing, timing)
+    @property
+    def _chart(self) -> "SweepChart | None":
+        return self.data if self._review else None
 
+    def _draw_verdict(self) -> int:
+        """Shows the first lines of `fltui compare`, and returns their height."""
+        verdicts = self._review.verdicts if self._review else []
+        room = max(2, self.size.height // 4 - 1)
+        lines = drawing.verdict_lines(verdicts, self.key_of("verdict"), self.size.width, room)
+        self._verdict.styles.height = len(lines)
+        self._verdict.show(indented, lines)
+        return len(lines)
 
-def _verdicts_on(sweep: Sweep) -> list[str]:
-    from fltui_core.results.comparison import compare  # The other pages never need the analysis.
+    def _review_if_due(self) -> None:
+        watcher = self.view.sweep_watcher
+        frame = self.view.sweep_frame
+        if not (watcher and frame) or self._is_reviewing:
+            return
+        progress = watcher.sweep.path, frame.status, frame.share, frame.ended
+        is_resting = self._review and frame.status == "running" and time.monotonic() < self._rest_until
+        if progress != self._reviewed and not is_resting:
+            self._reviewed = progress
+            self._is_reviewing = True
+            self._make_review(watcher.sweep, frame)
 
-    try:
-        return compare([str(sweep.path) if sweep.is_bundle else sweep.id]).verdicts
-    except (FltuiError, OSError) as error:
-        return [f"The runs cannot be compared: {error}"]
-
-
-def _indented(lines: list[Line], width: int, height: int) -> list[Line]:
-    return [[(" ", ""), *line] for line in lines]
-
-
-def _metric(result: SweepResult) -> str:
-    return result.scoring.label_of(result.scoring.headline) if result.scoring else ""
-
-
-def _score(result: SweepResult) -> str:
-    if not result.scoring:
-        return words.MISSING
-    spread = "" if result.score_std is None else f" ± {words.score(result.scoring.headline, result.score_std)}"
-    return words.score(result.scoring.headline, result.score) + spread
-
-
-def _state(result: SweepResult, room: int) -> Line:
-    run = result.current
-    if run.status != "running" or not run.scoring:
-        return words.status(run.status)
-    score = "" if run.score is None else f", {words.score(run.scoring.headline, run.score)}"
-    return say(f"● {run.done}/{run.planned}{score}", "good")
+    @work
+    async def _make_review(self, sweep: Sweep, frame: SweepFrame) -> None:
+        # It loads NumPy, which the other pages never need.
+        reviews = await in_background(importlib.import_module, "fltui_core.results.sweep_review")
+        groups = {each.name: reviews.Group(each.values, [run.id for run in each.runs]) for each in frame.results}
+        began = time.process_time()
+        review = await in_background(reviews.SweepReview, sweep, groups)
+        self._rest_until = time.monotonic() + REST * (time.process_time() - began)
+        if not self._review:
+            self._metric = 0
+            self.data = None
+        self._last_review = review
+        self._is_reviewing = False
+        self.reread()

@@ -13,13 +13,15 @@ from fltui.dashboard.drawing.lines import Line, say
 from fltui.dashboard.drawing.table import table
 from fltui.dashboard.pages.base import NO_RUN, Browsing, Replaying
 from fltui.dashboard.pages.device import DevicePage
+from fltui.dashboard.pages.managing import Managing
 from fltui.dashboard.view import View
 from fltui_core.watch.timeline import Lane
 
 
-class TimelinePage(Browsing[Lane], Replaying):
+class TimelinePage(Managing, Browsing[Lane], Replaying):
     TAB = "timeline"
     FILTER_HINT = "a name, type, model or mark"
+    FIRST_TO_GO = ("export", "report", "stop", "resume")
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left_square_bracket", "step(-1)", "Previous round", id="previous-round"),
         Binding("right_square_bracket", "step(1)", "Next", tooltip="Next round", id="next-round"),
@@ -42,10 +44,17 @@ class TimelinePage(Browsing[Lane], Replaying):
         return item.name
 
     def choose(self, item: Lane) -> None:
-        devices = self.view.frame.timeline.lanes if self.view.frame and self.view.frame.timeline else {}
-        if item.name in devices:
-            names = [lane.name for lane in self.listing.items if lane.name in devices]
+        if self._is_device(item):
+            names = [lane.name for lane in self.listing.items if self._is_device(lane)]
             self.app.push_screen(DevicePage(self.view, item.name, names))
+
+    def offers(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._is_device(self.listing.current) if action == "choose" else super().offers(action, parameters)
+
+    def _is_device(self, lane: Lane | None) -> bool:
+        """The other lanes are the server's, and the means of the types."""
+        timeline = self.view.frame.timeline if self.view.frame else None
+        return bool(lane and timeline and lane.name in timeline.lanes)
 
     def draw(self) -> None:
         frame = self.view.frame

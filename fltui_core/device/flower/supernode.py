@@ -97,3 +97,5 @@ class SuperNode:
                         self._monitor.begin_training()
                     usage = self._monitor.end_training() if kind == "trained" and self._monitor else {}
                     self._channel.send(kind, usage=usage)
+            if self._monitor:
+                self._monitor.abandon_training()  # in case the task failed
