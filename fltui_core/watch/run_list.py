@@ -56,8 +56,8 @@ class RunList:
             changed = (run.path / DATABASE).stat().st_mtime_ns
             if run.id in self._ended and self._ended[run.id][0] == changed and not run.is_alive():
                 return self._ended[run.id][1]
+            record = run.record()  # First, or a trial that goes on between the two reads would seem to have ended.
             summary = run.summary()
-            record = run.record()
         except (FltuiError, OSError, KeyError) as error:
             return RunListEntry(run.id, "", "unreadable", about=str(error), target=run)
         entry = RunListEntry(
