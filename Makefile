@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo pictures test test-all test-arm lint bench
+.PHONY: demo docs read-docs references pictures test test-all test-arm lint bench
 
 demo: $(VENV)/.installed
 	$(BIN)/fltui demo
@@ -35,6 +35,26 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 bench: $(VENV)/.installed-bench
 	$(BIN)/pip install --quiet --no-deps 'pfl>=0.6,<0.7'
 	$(BIN)/python -m benchmarks.peers $(ARGS)
+
+# The manual, as a site in build/site. It fails on a broken link or anchor.
+# The pages are copied with the repository's layout, so that the same links work in both.
+docs: $(VENV)/.installed-docs
+	rm -rf build/pages
+	mkdir -p build/pages/examples
+	cp -R docs CHANGELOG.md CONTRIBUTING.md build/pages
+	cp README.md build/pages/about.md
+	cp examples/README.md build/pages/examples
+	$(BIN)/zensical build --clean --strict
+
+# The search works only from a server.
+read-docs: docs
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory build/site $(ARGS)
+
+# The manual's pages that are written from the code.
+references: $(VENV)/.installed
+	$(BIN)/python scripts/write_command_reference.py
+	$(BIN)/python scripts/write_key_reference.py
+	$(BIN)/python scripts/write_library_reference.py
 
 # The README's recording of the dashboard, and the manual's pictures of it.
 pictures: $(VENV)/.installed

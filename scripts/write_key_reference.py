@@ -64,9 +64,10 @@ def page() -> str:
     plain = [row(key, value) for key, value in scenario.items() if key not in tables]
     lines = section("Scenario", "These keys come before any table.", plain)
     for name, table in tables.items():
-        is_algorithm = name == "algorithm"
-        found = list(algorithm_rows(table) if is_algorithm else rows(table))
-        lines += section(f"[{name}]", table["description"], found, *["Of"] * is_algorithm)
+        if name == "algorithm":
+            lines += section("[algorithm]", table["description"], list(algorithm_rows(table)), "Of")
+        else:
+            lines += section(f"[{name}]", table["description"], list(rows(table)))
     about = f"{inventory['devices']['description']} [defaults] takes the same keys but `name`, for every device."
     lines += section("Inventory: [[devices]]", about, list(rows(inventory["devices"])))
     lines += section("Inventory: [types]", inventory["types"]["description"], list(rows(inventory["types"])))

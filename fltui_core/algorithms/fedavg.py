@@ -11,6 +11,8 @@ from fltui_core.models.descriptions import description_of
 
 
 class FedAvg(Algorithm[float]):
+    """Federated averaging, which is the usual base class of a method whose clients all train the same model."""
+
     def offered_sizes(self) -> list[float]:
         return [1.0]
 

@@ -35,6 +35,8 @@ def index(window: list[np.ndarray]) -> tuple[Any, ...]:
 
 
 class WidthAlgorithm(Algorithm[float]):
+    """The base class of a method that gives weaker devices a narrower model."""
+
     def width(self, level: float) -> float:
         return self.scenario.model.width * level
 

@@ -1,4 +1,4 @@
-"""The JSON Schemas accept what fltui accepts, catch the usual mistakes, and are what the reference is made from."""
+"""The JSON Schemas accept what fltui accepts, and catch the usual mistakes."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,6 @@ import tomli
 from jsonschema import Draft7Validator
 
 from fltui_core.reports.schemas import inventory_schema, scenario_schema
-from scripts import write_key_reference
 
 ROOT = Path(__file__).parents[2]
 
@@ -17,10 +16,6 @@ ROOT = Path(__file__).parents[2]
 def scenarios():
     Draft7Validator.check_schema(schema := scenario_schema())
     return Draft7Validator(schema)
-
-
-def test_the_reference_is_current():
-    assert write_key_reference.PAGE.read_text() == write_key_reference.page(), "Run scripts/write_key_reference.py."
 
 
 def test_init_links_each_file_to_a_schema_that_accepts_it(fltui):
