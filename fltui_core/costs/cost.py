@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fltui_core.inventory.profiles import Profile
 
-# A low estimate can kill a board, so a bound on memory has a margin. docs/guides/constraints.md has their basis.
+# A low estimate can kill a board, so a bound on memory has a margin. docs/results/prediction.md has their basis.
 ESTIMATED_MARGIN = 1.12
 MEASURED_MARGIN = 1.1
 
