@@ -9,6 +9,9 @@ from pathlib import Path
 # Idle OpenMP threads otherwise spin, and slow the other test workers tenfold. It is read when torch is imported.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Importing readline, as pytest does, sets this for child processes, whose tables would then be narrow.
+os.environ.pop("COLUMNS", None)
+os.unsetenv("COLUMNS")
 
 import pytest
 import torch

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fltui.cli import options, run
+from fltui.cli.activity import doing
 from fltui.cli.output import print_json, say
 from fltui_core.store.sweeps import Sweep
 
@@ -20,6 +21,7 @@ OutOption = Annotated[
 ]
 
 
+@doing("Loading PyTorch and choosing the methods")
 def advise(
     scenario: options.ScenarioArgument,
     within: WithinOption = None,
@@ -36,7 +38,10 @@ def advise(
     sbatch: run.SbatchOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Find out which method to use on your data and devices. The same command again continues it."""
+    """Find out which method to use on your data and devices.
+
+    If it stops early, give the same command again to continue it.
+    """
     import psutil
 
     from fltui_core.launch.forking import allow_forking

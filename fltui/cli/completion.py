@@ -21,8 +21,11 @@ def runs(incomplete: str) -> list[str]:
     from fltui_core.store.reader import list_runs
     from fltui_core.store.sweeps import list_sweeps
 
-    names = ["latest", *(target.id for target in (*list_runs()[::-1], *list_sweeps()))]
-    return [name for name in names if name.startswith(incomplete)]
+    targets = [*list_runs()[::-1], *list_sweeps()]
+    words = ["latest", *(target.id for target in targets)]
+    if not incomplete[:1].isdigit():  # Names take longer to read, and ids begin with a digit.
+        words += filter(None, (target.name() for target in targets))
+    return [name for name in dict.fromkeys(words) if name.startswith(incomplete)]
 
 
 def devices(context: typer.Context, incomplete: str) -> list[str]:

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Annotated
 
 import typer
 
-from fltui.cli.output import err, out, print_table, say
+from fltui.cli.activity import doing, hidden
+from fltui.cli.output import err, print_table, print_text, say
 from fltui.text import printable
 from fltui_core.common.errors import FltuiError
 from fltui_core.common.paths import data_home
@@ -19,7 +20,7 @@ _PLAIN_LINE_EVERY_S = 10
 app = typer.Typer(no_args_is_help=True, help="List datasets and fetch them.")
 
 
-@app.command("list")
+@doing("Looking for the datasets")
 def list_datasets() -> None:
     """Show the datasets, and which of them are on this machine."""
     from fltui_core.data.fetch import state_of
@@ -32,18 +33,24 @@ def list_datasets() -> None:
     say(f"Datasets are kept in {data_home()} (set FLTUI_DATA to change that).")
 
 
-@app.command("fetch")
-def fetch_datasets(names: Annotated[list[str], typer.Argument(metavar="DATASET...", help=", ".join(DATASETS))]) -> None:
-    """Download or unpack datasets, and check that they can be read. A run fetches what it needs by itself."""
+@doing("Loading the readers")
+def fetch_datasets(
+    names: Annotated[list[str], typer.Argument(metavar="DATASET...", help=f"Any of {', '.join(DATASETS)}.")],
+) -> None:
+    """Download or unpack datasets, and check that they can be read.
+
+    A run fetches what it needs by itself.
+    """
     from fltui_core.data.fetch import fetch
     from fltui_core.data.readers import read_corpus
 
     status = 0
     for info in [dataset_info(name) for name in dict.fromkeys(names)]:
         try:
-            with fetch_progress() as progress:
+            with doing(f"Fetching {info.name}"), fetch_progress() as progress:
                 fetch(info, progress)
-            corpus = read_corpus(info)
+            with doing(f"Reading {info.name}"):
+                corpus = read_corpus(info)
         except FltuiError as error:
             say(f"Error: {error}", "red")
             status = max(status, error.exit_status)
@@ -51,7 +58,7 @@ def fetch_datasets(names: Annotated[list[str], typer.Argument(metavar="DATASET..
         training = "" if info.kind == "next-word" else f"{len(corpus.train):,} training and "
         terms = f"; {info.terms}" if info.terms else ""
         ready = f"{info.name} is ready: {training}{len(corpus.test):,} test samples ({info.credit}{terms})"
-        out.print(ready, soft_wrap=True)
+        print_text(ready)
     raise typer.Exit(status)
 
 
@@ -71,15 +78,14 @@ def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
 
     def show(name: str, done: int, total: int | None) -> None:
         if name not in tasks:
-            bars.start()
+            if not tasks:
+                shown.enter_context(hidden())
+                shown.enter_context(bars)
             tasks[name] = bars.add_task(printable(name), total=total)
         bars.update(tasks[name], completed=done, total=total)
 
-    try:
+    with ExitStack() as shown:
         yield show
-    finally:
-        if tasks:
-            bars.stop()
 
 
 class _PlainProgress:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from rich.text import Text
 
+from fltui.cli.activity import doing, end_activity
 from fltui.cli.options import AcceptNewOption, DevicesOption, InventoryOption, JsonOption
 from fltui.cli.output import err, out, print_json, print_table, say
 from fltui.text import printable
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from fltui_core.remote.device_commands import DeviceResult, Problem
 
 _NAMES_SHOWN = 12
+_PREPARING = "Preparing to connect"
+
+app = typer.Typer(invoke_without_command=True, subcommand_metavar="[add | remove]")
 
 AppOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Include the packages that this Flower app needs.")]
 ScenarioOption = Annotated[
@@ -32,6 +36,8 @@ ScenarioOption = Annotated[
 FlowerOption = Annotated[bool, typer.Option("--flower", help="Include Flower, which the superlink engine needs.")]
 
 
+@app.callback()
+@doing(_PREPARING)
 def devices(
     context: typer.Context,
     selector: DevicesOption = None,
@@ -39,7 +45,10 @@ def devices(
     json: JsonOption = False,
     accept_new: AcceptNewOption = False,
 ) -> None:
-    """List the devices, and check that each can be logged in to. `add` and `remove` edit the list."""
+    """List, add or remove devices.
+
+    Without a subcommand, it lists the devices and checks that each can be logged in to.
+    """
     if context.invoked_subcommand:
         if selector is not None or inventory or json or accept_new:
             raise InputError(f"Put the options after `{context.invoked_subcommand}`.")
@@ -58,6 +67,7 @@ def devices(
     _run_and_print(reach_all, chosen, accept_new, json, show)
 
 
+@doing(_PREPARING)
 def doctor(
     selector: DevicesOption = None,
     inventory: InventoryOption = None,
@@ -70,7 +80,10 @@ def doctor(
         bool, typer.Option("--write-types", help="Write the type of board that it finds into the inventory.")
     ] = False,
 ) -> None:
-    """Examine each device, up to a real training step, and say how to fix what is wrong."""
+    """Examine each device, and say how to fix what is wrong.
+
+    The last check is a real training step.
+    """
     from fltui_core.deploy.doctor import examine_all
 
     examine = partial(examine_all, **_needs(app, flower, scenario))
@@ -99,6 +112,7 @@ def _write_types(inventory: Path | None, outcomes: Sequence["DeviceResult"]) -> 
         outcome.problems = without_wrong_type(outcome.problems)
 
 
+@doing(_PREPARING)
 def deploy(
     selector: DevicesOption = None,
     inventory: InventoryOption = None,
@@ -111,7 +125,10 @@ def deploy(
     accept_new: AcceptNewOption = False,
     scenario: ScenarioOption = None,
 ) -> None:
-    """Install the agent on each device, and torch where it is missing. Needs no root."""
+    """Install the agent on each device, and torch where it is missing.
+
+    It needs no root access.
+    """
     from fltui_core.deploy.deployment import deploy_all
 
     _run_and_print(
@@ -123,6 +140,7 @@ def deploy(
     )
 
 
+@doing(_PREPARING)
 def execute(
     command: Annotated[
         list[str], typer.Argument(metavar="-- CMD", help="A command and its arguments, or one quoted line of shell.")
@@ -149,6 +167,7 @@ def execute(
     _run_and_print(partial(execute_all, command=line, timeout=seconds), chosen, accept_new, json, _show_output)
 
 
+@doing(_PREPARING)
 def clean(
     selector: DevicesOption = None,
     inventory: InventoryOption = None,
@@ -161,6 +180,7 @@ def clean(
     _run_and_print(clean_all, _choose(selector, inventory), accept_new, json, _show_summaries)
 
 
+@doing("Loading PyTorch")
 def profile(
     selector: DevicesOption = None,
     inventory: InventoryOption = None,
@@ -169,11 +189,21 @@ def profile(
     out_file: Annotated[
         Path | None, typer.Option("--out", metavar="FILE", help="Also write a TOML file for clients.profiles.")
     ] = None,
-    threads: Annotated[int | None, typer.Option(min=1, max=1024, metavar="N", help="As train.threads.")] = None,
-    processor: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="As train.device.")] = "auto",
-    kernels: Annotated[Literal["auto", "onednn", "native"], typer.Option(help="As train.kernels.")] = "auto",
+    threads: Annotated[
+        int | None,
+        typer.Option(min=1, max=1024, metavar="N", help="Train on this many threads, as train.threads does."),
+    ] = None,
+    processor: Annotated[
+        Literal["auto", "cpu", "cuda"], typer.Option(help="Train on this processor, as train.device does.")
+    ] = "auto",
+    kernels: Annotated[
+        Literal["auto", "onednn", "native"], typer.Option(help="Use these kernels, as train.kernels does.")
+    ] = "auto",
 ) -> None:
-    """Measure each board's training speed, link and power, in two minutes. `plan` and `sim` then use the results."""
+    """Measure each board's training speed, link and power.
+
+    It takes about two minutes. Plans and simulations then use the results.
+    """
     chosen = _choose(selector, inventory)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Matches a run's process, so evaluation times agree.
     from fltui_core.probes.profiling import profile_all
@@ -182,10 +212,13 @@ def profile(
     _run_and_print(measure, chosen, accept_new, json, _show_summaries)
 
 
+@doing(_PREPARING)
 def survey(
     selector: DevicesOption = None,
     inventory: InventoryOption = None,
-    kind: Annotated[Literal["image", "signal", "table"] | None, typer.Option(help="As data.kind.")] = None,
+    kind: Annotated[
+        Literal["image", "signal", "table"] | None, typer.Option(help="Read the data as this kind, as data.kind does.")
+    ] = None,
     json: JsonOption = False,
     accept_new: AcceptNewOption = False,
     scenario: Annotated[str | None, typer.Option(metavar="FILE", help="Read it as this scenario's task does.")] = None,
@@ -240,6 +273,7 @@ def run_with_progress(
 
     progress = DeviceProgress([device.name for device in chosen])
     watcher = ProgressListener(progress.update, lambda outcome: progress.finish(outcome.device, outcome.ok))
+    end_activity()
     with progress:
         return action(chosen, login=Login(TerminalPrompter(progress.paused), accept_new), watcher=watcher)
 

@@ -8,21 +8,30 @@ from typing import Annotated, Literal
 
 import typer
 
-from fltui.cli import options
-from fltui.cli.output import say
+from fltui.cli import completion, options, references
+from fltui.cli.activity import doing
+from fltui.cli.output import is_redirected_to_file, say, warn
 from fltui_core.common.csv_text import cell
 from fltui_core.common.errors import InputError
 from fltui_core.common.units import format_duration
 from fltui_core.common.words import counted
 from fltui_core.store.reader import Run
-from fltui_core.store.sweeps import Sweep, open_run_or_sweep
+from fltui_core.store.sweeps import Sweep
 
 TableName = Literal["rounds", "clients", "samples", "scores", "metrics", "confusion"]
 
 
 def export(
-    reference: options.RunArgument,
-    table: Annotated[TableName, typer.Option(help="Which table.")] = "rounds",
+    reference: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RUN]",
+            help=f"{options.RUN_HELP} {options.NEWEST_OF_NAME} The default is the latest run, "
+            "or for a bundle or TensorBoard the sweep or the single run that you started last.",
+            autocompletion=completion.runs,
+        ),
+    ] = None,
+    table: Annotated[TableName, typer.Option(help="Write this table.")] = "rounds",
     form: Annotated[
         Literal["csv", "json", "tensorboard"],
         typer.Option("--format", help="JSON is an array of rows. TensorBoard's event files go into --out."),
@@ -57,8 +66,10 @@ def export(
         Path | None, typer.Option("--out", metavar="DIR", help="For --format tensorboard. Default: ./tensorboard")
     ] = None,
 ) -> None:
-    """Write a run's table to stdout, its model, predictions or conditions to a file, or a study to a bundle."""
-    target = open_run_or_sweep(reference)
+    """Write out a run's tables, its model or a whole study.
+
+    By default it writes the table of rounds to stdout, as CSV.
+    """
     for_tracker = form == "tensorboard"
     if folder and not for_tracker:
         raise InputError("--out is the folder for --format tensorboard.", "A table goes to stdout: add > FILE.")
@@ -66,11 +77,9 @@ def export(
     if sum(map(bool, (bundle, for_tracker, conditions, about_models))) > 1:
         raise InputError("--bundle, --conditions and --format tensorboard each need a command of their own.")
     if bundle or for_tracker:
-        _export_study(target, bundle, folder or Path("tensorboard"))
+        _export_study(references.run_or_sweep(reference), bundle, folder or Path("tensorboard"))
         return
-    if isinstance(target, Sweep):
-        raise InputError(f"{target.id} is a sweep.", "Name one of its runs, or add --bundle FILE.")
-    run = target
+    run = references.one_run(reference, if_sweep="Name one of its runs, or add --bundle FILE.")
     if conditions:
         _export_conditions(run, conditions.expanduser())
         return
@@ -89,14 +98,16 @@ def export(
     if predictions or adapter:
         _export_rebuilt(run, client, predictions, adapter)
     if not about_models:
-        _print_table(run, table, form)
+        with doing("Writing the table" if is_redirected_to_file() else ""):
+            _print_table(run, table, form)
 
 
+@doing("Gathering the runs")
 def _export_study(target: Run | Sweep, bundle: Path | None, folder: Path) -> None:
     if bundle:
         from fltui_core.reports.bundle import write_bundle
 
-        count = write_bundle(target, bundle.expanduser(), lambda warning: say(f"Warning: {warning}", "yellow"))
+        count = write_bundle(target, bundle.expanduser(), warn)
         say(f"Packed {counted(count, 'runs')} into {bundle}.\nNext: fltui report {bundle}, or fltui run {bundle}")
     else:
         from fltui_core.reports.tensorboard import write_events
@@ -106,6 +117,7 @@ def _export_study(target: Run | Sweep, bundle: Path | None, folder: Path) -> Non
         say(f"Wrote {counted(len(runs), 'runs')} to {folder}.\nNext: tensorboard --logdir {folder}")
 
 
+@doing("Reading what the devices did")
 def _export_conditions(run: Run, file: Path) -> None:
     from fltui_core.results.replay.recording import Recording
 
@@ -113,10 +125,11 @@ def _export_conditions(run: Run, file: Path) -> None:
     recording.write(file)
     say(f"Wrote {counted(len(recording.rows), 'rows')} to {file}, which covers {format_duration(recording.seconds)}.")
     for warning in recording.warnings:
-        say(f"Warning: {warning}", "yellow")
+        warn(warning)
     say(f"Next: fltui run SCENARIO {recording.replay_options(file)}")
 
 
+@doing("Loading PyTorch and converting the model")
 def _export_onnx(run: Run, file: Path, client: int | None, size: str | None, best: bool) -> None:
     from fltui_core.inference.loading import load_model
     from fltui_core.inference.onnx_file import write_onnx
@@ -127,9 +140,10 @@ def _export_onnx(run: Run, file: Path, client: int | None, size: str | None, bes
     say(f"Wrote the model {_whose(client, size)} round {metadata['round']} to {file}, and checked it in ONNX Runtime.")
     say(f"Input, as {loaded.model.input_type} of shape N x {shape}: {metadata['input']}\nOutput: {metadata['output']}")
     for warning in loaded.warnings:
-        say(f"Warning: {warning}", "yellow")
+        warn(warning)
 
 
+@doing("Writing the model")
 def _export_weights(run: Run, file: Path, client: int | None, size: str | None, best: bool) -> None:
     from fltui_core.store.models import description_file
 
@@ -161,6 +175,7 @@ def _export_global_model(run: Run, file: Path, best: bool) -> None:
         say("Warning: the clients use personal models, and not this one. Add --client N to get one.", "yellow")
 
 
+@doing("Loading PyTorch and rebuilding the model")
 def _export_rebuilt(run: Run, client: int | None, predictions: Path | None, adapter: Path | None) -> None:
     from fltui_core.launch.final_models import FinalModels
 

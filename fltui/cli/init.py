@@ -6,13 +6,18 @@ from typing import Annotated, Literal
 
 import typer
 
+from fltui.cli.activity import doing
 from fltui.cli.output import out, say
 from fltui.text import printable
 from fltui_core.common.errors import InputError
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path()) -> None:
-    """Write an inventory and the shipped scenarios, linked to their schemas. Files that exist are kept."""
+@doing("Writing the files")
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder to write into.")] = Path()) -> None:
+    """Write an inventory and the shipped scenarios into a folder.
+
+    They are linked to their schemas, so that an editor can check them. Files that exist are kept.
+    """
     from fltui_core.scenario.shipped import copy_shipped
 
     try:
@@ -25,10 +30,11 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to 
 
 
 def schema(kind: Annotated[Literal["scenario", "inventory"], typer.Argument(help="The kind of file.")]) -> None:
-    """Print a JSON Schema, with which an editor completes and checks that kind of file."""
+    """Print the JSON Schema of a scenario or an inventory, for an editor."""
     print(_schema_text(kind))
 
 
+@doing("Building the schema")
 def _schema_text(kind: str) -> str:
     from fltui_core.reports.schemas import inventory_schema, scenario_schema
 

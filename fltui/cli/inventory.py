@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from fltui.cli import completion
+from fltui.cli.activity import doing
 from fltui.cli.options import InventoryOption, JsonOption
 from fltui.cli.output import print_json, print_table, say
 from fltui_core.common.errors import InputError
@@ -13,6 +14,7 @@ from fltui_core.common.words import counted, some_of
 _NAMES_SHOWN = 12
 
 
+@doing("Reading the inventory")
 def add(
     name: Annotated[
         str,
@@ -29,7 +31,10 @@ def add(
         str | None, typer.Option("--key", "--identity-file", metavar="FILE", help="Your private key, as for ssh -i.")
     ] = None,
     kind: Annotated[
-        str | None, typer.Option("--type", metavar="TYPE", help="Such as pi4. `doctor --write-types` can find it.")
+        str | None,
+        typer.Option(
+            "--type", metavar="TYPE", help="The type of board, such as pi4. `doctor --write-types` can find it."
+        ),
     ] = None,
     tags: Annotated[
         list[str] | None, typer.Option("--tags", "--tag", metavar="A,B", help="Words to select it by.")
@@ -37,7 +42,8 @@ def add(
     ssh_config: Annotated[str | None, typer.Option(metavar="FILE", help="Use this, and not ~/.ssh/config.")] = None,
     known_hosts: Annotated[str | None, typer.Option(metavar="FILE", help="Keep its host key in this file.")] = None,
     transport: Annotated[
-        Literal["paramiko", "openssh"] | None, typer.Option(metavar="NAME", help="paramiko or openssh.")
+        Literal["paramiko", "openssh"] | None,
+        typer.Option(metavar="NAME", help="Connect with paramiko or with openssh."),
     ] = None,
     python: Annotated[str | None, typer.Option(metavar="CMD", help="The command that starts its Python.")] = None,
     torch: Annotated[str | None, typer.Option(metavar="VERSION", help="The version of torch to install.")] = None,
@@ -45,18 +51,13 @@ def add(
     data: Annotated[str | None, typer.Option(metavar="PATH", help="The data that the board holds.")] = None,
     power_command: Annotated[str | None, typer.Option(metavar="CMD", help="A command that prints its watts.")] = None,
     env: Annotated[
-        list[str] | None, typer.Option(metavar="VAR=VALUE", help="Set a variable there. May be repeated.")
+        list[str] | None, typer.Option(metavar="VAR=VALUE", help="Set a variable there. You can repeat this.")
     ] = None,
     emulated: Annotated[bool, typer.Option("--emulated", help="Add a process here, slowed to its type.")] = False,
     inventory: InventoryOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Add a board to the inventory, or the hosts of your SSH config that match a pattern.
-
-    \b
-    fltui devices add pi4-01 --host 192.168.1.21 --user pi
-    fltui devices add 'pi4-*'
-    """
+    """Add a board to the inventory, or the hosts of your SSH config that match a pattern."""
     from fltui_core.deploy.adding import add_devices
 
     keys = {
@@ -90,6 +91,7 @@ def add(
         say("Next: `fltui doctor --write-types` logs in, checks each board and finds its type.")
 
 
+@doing("Reading the inventory")
 def remove(
     selector: Annotated[
         str,

@@ -3,11 +3,13 @@
 import typer
 
 from fltui.cli import options
+from fltui.cli.activity import doing
 from fltui.cli.data import fetch_progress
-from fltui.cli.output import print_json, say
+from fltui.cli.output import print_json, say, warn
 from fltui_core.common.errors import InputError
 
 
+@doing("Reading the data and planning")
 def plan(
     scenario: options.ScenarioArgument,
     engine: options.EngineOption = None,
@@ -16,7 +18,10 @@ def plan(
     inventory: options.InventoryOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Show who gets which data and model, and what a run will cost. Touches no device."""
+    """Show who gets which data and model, and what a run will cost.
+
+    It touches no device.
+    """
     from fltui.cli.plan_sweep import print_sweep, print_tuning
     from fltui.cli.plan_tables import print_run
     from fltui_core.studies.kept_previews import preview
@@ -34,6 +39,6 @@ def plan(
     if study["tuning"] and not as_json:
         print_tuning(study["tuning"])
     for warning in dict.fromkeys(warning for run in study["runs"] for warning in run["row"]["warnings"]):
-        say(f"Warning: {warning}", "yellow")
+        warn(warning)
     if study["refusals"]:
         raise typer.Exit(InputError.exit_status)

@@ -2,11 +2,7 @@
 
 from typing import Any
 
-from rich.table import Table
-from rich.text import Text
-
-from fltui.cli.output import out
-from fltui.text import printable
+from fltui.cli.output import out, print_facts, print_text
 from fltui_core.common.words import counted, some_of
 from fltui_core.device.scoring.metrics import METRICS
 
@@ -31,15 +27,10 @@ def print_data(data: dict[str, Any], title: str = "") -> None:
     }
     if len(data["left_out"]) > _MOST_REASONS:
         lines["left out"] += "\n... and more; --json lists it all."
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, text in lines.items():
-        if text:
-            table.add_row(name, Text(printable(text)))
     if title:
-        out.print(printable(title), soft_wrap=True)
-    out.print(table, "")
+        print_text(title)
+    print_facts({name: text for name, text in lines.items() if text})
+    out.print()
 
 
 def _samples(data: dict[str, Any]) -> str:

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from fltui.cli.output import out, print_table, say
+from fltui.cli.output import print_table, print_text, say
 from fltui.cli.plan_conditions import SWEEP_HEADERS, sweep_cells
 from fltui.cli.plan_data import print_data
 from fltui.cli.plan_tables import effort
-from fltui.text import printable
 from fltui_core.common.units import format_duration, format_size
 from fltui_core.studies.preview import RunPreview, StudyPreview, TuningPreview
 
@@ -35,12 +34,13 @@ def print_sweep(study: StudyPreview) -> None:
             row += sweep_cells(run)
         rows.append(row)
     figures = ["bytes a round", "a round", "in all", *(SWEEP_HEADERS if has_absences else [])]
-    print_table([*axes, "clients", *(["sizes"] if has_limits else []), *figures], rows, right=["clients", *figures])
+    headers = [*axes, "clients", *(["sizes"] if has_limits else []), *figures]
+    print_table(headers, rows, right=["clients", *figures], keys=len(axes))
     total = format_duration(study["total_s"])
-    out.print(f"\n{len(runs)} runs, {total} on the devices (modelled). {effort(study['flops'])}")
+    print_text(f"\n{len(runs)} runs, {total} on the devices (modelled). {effort(study['flops'])}")
     if study["trainings"] < len(runs):
         needed = f"{study['trainings']} training{'s' if study['trainings'] > 1 else ''}"
-        out.print(f"They need {needed}, because runs that differ only in their hardware share one.")
+        print_text(f"They need {needed}, because runs that differ only in their hardware share one.")
     say("To see one run's clients, give each swept key a value with --set.")
 
 
@@ -57,7 +57,7 @@ def print_tuning(tuning: TuningPreview) -> None:
         left = f"{tuning['trained_rounds']:,} of the {tuning['grid_rounds']:,} rounds"
         sentences.append(f"Those that are behind will stop early, which leaves {left}.")
     sentences += ["The figures above are before tuning, and without the trials.", effort(tuning["flops"])]
-    out.print(printable(" ".join(sentences)), soft_wrap=True)
+    print_text(" ".join(sentences))
 
 
 def _print_each_reading(runs: list[RunPreview]) -> None:

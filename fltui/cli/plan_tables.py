@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from fltui.cli.output import out, print_table
+from fltui.cli.output import out, print_table, print_text
 from fltui.cli.plan_conditions import conditions_sentences
 from fltui.cli.plan_data import print_data
-from fltui.text import printable
 from fltui_core.common.units import format_duration, format_energy, format_rate, format_size
 from fltui_core.inventory.profiles import CORE_GFLOPS
 from fltui_core.studies.preview import RunPreview, TypePreview
@@ -33,8 +32,8 @@ def print_run(run: RunPreview) -> None:
         return
     row = run["row"]
     task = f"{run['algorithm']} on {run['dataset']} ({run['partition']})"
-    out.print(printable(f"{row['name']}: {task}, {row['rounds']} rounds on {row['engine']}\n"), style="bold")
-    out.print(printable(_scoring_sentence(run)) + "\n", soft_wrap=True)
+    print_text(f"{row['name']}: {task}, {row['rounds']} rounds on {row['engine']}\n", "bold")
+    print_text(_scoring_sentence(run) + "\n")
     print_data(row["data"])
     _print_clients(run)
     if run["limits"]:
@@ -46,7 +45,7 @@ def print_run(run: RunPreview) -> None:
     _print_types(run["types"])
     out.print()
     for sentence in (*_cost_sentences(run), *_server_sentences(run)):
-        out.print(printable(sentence), soft_wrap=True)
+        print_text(sentence)
 
 
 def _print_clients(run: RunPreview) -> None:
@@ -142,6 +141,8 @@ def _scoring_sentence(run: RunPreview) -> str:
     direction = "higher" if scoring["higher_is_better"] else "lower"
     sentence = f"The task is {run['row']['task']}, scored by {scoring['label']} ({direction} is better)"
     sentence += f": the {scoring['qualifier']}." if scoring["qualifier"] else "."
+    if scoring["target"]:
+        sentence += f" The target is {scoring['target']}."
     if scoring["validation"]:
         sentence += f" Each client holds out {scoring['validation'] * 100:g}% of its data for validation."
     return sentence
@@ -150,7 +151,7 @@ def _scoring_sentence(run: RunPreview) -> str:
 def _print_nodes(run: RunPreview) -> None:
     """Prints a plan that has no forecast. It shows only which device is which node, and the run config."""
     row = run["row"]
-    out.print(printable(f"{row['name']}: a Flower app on {row['engine']}\n"), style="bold")
+    print_text(f"{row['name']}: a Flower app on {row['engine']}\n", "bold")
     nodes = [(client["client"], client["device"]) for client in row["clients"][:MAX_CLIENT_ROWS]]
     print_table(["partition-id", "device"], nodes)
     out.print()
@@ -170,7 +171,7 @@ def _print_budgets(run: RunPreview) -> None:
         rows.append([client["client"], client["size"], *against, basis, decided_by])
     print_table(["client", "size", *run["limits"], "costs", "decided by"], rows, right=["client", *run["limits"]])
     if run["equalised"]:
-        out.print(f"Not under test, and so the median device's on all but real boards: {', '.join(run['equalised'])}.")
+        print_text(f"Not under test, and so the median device's on all but real boards: {', '.join(run['equalised'])}.")
 
 
 def _print_types(types: Sequence[TypePreview]) -> None:
@@ -193,10 +194,10 @@ def _print_types(types: Sequence[TypePreview]) -> None:
     print_table(headers, rows, right=["devices"])
     for kind in types:
         power = f" Power: {kind['power_source']}" if kind["power_source"] else ""
-        out.print(printable(f"{kind['type']}: {kind['source']}{power}"), style="dim", soft_wrap=True)
+        print_text(f"{kind['type']}: {kind['source']}{power}", "dim")
         origins = [f"{numbers.capitalize()}: {origin}." for numbers, origin in kind["origins"].items() if origin]
         if origins:
-            out.print(printable(f"  {' '.join(origins)}"), soft_wrap=True)
+            print_text(f"  {' '.join(origins)}")
 
 
 def _label_histogram(labels: Sequence[int]) -> str | None:

@@ -7,35 +7,42 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fltui.cli import completion, options
+from fltui.cli.activity import doing
 from fltui.cli.data import fetch_progress
 from fltui.cli.devices import run_with_progress, show_problems
-from fltui.cli.output import out, print_json, print_table, say
-from fltui.text import printable
+from fltui.cli.output import out, print_json, print_table, print_text, say
 from fltui_core.common.units import format_duration, format_size
 
 if TYPE_CHECKING:
     from fltui_core.inventory.devices import Device
 
 
+@doing("Loading PyTorch and building the models")
 def pool(
     scenario: Annotated[
         str,
         typer.Argument(
-            metavar="[SCENARIO]", help="Whose model, data and batch to cost.", autocompletion=completion.scenarios
+            metavar="[SCENARIO]",
+            help="The scenario that gives the model, the data and the batch size.",
+            autocompletion=completion.scenarios,
         ),
     ] = "demo",
     algorithms: Annotated[
-        list[str] | None, typer.Option("--algorithm", metavar="NAME", help="Only this one. May be repeated.")
+        list[str] | None,
+        typer.Option("--algorithm", metavar="NAME", help="List only this algorithm. You can repeat this."),
     ] = None,
     devices: options.DevicesOption = None,
     overrides: options.SetOption = None,
     inventory: options.InventoryOption = None,
-    estimate: Annotated[bool, typer.Option("--estimate", help="Measure nothing.")] = False,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Estimate the costs, and measure nothing.")] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="Measure again what is cached.")] = False,
     accept_new: options.AcceptNewOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
-    """List what each model size costs under each algorithm, measured here or on devices."""
+    """List what each model size costs under each algorithm.
+
+    The costs are measured on this machine, or on the devices that you choose.
+    """
     from fltui_core.inventory.profile_lookup import Profiles
     from fltui_core.inventory.selector import select_for_simulation
     from fltui_core.studies.study import load_study
@@ -54,21 +61,22 @@ def pool(
     )
     profiles = Profiles(study.points[0].scenario.clients.profiles, study.inventory)
     for device in chosen or [HERE]:
-        rows = list(variants.rows(device, profiles.of(device)))
+        with doing("Working out the costs"):
+            rows = list(variants.rows(device, profiles.of(device)))
         if as_json:
             for row in rows:
                 print_json(row)
         elif rows:
             _print_rows(device, rows)
     if not as_json:
-        out.print("FLOPs are of training on one sample, and times of a round for the median client.", soft_wrap=True)
+        print_text("FLOPs are of training on one sample, and times of a round for the median client.")
     if not all(outcome.ok for outcome in outcomes):
         show_problems(outcomes, to_stderr=True)
         raise typer.Exit(1)
 
 
 def _print_rows(device: "Device", rows: Sequence[dict[str, Any]]) -> None:
-    out.print(printable(f"{device.name}: times and memory are {rows[0]['basis']}"), style="bold")
+    print_text(f"{device.name}: times and memory are {rows[0]['basis']}", "bold")
     measured = rows[0]["basis"] == "measured"
     several = len({row["dataset"] for row in rows}) > 1
     names = ["dataset", "algorithm", "model"] if several else ["algorithm", "model"]
@@ -87,5 +95,5 @@ def _print_rows(device: "Device", rows: Sequence[dict[str, Any]]) -> None:
         ]
         for row in rows
     ]
-    print_table([*names, *figures], cells, right=figures)
+    print_table([*names, *figures], cells, right=figures, keys=len(names))
     out.print()

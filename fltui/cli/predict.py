@@ -8,15 +8,25 @@ from typing import Annotated
 
 import typer
 
-from fltui.cli import options
-from fltui.cli.output import say
+from fltui.cli import completion, options, references
+from fltui.cli.activity import doing, end_activity
+from fltui.cli.output import is_redirected_to_file, warn
 from fltui_core.common.csv_text import cell
 from fltui_core.common.errors import InputError
-from fltui_core.store.sweeps import Sweep, open_run_or_sweep
 
 
+@doing("Loading PyTorch and applying the model")
 def predict(
-    reference: options.RunArgument,
+    *,
+    reference: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[RUN]",
+            help=f"A run's name, its id or the id's beginning, or its folder. {options.NEWEST_OF_NAME} "
+            "The default is the latest run.",
+            autocompletion=completion.runs,
+        ),
+    ] = None,  # Only a list can be left out before another argument.
     source: Annotated[
         str, typer.Argument(metavar="FILE", help="New data, as a file, a folder or a pattern. It needs no labels.")
     ],
@@ -30,18 +40,21 @@ def predict(
     ] = None,
 ) -> None:
     """Apply a run's model to new data, and write its predictions to stdout as CSV."""
-    run = open_run_or_sweep(reference)
-    if isinstance(run, Sweep):
-        raise InputError(f"{run.id} is a sweep.", "Name one of its runs, which `fltui runs` lists.")
+    if reference and len(reference) > 1:
+        raise InputError("predict takes one run and one FILE.", "Put a pattern in quotes, as in 'new/*.csv'.")
+    run = references.one_run(reference[0] if reference else None)
     from fltui_core.inference.loading import load_model
     from fltui_core.inference.predictions import predicted_blocks
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
+    is_in_the_way = not is_redirected_to_file()
     with redirect_stdout(sys.stderr):  # What a user's model prints must not end up in the table.
         loaded = load_model(run, client, size, best)
-        blocks = predicted_blocks(loaded, source, last, lambda warning: say(f"Warning: {warning}", "yellow"))
+        blocks = predicted_blocks(loaded, source, last, warn)
         for number, block in enumerate(blocks):
             if number == 0:
+                if is_in_the_way:
+                    end_activity()
                 writer.writerow(block)
             columns = [_escaped(part.tolist()) if part.dtype == object else part.tolist() for part in block.values()]
             writer.writerows(zip(*columns, strict=True))

@@ -7,13 +7,15 @@ from contextlib import suppress
 
 from rich import progress
 
-from fltui.cli.output import err, say
+from fltui.cli.activity import doing
+from fltui.cli.output import err, say, warn
 from fltui.cli.trial_progress import follow_trials
 from fltui.text import printable
 from fltui_core.common.errors import FltuiError
 from fltui_core.common.units import format_duration
 from fltui_core.device.reading.phrases import some_of
 from fltui_core.store.folder import DamagedFile
+from fltui_core.store.manifest import SweepEntry
 from fltui_core.store.reader import Row, Run, runs_folder
 from fltui_core.store.scoring import Scoring
 from fltui_core.store.sweeps import Sweep
@@ -70,13 +72,8 @@ def follow_sweep(sweep: Sweep, on_run_end: Callable[[Run], None]) -> None:
     if trials:
         follow_trials(sweep, SIGN_OF_LIFE_S)
     for index in range(trials, total):
-        while True:
-            alive = sweep.is_alive()
-            entry = sweep.entries()[index]
-            run = Run(runs_folder() / entry.run_id) if entry.run_id else None
-            if entry.error or not alive or (run and _has_had_its_turn(sweep, run, index)):
-                break
-            _pause_while_alive(sweep)
+        with doing(f"Waiting for run {index + 1 - trials} of {total - trials}"):
+            entry, run = _await_turn(sweep, index)
         values = ", ".join(f"{key} = {value}" for key, value in entry.values.items())
         if run or entry.error:
             heading = f"Run {index + 1 - trials} of {total - trials}"
@@ -85,7 +82,7 @@ def follow_sweep(sweep: Sweep, on_run_end: Callable[[Run], None]) -> None:
         if tuning:
             say(f"Tuned to {', '.join(f'{key} = {value}' for key, value in tuning.winner.items())}.")
             for warning in tuning.warnings:
-                say(f"Warning: {warning}", "yellow")
+                warn(warning)
         if entry.error:
             say(f"Error: {entry.error}", "red")
         elif run:
@@ -95,6 +92,16 @@ def follow_sweep(sweep: Sweep, on_run_end: Callable[[Run], None]) -> None:
                 say(f"{UNDONE} See why: fltui logs {run.id}", "yellow")
             on_run_end(run)
     sweep.wait()
+
+
+def _await_turn(sweep: Sweep, index: int) -> tuple[SweepEntry, Run | None]:
+    while True:
+        alive = sweep.is_alive()
+        entry = sweep.entries()[index]
+        run = Run(runs_folder() / entry.run_id) if entry.run_id else None
+        if entry.error or not alive or (run and _has_had_its_turn(sweep, run, index)):
+            return entry, run
+        _pause_while_alive(sweep)
 
 
 def await_admission(run: Run, after_event: int) -> None:

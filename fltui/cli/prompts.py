@@ -7,9 +7,10 @@ import os
 import sys
 import termios
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
+from fltui.cli.activity import hidden
 from fltui.cli.output import say
 from fltui.text import printable
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 class TerminalPrompter:
     """Asks for confirmations and passwords. `pause` hides a live display while a question is on screen."""
 
-    def __init__(self, pause: Callable[[], AbstractContextManager[object]] = nullcontext) -> None:
+    def __init__(self, pause: Callable[[], AbstractContextManager[object]] = hidden) -> None:
         self._pause = pause
 
     @property

@@ -7,8 +7,9 @@ from pathlib import Path
 import typer
 from rich import progress
 
+from fltui.cli.activity import doing, end_activity
 from fltui.cli.interrupts import INTERRUPTED_STATUS, until_interrupted
-from fltui.cli.output import err, out, print_json, say
+from fltui.cli.output import err, out, print_json, print_text, say
 from fltui.cli.progress import SIGN_OF_LIFE_S
 from fltui.text import printable
 from fltui_core.reports.advising import advice_from, await_race
@@ -18,15 +19,17 @@ from fltui_core.store.sweeps import Sweep
 
 def follow_race(sweep: Sweep, as_json: bool, deadline: float | None = None, file: Path | None = None) -> None:
     """Shows a race's progress, and then its advice. Running out of time is no failure."""
+    end_activity()
     say(f"Sweep {sweep.id}", "bold")
     interrupted = until_interrupted(sweep, lambda: _show_progress(sweep, deadline))
-    advice = advice_from(sweep, file)
+    with doing("Comparing the methods"):
+        advice = advice_from(sweep, file)
     if as_json:
         print_json(advice.to_json())
     else:
         say("")
         for number, line in enumerate(advice.lines()):
-            out.print(printable(line), style="" if number else "bold", soft_wrap=True)
+            print_text(line, "" if number else "bold")
         if advice.file:
             inventory = sweep.manifest().inventory
             is_default = not inventory or inventory == str(Path("inventory.toml").absolute())

@@ -3,15 +3,17 @@
 import textwrap
 from collections.abc import Iterable
 from enum import StrEnum
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.cells import cell_len
 
-from fltui.cli import completion
+from fltui.cli import completion, options, references
+from fltui.cli.activity import doing, end_activity
 from fltui.cli.options import JsonOption, MetricOption
-from fltui.cli.output import out, print_json, print_table, say
+from fltui.cli.output import out, print_json, print_table, print_text, say
 from fltui_core.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,10 +21,11 @@ if TYPE_CHECKING:
     from fltui_core.results.comparison import Comparison
 
 RunsArgument = Annotated[
-    list[str],
+    list[str] | None,
     typer.Argument(
-        metavar="RUN...",
-        help="Runs or sweeps: ids, unique prefixes, run folders, bundles or 'latest'.",
+        metavar="[RUN]...",
+        help=f"{options.RUN_HELP} {options.NEWEST_OF_NAME} A bundle will do too. "
+        "The default is the sweep or the single run that you started last.",
         autocompletion=completion.runs,
     ),
 ]
@@ -42,7 +45,9 @@ ByOption = Annotated[
 ]
 NameOption = Annotated[
     list[str] | None,
-    typer.Option("--name", metavar="OLD=NEW", help='Show a method by another name, as in "fedprox=Ours". Repeatable.'),
+    typer.Option(
+        "--name", metavar="OLD=NEW", help='Show a method by another name, as in "fedprox=Ours". You can repeat this.'
+    ),
 ]
 _HEADING_WIDTH = 12
 
@@ -52,8 +57,9 @@ class FigureFormat(StrEnum):
     PDF = "pdf"
 
 
+@doing("Comparing the runs")
 def compare(
-    runs: RunsArgument,
+    runs: RunsArgument = None,
     target: TargetOption = None,
     metric: MetricOption = None,
     by: ByOption = None,
@@ -87,7 +93,7 @@ def compare(
         for sentence in map(one_line, sentences):
             if sentence and sentence not in said:
                 said.add(sentence)
-                out.print(sentence, soft_wrap=True)
+                print_text(sentence)
 
     say_once(comparison.verdicts)
     said.update(one_line(group.recommendation()) for group in comparison.rivals)
@@ -123,40 +129,40 @@ def _compare_by(comparison: "Comparison", keys: list[str], folder: Path | None, 
     else:
         _print_grid(ablation.table(found))
     if folder:
-        from fltui_core.reports.report import write_ablation
+        with doing("Drawing the figure"):
+            from fltui_core.reports.report import write_ablation
 
-        files = write_ablation(comparison, keys, folder.expanduser())
+            files = write_ablation(comparison, keys, folder.expanduser())
         say(f"Wrote {', '.join(map(str, files))}")
     elif not as_json:
         say("For the figure, and the table as CSV, Markdown and LaTeX, add --out DIR.")
 
 
 def _print_grid(table: "Table") -> None:
-    """Prints a table's numeric columns in as many blocks as the terminal needs, each beside the rows' names."""
-    out.print(table.title, style="bold", soft_wrap=True)
-    columns = list(zip([column.title for column in table.shown_columns], *table.cells(), strict=True))
-    names = columns[: sum(not column.numeric for column in table.shown_columns)]
-    room = out.width - sum(max(map(cell_len, column)) + 2 for column in names)
-    for block in _blocks(columns[len(names) :], room + 2):
-        headers, *rows = zip(*names, *block, strict=True)
-        print_table(headers, rows, right=headers[len(names) :])
-        out.print()
+    print_text(table.title, "bold")
+    headers = [column.title for column in table.shown_columns]
+    names = sum(not column.numeric for column in table.shown_columns)
+    print_table(headers, table.cells(), right=headers[names:], keys=names)
+    out.print()
     for note in (table.caption, *table.footnotes()):
-        out.print(note, soft_wrap=True)
+        print_text(note)
 
 
 def _print_table(table: "Table") -> None:
     from fltui_core.results.text import one_line
 
-    out.print(f"\n{one_line(table.title)}", style="bold", soft_wrap=True)
+    print_text(f"\n{one_line(table.title)}", "bold")
     cells = table.cells()
     shown = [(place, column) for place, column in enumerate(table.shown_columns) if any(row[place] for row in cells)]
     rows = [[row[place] or None for place, _ in shown] for row in cells]
-    print_table([column.title for _, column in shown], rows, [column.title for _, column in shown if column.numeric])
+    names = list(takewhile(lambda pair: not pair[1].numeric, shown))
+    numeric = [column.title for _, column in shown if column.numeric]
+    print_table([column.title for _, column in shown], rows, numeric, keys=len(names) or 2)
 
 
+@doing("Reading the runs")
 def report(
-    runs: RunsArgument,
+    runs: RunsArgument = None,
     folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write into.")] = Path("report"),
     target: TargetOption = None,
     metric: MetricOption = None,
@@ -169,16 +175,21 @@ def report(
     by: ByOption = None,
     names: NameOption = None,
 ) -> None:
-    """Write one self-contained HTML page, with its tables as CSV, Markdown and LaTeX and its figures as files."""
+    """Write a report, as one HTML page with tables and figures.
+
+    Its tables are also written as CSV, Markdown and LaTeX, and its figures as files.
+    """
     if folder.suffix.lower() in (".html", ".htm") and not folder.is_dir():
         raise InputError(
             f"--out {folder}: expected a folder.", f"--out {folder.with_suffix('')} puts report.html there."
         )
     comparison = _read(runs, target, metric, names)
-    from fltui_core.reports.report import write_report
-    from fltui_core.results.text import one_line
+    with doing("Drawing the figures and writing the report"):
+        from fltui_core.reports.report import write_report
+        from fltui_core.results.text import one_line
 
-    page = write_report(comparison, folder.expanduser(), figures.value, style, by or ())
+        page = write_report(comparison, folder.expanduser(), figures.value, style, by or ())
+    end_activity()
     for sentence in (*comparison.missing, *map(one_line, comparison.notes)):
         say(sentence, "yellow")
     if with_caveats := sum(bool(experiment.caveats) for experiment in comparison.experiments):
@@ -189,12 +200,13 @@ def report(
     print(page)
 
 
-def _read(runs: list[str], target: str | None, metric: str | None, names: list[str] | None) -> "Comparison":
+def _read(runs: list[str] | None, target: str | None, metric: str | None, names: list[str] | None) -> "Comparison":
     from fltui_core.results import comparison, convergence
     from fltui_core.results.names import parse_names
 
     goal = None if target is None else convergence.parse_target(target)
-    return comparison.compare(runs, goal, metric, parse_names(names or ()))
+    chosen = [references.run_or_sweep(reference) for reference in runs] if runs else [references.run_or_sweep(None)]
+    return comparison.compare(chosen, goal, metric, parse_names(names or ()))
 
 
 def _blocks(columns: list[tuple[str, ...]], room: int) -> list[list[tuple[str, ...]]]:

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fltui.cli import options
+from fltui.cli import options, references
+from fltui.cli.activity import doing, end_activity
 from fltui.cli.data import fetch_progress
 from fltui.cli.interrupts import INTERRUPTED_STATUS, until_interrupted
-from fltui.cli.output import print_json, say
+from fltui.cli.output import print_json, say, warn
 from fltui.cli.runs import print_outcome
 from fltui_core.common.errors import InputError
 from fltui_core.launch.stopping import obeying_ctrl_c
 from fltui_core.store.manifest import Cluster
 from fltui_core.store.race import Race
 from fltui_core.store.reader import Run
-from fltui_core.store.sweeps import Sweep, open_run_or_sweep
+from fltui_core.store.sweeps import Sweep
 from fltui_core.store.undo import was_undone
 
 if TYPE_CHECKING:
@@ -29,10 +30,12 @@ DetachOption = Annotated[bool, typer.Option("--detach", help="Start it in the ba
 WaitOption = Annotated[bool, typer.Option("--wait", help="Queue for boards that another run is using.")]
 SlurmOption = Annotated[bool, typer.Option("--slurm", help="Simulate each run in a Slurm job.")]
 SbatchOption = Annotated[
-    list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option for each job; implies --slurm. Repeatable.")
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Give each job this option; it implies --slurm. You can repeat this."),
 ]
 
 
+@doing("Reading the scenario")
 def demo(as_json: options.JsonOption = False) -> None:
     """Train on the embedded digits with a small emulated fleet, and watch it."""
     from fltui_core.scenario.shipped import SHIPPED_INVENTORY, shipped_scenarios
@@ -45,12 +48,15 @@ def demo(as_json: options.JsonOption = False) -> None:
     if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
         _follow_to_end(started, as_json)
         return
-    from fltui.dashboard.app import open_dashboard
+    with doing("Opening the dashboard"):
+        from fltui.dashboard.app import open_dashboard
 
+    end_activity()
     open_dashboard(started, SHIPPED_INVENTORY)
     print_outcome(started, as_json=False)
 
 
+@doing("Loading PyTorch and reading the scenario")
 def run(
     scenario: options.ScenarioArgument,
     engine: options.EngineOption = None,
@@ -67,7 +73,10 @@ def run(
     ] = False,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Run a scenario or a sweep. Ctrl-C stops it at a resumable point; a hang-up leaves it running."""
+    """Run a scenario or a sweep.
+
+    Ctrl-C stops it at a point from which it can be resumed. If you close the terminal, it goes on.
+    """
     from fltui_core.studies.study import load_study
 
     if debug and (detach or slurm or sbatch):
@@ -85,9 +94,12 @@ def run(
     (_detach if detach else _follow_to_end)(started, as_json)
 
 
+@doing("Loading PyTorch and checking the run")
 def resume(
     reference: options.RunArgument,
-    rounds: Annotated[int | None, typer.Option(min=1, max=10**6, help="Extend the run to this many in all.")] = None,
+    rounds: Annotated[
+        int | None, typer.Option(min=1, max=10**6, help="Extend the run to this many rounds in all.")
+    ] = None,
     update_code: Annotated[
         bool, typer.Option("--update-code", help="Go on with your own files as they are now, and not as they were.")
     ] = False,
@@ -103,7 +115,7 @@ def resume(
     from fltui_core.studies import sweeps
 
     _allow_forking()
-    target = open_run_or_sweep(reference)
+    target = references.run_or_sweep(reference)
     seen = 0
     if isinstance(target, Sweep):
         if rounds:
@@ -132,16 +144,13 @@ def resume(
 def _debug(load: Callable[[], "Study"], as_json: bool) -> None:
     from fltui_core.studies.debugging import debug_run, plan_to_debug
 
+    end_activity()  # The user's code prints to this terminal.
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         study = load()
         with fetch_progress() as progress:
-            plan = plan_to_debug(study, _warn, progress)
+            plan = plan_to_debug(study, warn, progress)
         run, interrupted = debug_run(plan, study.inventory.path, lambda run: say(f"Run {run.id}", "bold"))
     _conclude(run, as_json, interrupted=interrupted)
-
-
-def _warn(warning: str) -> None:
-    say(f"Warning: {warning}", "yellow")
 
 
 def _allow_forking() -> None:
@@ -150,6 +159,7 @@ def _allow_forking() -> None:
     allow_forking()
 
 
+@doing("Loading PyTorch")
 def start_study(
     study: "Study",
     accept_new: bool = False,
@@ -159,14 +169,14 @@ def start_study(
 ) -> Run | Sweep:
     from fltui_core.studies.starting import start
 
-    with obeying_ctrl_c(), ExitStack() as downloading:
+    with doing("Loading the data and planning"), obeying_ctrl_c(), ExitStack() as downloading:
 
         def log_in() -> "Access":
             downloading.close()  # A prompt needs the terminal.
             return _log_in(study.devices_to_reach, accept_new)
 
         progress = downloading.enter_context(fetch_progress())
-        return start(study, log_in, _warn, wait, progress, cluster, race)
+        return start(study, log_in, warn, wait, progress, cluster, race)
 
 
 def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":
@@ -177,22 +187,25 @@ def _log_in(devices: Sequence["Device"], accept_new: bool) -> "Access":
     from fltui.cli.prompts import TerminalPrompter
     from fltui_core.remote.access import authenticate
 
-    return authenticate(devices, TerminalPrompter(), accept_new, detaching=True)[0]
+    with doing("Logging in to the devices"):
+        return authenticate(devices, TerminalPrompter(), accept_new, detaching=True)[0]
 
 
 def _detach(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
     from fltui.cli.progress import await_admission, await_first_run
 
-    if isinstance(target, Run):
-        interrupted = until_interrupted(target, lambda: await_admission(target, after_event))
-    else:
-        interrupted = until_interrupted(target, lambda: await_first_run(target))
+    with doing("Waiting for it to start"):
+        if isinstance(target, Run):
+            interrupted = until_interrupted(target, lambda: await_admission(target, after_event))
+        else:
+            interrupted = until_interrupted(target, lambda: await_first_run(target))
     _conclude(target, as_json, ("running", "completed"), interrupted)
 
 
 def _follow_to_end(target: Run | Sweep, as_json: bool, after_event: int = 0) -> None:
     from fltui.cli.progress import follow_run, follow_sweep
 
+    end_activity()
     say(f"{type(target).__name__} {target.id}", "bold")
     if isinstance(target, Run):
         interrupted = until_interrupted(target, lambda: follow_run(target, after_event))

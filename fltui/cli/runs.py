@@ -1,50 +1,37 @@
-"""Implements the commands that inspect runs: `runs`, `show` and `logs`."""
+"""Implements `show` and `logs`, which inspect one run or sweep."""
 
 import time
 from typing import Annotated
 
 import typer
 
-from fltui.cli import options
-from fltui.cli.output import err, out, print_json, print_table, say
+from fltui.cli import options, references
+from fltui.cli.activity import doing
+from fltui.cli.output import err, out, print_facts, print_json, print_table, print_text, say, warn
+from fltui.cli.run_cells import rounds_cell, score_cell, score_heading, time_cell, time_heading
 from fltui.cli.score_tables import print_scores
 from fltui.text import printable
 from fltui_core.common.errors import InputError
 from fltui_core.common.units import format_duration, format_energy, format_size
 from fltui_core.device.reading.phrases import some_of
 from fltui_core.launch.programs import program_for
-from fltui_core.store.reader import Row, Run, list_runs
+from fltui_core.results.scores import first_to_reach
+from fltui_core.store.health import damage_of
+from fltui_core.store.reader import Row, Run
 from fltui_core.store.scoring import BASELINE, Scoring
 from fltui_core.store.stages import COSTS, mean_stage_costs
-from fltui_core.store.sweeps import Sweep, list_sweeps, open_run_or_sweep
+from fltui_core.store.sweeps import Sweep
 from fltui_core.watch.run_list import swept
 
 
-def runs(as_json: options.JsonOption = False) -> None:
-    """List the runs, oldest first, and the sweeps."""
-    listed = list_runs()
-    summaries = _readable(listed)
-    if as_json:
-        for summary in summaries:
-            print_json(summary)
-    elif summaries:
-        _print_runs(summaries, {run.id: run for run in listed})
-    elif not listed:
-        say("There are no runs yet. Start one with `fltui demo` or `fltui run`.")
-    if not as_json and (sweeps := _readable(list_sweeps())):
-        out.print()
-        rows = [
-            (sweep["sweep_id"], sweep["name"], sweep["status"], f"{sweep['runs_completed']}/{sweep['runs']}")
-            for sweep in sweeps
-        ]
-        print_table(["sweep", "name", "status", "runs"], rows, right=["runs"])
-
-
+@doing("Reading the run")
 def show(
-    reference: options.RunArgument = "latest", as_json: options.JsonOption = False, metric: options.MetricOption = None
+    reference: options.OptionalRunArgument = "latest",
+    as_json: options.JsonOption = False,
+    metric: options.MetricOption = None,
 ) -> None:
     """Show a run's status and results, or a sweep's runs."""
-    target = open_run_or_sweep(reference)
+    target = references.run_or_sweep(reference)
     if as_json:
         shown = target.runs() if isinstance(target, Sweep) else [target]
         for run in shown:
@@ -57,7 +44,9 @@ def show(
                 "stages": mean_stage_costs(run),
                 "frozen_bytes": record.frozen_bytes,
             }
-            print_json(_summary(run, metric) | details)
+            summary = _summary(run, metric)
+            details["damage"] = damage_of(run, record, summary["rounds_completed"])
+            print_json(summary | details)
     elif isinstance(target, Sweep):
         _show_sweep(target, metric)
     else:
@@ -65,11 +54,11 @@ def show(
 
 
 def logs(
-    reference: options.RunArgument = "latest",
+    reference: options.OptionalRunArgument = "latest",
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until it ends.")] = False,
 ) -> None:
-    """Print a run's log."""
-    target = open_run_or_sweep(reference)
+    """Print the log of a run or a sweep."""
+    target = references.run_or_sweep(reference)
     if isinstance(target, Sweep):
         target.require_own("read for logs")
     if not target.log_path.exists():
@@ -112,32 +101,14 @@ def _beside_last_value(run: Run, score: float | None) -> str:
     return text if trivial is None else f"{text}, against {scoring.headline.text(trivial)} for {scoring.baseline}"
 
 
-def _readable(targets: list[Run] | list[Sweep]) -> list[Row]:
+def _readable(targets: list[Run]) -> list[Row]:
     summaries = []
     for target in targets:
         try:
             summaries.append(target.summary())
         except InputError as error:
-            say(f"Warning: {error}", "yellow")
+            warn(error)
     return summaries
-
-
-def _print_runs(summaries: list[Row], by_id: dict[str, Run]) -> None:
-    def name(summary: Row) -> str:
-        if not summary["sweep_id"]:
-            return str(summary["name"])
-        record = by_id[summary["run_id"]].record()
-        parts = [summary["name"], "trial" if record.is_trial else "", swept(record.sweep_values)]
-        if record.may_go_on and summary["status"] == "completed":
-            parts.append("(stopped early)")
-        return " ".join(filter(None, parts))
-
-    heading = _score_heading(summaries)
-    rows = [
-        (run["run_id"], name(run), run["status"], run["engine"], _rounds(run), _score(run, heading), _time(run))
-        for run in summaries
-    ]
-    print_table(["run", "name", "status", "engine", "rounds", heading, "time"], rows, right=["rounds", heading])
 
 
 def _show_run(run: Run, metric: str | None) -> None:
@@ -158,16 +129,18 @@ def _show_run(run: Run, metric: str | None) -> None:
         "status": summary["status"] + (f" (pid {summary['pid']})" if summary["pid"] else ""),
         "task": program_for(scenario).describe(scenario),
         "clients": f"{clients['n']} on {summary['engine']}, with {clients['models'].replace(',', ', ')}",
-        "rounds": _rounds(summary),
+        "rounds": rounds_cell(summary),
         "score": _beside_last_value(run, summary["score"]) or None,
-        "time": _time(summary),
-        "bytes": f"{format_size(totals['down'])} down, {format_size(totals['up'])} up",
     }
+    if target := _describe_target(run):
+        facts["target"] = target
+    facts["time"] = time_cell(summary)
+    facts["bytes"] = f"{format_size(totals['down'])} down, {format_size(totals['up'])} up"
     if record.frozen_bytes:
         facts["frozen"] = f"{format_size(record.frozen_bytes)} more, once to each device"
     facts["energy"] = energy["joules"] and f"{format_energy(energy['joules'])} {kind}"
     if summary["batteries"]:
-        facts["battery"] = f"\n{'':9}".join(_describe_batteries(summary["batteries"], run.scoring()))
+        facts["battery"] = "\n".join(_describe_batteries(summary["batteries"], run.scoring()))
     facts["weights"] = summary["weights_sha256"]
     if summary["training_from"]:
         facts["training"] = f"shared with {summary['training_from']}"
@@ -175,13 +148,16 @@ def _show_run(run: Run, metric: str | None) -> None:
     if record.kernels and record.engine == "sim":
         facts["kernels"] = record.kernels
     if boards := _describe_boards(run):
-        facts["boards"] = f"\n{'':9}".join(boards)
+        facts["boards"] = "\n".join(boards)
+    if record.sweep_id:
+        facts["sweep"] = record.sweep_id
     facts["folder"] = run.path
+    if damage := damage_of(run, record, summary["rounds_completed"]):
+        print_text(f"This run is damaged: {damage}. Restore its folder from a copy.\n", "bold red")
     failures = list(run.failure_caveats())
     for caveat in failures:
-        out.print(printable(caveat) + "\n", style="bold red", soft_wrap=True)
-    for name, value in facts.items():
-        out.print(printable(f"{name:9}{'-' if value is None else value}"), soft_wrap=True)
+        print_text(f"{caveat}\n", "bold red")
+    print_facts(facts)
     print_scores(run, series)
     times = ("download_s", "train_s", "upload_s", "wait_s")
     averages = ", ".join(f"avg({column})" for column in times)
@@ -199,7 +175,18 @@ def _show_run(run: Run, metric: str | None) -> None:
     _print_predictions(_predictions(run))
     lost = [f"{device['device']} is lost: {device['detail']}" for device in run.devices() if device["state"] == "lost"]
     if notes := [*filter(None, [summary["error"]]), *lost, *run.caveats()[len(failures) :]]:
-        out.print("\n" + printable("\n".join(notes)), style="yellow", soft_wrap=True)
+        print_text("\n" + "\n".join(notes), "yellow")
+
+
+def _describe_target(run: Run) -> str | None:
+    record = run.record()
+    target = record.scenario["evaluate"].get("target")
+    if target is None:
+        return None
+    metric = record.scoring.headline
+    reached = first_to_reach(run.series(metric.name, record.scoring.split), target, metric)
+    outcome = "not reached" if reached is None else f"first reached in round {reached}"
+    return f"{record.scoring.label_of(metric)} {metric.text(target)}, {outcome}"
 
 
 def _describe_batteries(life: Row, scoring: Scoring) -> list[str]:
@@ -245,7 +232,7 @@ def _predictions(run: Run) -> list[Row]:
     try:
         return predictions_of(run)
     except InputError as error:
-        say(f"Warning: {error}", "yellow")
+        warn(error)
         return []
 
 
@@ -263,20 +250,20 @@ def _print_predictions(predictions: list[Row]) -> None:
             [row["device_type"], row["model"], row["basis"], *compared(row, "train_s"), *compared(row, "transfer_s")]
             for row in predictions
         ]
-        print_table(["type", "model", "profile", *figures], rows, right=figures)
+        print_table(["type", "model", "profile", *figures], rows, right=figures, keys=2)
 
 
 def _show_sweep(sweep: Sweep, metric: str | None) -> None:
     summary = sweep.summary()
     entries = [entry for entry in sweep.entries() if not entry.is_trial]
-    out.print(printable(f"{sweep.id} {summary['status']}: {summary['runs_completed']} of {summary['runs']} runs"))
+    print_text(f"{sweep.id} {summary['status']}: {summary['runs_completed']} of {summary['runs']} runs")
     if summary["trials"]:
         started = len(sweep.runs(with_trials=True)) - len(sweep.runs())
-        out.print(
+        print_text(
             f"{started} of its {summary['trials']} tuning trials have started. `fltui report` lists their scores."
         )
     summaries = {row["run_id"]: _summary(sweep.run(row["run_id"]), metric) for row in _readable(sweep.runs())}
-    heading = _score_heading(list(summaries.values()))
+    figures = ["rounds", score_heading(list(summaries.values())), time_heading(list(summaries.values()))]
     axes = list(dict.fromkeys(axis for entry in entries for axis in entry.values))
     shared = [axis for axis in axes if all(axis in entry.values for entry in entries)]
     own = [axis for axis in axes if axis not in shared]  # These share a column, as most runs have few of them.
@@ -284,20 +271,20 @@ def _show_sweep(sweep: Sweep, metric: str | None) -> None:
     for entry in entries:
         run_summary = summaries.get(entry.run_id)
         if run_summary:
-            results = [run_summary["status"], _rounds(run_summary), _score(run_summary, heading), _time(run_summary)]
+            results = [run_summary["status"], rounds_cell(run_summary)]
+            results += [score_cell(run_summary, figures[1]), time_cell(run_summary, figures[2])]
         else:
-            results = [entry.error or ("unreadable" if entry.run_id else "queued")]
+            results = ["failed" if entry.error else "unreadable" if entry.run_id else "queued"]
         others = ", ".join(f"{axis.rpartition('.')[2]} {entry.values[axis]}" for axis in own if axis in entry.values)
         settings = [entry.values[axis] for axis in shared]
         if own:
             settings.append(others or None)
         rows.append([*settings, entry.run_id, *results])
     headers = [*shared, "other settings"] if own else shared
-    print_table([*headers, "run", "status", "rounds", heading, "time"], rows, right=["rounds", heading])
-
-
-def _rounds(summary: Row) -> str:
-    return f"{summary['rounds_completed']}/{summary['rounds']}"
+    print_table([*headers, "run", "status", *figures], rows, right=figures, keys=len(headers))
+    for entry in entries:
+        if entry.error and entry.run_id not in summaries:
+            print_text(f"\n{swept(entry.values) or sweep.id}: {entry.error}", "yellow")
 
 
 def _summary(run: Run, metric: str | None) -> Row:
@@ -308,25 +295,3 @@ def _summary(run: Run, metric: str | None) -> Row:
     series = run.series(name, split)
     is_personal = run.scoring().personal and split == run.scoring().split
     return run.summary() | {"metric": metric, "score": series[max(series)] if series else None, "personal": is_personal}
-
-
-def _score_name(summary: Row) -> str:
-    return f"personal {summary['metric']}" if summary["personal"] else str(summary["metric"])
-
-
-def _score_heading(summaries: list[Row]) -> str:
-    names = set(map(_score_name, summaries))
-    return names.pop() if len(names) == 1 else "score"
-
-
-def _score(summary: Row, heading: str) -> str | None:
-    """Formats a run's score with its metric's name, unless the column's heading already gives that name."""
-    if summary["score"] is None:
-        return None
-    name = _score_name(summary)
-    value = Scoring().metric(summary["metric"]).text(summary["score"])
-    return value if name == heading else f"{name} {value}"
-
-
-def _time(summary: Row) -> str | None:
-    return None if summary["time_s"] is None else f"{format_duration(summary['time_s'])} {summary['timing']}"

@@ -1,7 +1,6 @@
 """A run's scores as tables: every metric on every split, each class or target, and the confusion matrix."""
 
-from fltui.cli.output import out, print_table
-from fltui.text import printable
+from fltui.cli.output import print_table, print_text
 from fltui_core.reports.tables.one_run import TextTable, by_class, by_metric, confusion_matrix
 from fltui_core.store.reader import Run
 
@@ -32,5 +31,5 @@ def _print_series(run: Run, split: str, name: str) -> None:
 
 def _print(title: str, table: TextTable) -> None:
     if table.rows:
-        out.print(f"\n{printable(title)}:")
+        print_text(f"\n{title}:")
         print_table(table.headings, table.rows, right=table.headings[1:])

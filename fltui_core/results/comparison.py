@@ -191,7 +191,7 @@ class Comparison:
 
 
 def compare(
-    references: Sequence[str],
+    references: Sequence[str | Run | Sweep],
     target: float | None = None,
     metric: str | None = None,
     names: Mapping[str, str] | None = None,
@@ -203,9 +203,11 @@ def compare(
     """
     runs: dict[object, Run] = {}
     missing: list[str] = []
+    paths = set()
     sweep = None
     for reference in references:
-        opened = open_run_or_sweep(reference)
+        opened = open_run_or_sweep(reference) if isinstance(reference, str) else reference
+        paths.add(opened.path)
         if isinstance(opened, Sweep):
             for run in opened.runs():
                 runs.setdefault(run.path.resolve(), run)
@@ -221,7 +223,7 @@ def compare(
     with ThreadPoolExecutor(4) as threads:  # Threads help because SQLite does the work and releases the GIL.
         measured = list(threads.map(lambda run, series: measure(run, target, series), runs.values(), shown))
     renames = find_renames(names, map(settings_of, measured)) if names else {}
-    race = raced(sweep, renames) if sweep and len(set(references)) == 1 and metric is None else None
+    race = raced(sweep, renames) if sweep and len(paths) == 1 and metric is None else None
     return Comparison(gather(measured, renames=renames), target, list(dict.fromkeys(missing)), metric, renames, race)
 
 

@@ -1,4 +1,4 @@
-"""Finds the round at which a run's score stopped improving, and the round at which it first reached a target."""
+"""Finds the round at which a run's score stopped improving, and reads and checks a target for it."""
 
 import math
 from bisect import bisect_right
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fltui_core.common.errors import InputError
 from fltui_core.common.intervals import negligible_gap
 from fltui_core.device.scoring.metrics import Metric
-from fltui_core.results.scores import Curve
+from fltui_core.results.scores import Curve, first_to_reach
 from fltui_core.results.text import listed, number, with_article
 
 WINDOW = 10
@@ -33,12 +33,6 @@ def rounds_to_converge(curve: Curve, rounds: int, metric: Metric) -> int | None:
     margin = negligible_gap(metric, means[best])
     first = first_to_reach(means, means[best] - metric.sign * margin, metric)
     return first if first and first * 10 <= rounds * 9 else None
-
-
-def first_to_reach(curve: Curve, target: float, metric: Metric) -> int | None:
-    """Returns the first round whose value is at least as good as `target`."""
-    reached = (round_ for round_, value in curve.items() if value is not None and metric.reaches(value, target))
-    return min(reached, default=None)
 
 
 def parse_target(text: str) -> float:

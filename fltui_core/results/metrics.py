@@ -7,11 +7,19 @@ from statistics import fmean
 from typing import TypeVar
 
 from fltui_core.device.scoring.metrics import Metric
-from fltui_core.results.convergence import first_to_reach, rounds_to_converge
+from fltui_core.results.convergence import rounds_to_converge
 from fltui_core.results.guessing import Guess, weakest_if_guessing
 from fltui_core.results.redaction import without_error_texts
 from fltui_core.results.round_costs import read_rounds
-from fltui_core.results.scores import Curve, Metrics, keys_of_every_task, last_and_best, over_clients, read_curve
+from fltui_core.results.scores import (
+    Curve,
+    Metrics,
+    first_to_reach,
+    keys_of_every_task,
+    last_and_best,
+    over_clients,
+    read_curve,
+)
 from fltui_core.results.scoring import ScoreView
 from fltui_core.results.series import Series
 from fltui_core.scenario.datasets import DATASETS, ON_DEVICE

@@ -12,7 +12,6 @@ from statistics import fmean
 from fltui_core.common.best import are_equivalent, could_be_best, more_seeds
 from fltui_core.common.intervals import ERROR, LEAST_SEEDS, Interval, Scores, paired_interval, sampling_std
 from fltui_core.results import fairness
-from fltui_core.results.convergence import first_to_reach
 from fltui_core.results.effectiveness import smallest_model_for
 from fltui_core.results.experiments import Experiment, common_series, without_result
 from fltui_core.results.identity import role_of
@@ -21,7 +20,7 @@ from fltui_core.results.metrics import RunMetrics, cost_to_reach, grouped
 from fltui_core.results.raced import Raced
 from fltui_core.results.ranked_method import RankedMethod
 from fltui_core.results.recommendation import advise
-from fltui_core.results.scores import Metrics
+from fltui_core.results.scores import Metrics, first_to_reach
 from fltui_core.results.scoring import explain_ranked_series
 from fltui_core.results.series import Series
 from fltui_core.results.spread import Averages, average, spread

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from statistics import fmean, pvariance
 
+from fltui_core.device.scoring.metrics import Metric
 from fltui_core.results.series import ACCURACY, LOSS, Series
 from fltui_core.store.reader import Run
 from fltui_core.store.scoring import Scoring
@@ -27,6 +28,12 @@ def read_curve(run: Run, series: Series, until: int) -> Curve:
         for round_, value in run.series(series.metric.name, series.split).items()
         if round_ <= until
     }
+
+
+def first_to_reach(curve: Curve, target: float, metric: Metric) -> int | None:
+    """Returns the first round whose value is at least as good as `target`."""
+    reached = (round_ for round_, value in curve.items() if value is not None and metric.reaches(value, target))
+    return min(reached, default=None)
 
 
 def last_and_best(curves: Mapping[Series, Curve], scoring: Scoring) -> Metrics:

@@ -3,7 +3,8 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -127,6 +128,16 @@ class Run(Folder):
             raise self.damage(DATABASE, f"it lacks {error}") from None
         except (ValueError, TypeError) as error:
             raise self.damage(DATABASE, error) from None
+
+    def name(self) -> str | None:
+        """Returns its scenario's name. A run whose database is damaged still has it in scenario.toml."""
+        with suppress(InputError):
+            return self.record().name
+        import tomllib
+
+        with suppress(OSError, ValueError, KeyError):
+            return str(tomllib.loads((self.path / "scenario.toml").read_text(encoding="utf-8"))["name"])
+        return None
 
     def scoring(self) -> Scoring:
         return self.record().scoring
@@ -331,22 +342,62 @@ def list_runs() -> Runs:
 
 
 def open_run(reference: str | Path = "latest") -> Run:
-    """Returns the run with this id, unique id prefix or folder, or the newest run for `latest`."""
-    runs = list_runs()
+    """Returns the run with this id, unique id prefix or folder, the latest with this name, or the `latest` of all."""
+    return matching_runs(reference)[0]
+
+
+def matching_runs(reference: str | Path) -> list[Run]:
+    """Returns the runs that `reference` could mean, with the latest first. Only a name can have several."""
+    runs = sorted(list_runs(), key=lambda run: time_order(run.id), reverse=True)
     text = str(reference)
     matching = [run for run in runs if run.id == text]
-    if not matching and text and (Path(text) / DATABASE).is_file():
-        return Run(Path(text).resolve())
+    if matching:
+        return matching
+    if text and (Path(text) / DATABASE).is_file():
+        return [Run(Path(text).resolve())]
     if not runs:
         raise InputError(f"There are no runs in {runs_folder()}.", "Start one with `fltui demo` or `fltui run`.")
     if text == "latest":
-        return max(runs, key=lambda run: (run.id[:1].isdigit(), run.id))
-    matching = matching or [run for run in runs if text and run.id.startswith(text)]
+        return [_latest_result(runs)]
+    names = [run.name() for run in runs]
+    if named := [run for run, name in zip(runs, names, strict=True) if name == text]:
+        latest = _latest_result(named)
+        return [latest, *(run for run in named if run is not latest)]
+    matching = [run for run in runs if text and run.id.startswith(text)]
     if not matching:
-        raise InputError(f"There is no run '{text}'.", suggest(text, ["latest", *(run.id for run in runs[::-1])]))
+        choices = ["latest", *filter(None, names), *(run.id for run in runs)]
+        raise InputError(f"There is no run '{text}'.", suggest(text, choices))
     if len(matching) > 1:
         raise InputError(f"'{text}' matches {len(matching)} runs.", suggest("", [run.id for run in matching]))
-    return matching[0]
+    return matching
+
+
+def id_prefix(moment: datetime) -> str:
+    """Returns how the id of a run begins that is created at this time, in UTC."""
+    return f"{moment:%Y%m%d-%H%M%S}-{moment.microsecond * 256 // 10**6:02x}"
+
+
+def time_order(run_id: str) -> tuple[bool, str]:
+    """Ids begin with the time. A folder that was copied in under another name counts as the oldest."""
+    return run_id[:1].isdigit(), run_id
+
+
+def _latest_result(newest_first: list[Run]) -> Run:
+    """Passes over a sweep's trials and baselines, unless there is nothing else."""
+    pooled = None  # It is a baseline only if its sweep has federated runs too.
+    sweep_id = None
+    for run in newest_first:
+        try:
+            record = run.record()
+        except InputError:  # Passing over a damaged run would hide it.
+            return pooled or run
+        if record.is_trial or record.smallest_model_kind or (pooled and record.sweep_id != sweep_id):
+            continue
+        if not (record.pooled_clients and record.sweep_id):
+            return run
+        pooled = pooled or run
+        sweep_id = record.sweep_id
+    return pooled or newest_first[0]
 
 
 def _view(table: str) -> str:

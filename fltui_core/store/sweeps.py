@@ -1,8 +1,9 @@
 """Reads a sweep: its list of scenarios, and the run that each has become."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from fltui_core.common import paths
@@ -12,7 +13,17 @@ from fltui_core.store.bundles import MANIFEST as MANIFEST
 from fltui_core.store.bundles import RUNS, STUDY, bundle_folder
 from fltui_core.store.folder import DamagedFile, Folder
 from fltui_core.store.manifest import SWEEP_FORMAT, Manifest, SweepEntry, check_runnable
-from fltui_core.store.reader import DATABASE, Row, Run, list_runs, open_run, runs_folder
+from fltui_core.store.reader import (
+    DATABASE,
+    Row,
+    Run,
+    id_prefix,
+    list_runs,
+    matching_runs,
+    open_run,
+    runs_folder,
+    time_order,
+)
 from fltui_core.store.record import RunRecord
 
 DIVERGED = "The model diverged"  # how the error of such a run begins
@@ -28,6 +39,12 @@ class Sweep(Folder):
     def require_own(self, verb: str) -> None:
         if self.is_bundle:
             raise InputError(f"A bundle cannot be {verb}.", "It can be shown, compared, reported on and run again.")
+
+    def name(self) -> str | None:
+        """Returns its scenario's name, or None if its manifest cannot be read."""
+        with suppress(InputError):
+            return self.manifest().name
+        return None
 
     def run(self, run_id: str) -> Run:
         return Run((self.path / RUNS if self.is_bundle else runs_folder()) / run_id)
@@ -161,17 +178,68 @@ def list_sweeps() -> list[Sweep]:
 
 
 def open_run_or_sweep(reference: str) -> Run | Sweep:
-    """Returns the sweep, the bundle or the run that `reference` names.
+    """Returns the sweep, the bundle or the run that `reference` means. Of those that share a name, it is the latest."""
+    return matching(reference)[0]
 
-    Sweep ids begin with `sweep-` and run ids with a date, so a prefix cannot mean both.
+
+def matching(reference: str) -> list[Run | Sweep]:
+    """Returns the sweeps and runs that `reference` could mean, with the latest first. Only a name can have several.
+
+    An id comes before a bundle or a folder, those before a name, and a name before the beginning of an id.
     """
-    matching = [sweep for sweep in list_sweeps() if reference and sweep.id.startswith(reference)]
-    if len(matching) > 1:
-        raise InputError(f"'{reference}' matches several sweeps: {', '.join(sweep.id for sweep in matching)}.")
-    if matching:
-        return matching[0]
-    folder = bundle_folder(reference) if reference else None
-    return Sweep(folder) if folder else open_run(reference)
+    sweeps = list_sweeps()
+    if exact := [sweep for sweep in sweeps if sweep.id == reference]:
+        return [*exact]
+    if reference and (folder := bundle_folder(reference)):
+        return [Sweep(folder)]
+    if reference == "latest":
+        return [_latest_run_or_tuning()]
+    if any((folder / DATABASE).is_file() for folder in (runs_folder() / reference, Path(reference))):
+        return [*matching_runs(reference)]
+    named = [sweep for sweep in sweeps if sweep.name() == reference]
+    in_those = {run.id for sweep in named for run in sweep.known_runs()}
+    alone = [run for run in list_runs() if run.id not in in_those and run.name() == reference]
+    if named:
+        return newest_first([*named, *alone])
+    begun = [sweep for sweep in sweeps if reference and sweep.id.startswith(reference)]
+    if alone or not begun:
+        return [*matching_runs(reference)]
+    if len(begun) > 1:
+        raise InputError(f"'{reference}' matches several sweeps: {', '.join(sweep.id for sweep in begun)}.")
+    return [*begun]
+
+
+def latest_study() -> Run | Sweep:
+    """Returns what was started last: a sweep, or a run that is in none."""
+    sweeps = list_sweeps()
+    in_sweeps = {run.id for sweep in sweeps for run in sweep.known_runs()}
+    alone = [run for run in list_runs() if run.id not in in_sweeps]
+    return newest_first([*sweeps, *alone])[0] if sweeps else open_run()
+
+
+def newest_first(targets: Sequence[Run | Sweep]) -> list[Run | Sweep]:
+    return sorted(targets, key=lambda target: time_order(_time_id(target)), reverse=True)
+
+
+def _time_id(target: Run | Sweep) -> str:
+    """Returns a run's id, or for a sweep the id that a run would have had if it began when the sweep last did."""
+    if isinstance(target, Run):
+        return target.id
+    with suppress(InputError):
+        if started_at := target.manifest().started_at:
+            return id_prefix(datetime.fromtimestamp(started_at, UTC))
+    return max((run.id for run in target.known_runs()), default="")
+
+
+def _latest_run_or_tuning() -> Run | Sweep:
+    """Returns the latest run, unless the newest is a trial of a sweep that has no other run yet. Then it is that."""
+    latest = open_run()
+    newest = max(list_runs(), key=lambda run: time_order(run.id), default=latest)
+    with suppress(InputError):
+        sweep = sweep_of(newest) if newest.record().is_trial else None
+        if sweep and not sweep.runs():
+            return sweep
+    return latest
 
 
 def remove(target: Run | Sweep) -> None:

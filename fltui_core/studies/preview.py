@@ -7,6 +7,7 @@ class ScoringPreview(TypedDict):
     label: str
     higher_is_better: bool | None
     qualifier: str | None
+    target: str | None  # evaluate.target, written as a score is
     validation: float | None  # the share that each client holds out
 
 

@@ -119,6 +119,7 @@ def _preview_run(plan: Plan) -> RunPreview:
             label=scoring.headline.label,
             higher_is_better=scoring.headline.higher_is_better,
             qualifier=scoring.qualifier,
+            target=None if scenario.evaluate.target is None else scoring.headline.text(scenario.evaluate.target),
             validation=scenario.data.validation,
         ),
         merged_per_round=plan.merged_per_round,

@@ -118,7 +118,7 @@ def test_a_newer_or_damaged_store_is_named_and_hides_no_other_run(fltui, stored)
 
 def test_looking_at_runs_loads_nothing_heavy(stored):
     code = "import sys, atexit; from fltui.cli.app import main; atexit.register(lambda: print(*sys.modules)); main()"
-    for arguments in (["--help"], ["runs"], ["show", "latest"]):
+    for arguments in (["--help"], ["--version"], ["runs"], ["show", "latest"]):
         loaded = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
         assert not {"torch", "flwr", "numpy", "textual", "paramiko", "pydantic"} & set(
             loaded.stdout.splitlines()[-1].split()

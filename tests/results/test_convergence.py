@@ -2,7 +2,8 @@ import pytest
 
 from fltui_core.common.errors import InputError
 from fltui_core.device.scoring.metrics import METRICS, Metric
-from fltui_core.results.convergence import check_target, first_to_reach, parse_target, rounds_to_converge
+from fltui_core.results.convergence import check_target, parse_target, rounds_to_converge
+from fltui_core.results.scores import first_to_reach
 
 ACCURACY, RMSE, R2 = (METRICS[name] for name in ("accuracy", "rmse", "r2"))
 
