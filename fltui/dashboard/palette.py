@@ -68,7 +68,9 @@ THEMES = [_theme("dark"), _theme("light")]
 def _on_dark(colour: str) -> str:
     """Lightens a colour that was chosen for paper, and keeps its hue. Black becomes white."""
     hue, lightness, saturation = colorsys.rgb_to_hls(*Color.parse(colour).normalized)
-    lighter = colorsys.hls_to_rgb(hue, max(lightness, 1 - lightness, 0.6), saturation)
+    # Two methods may differ only in their lightness, so the lighter colour stays the lighter.
+    lightness = min(0.2 + 0.9 * lightness, 0.85) if saturation else 1 - 0.7 * lightness
+    lighter = colorsys.hls_to_rgb(hue, lightness, saturation)
     return Color(*(round(255 * part) for part in lighter)).hex
 
 

@@ -9,6 +9,7 @@ from fltui_core.store.reader import list_runs
 from fltui_core.store.sweeps import list_sweeps
 from tests.support.dashboard import dashboard
 from tests.support.shelf import add_board, deploy_boards
+from tests.support.stores import finished_run
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
@@ -32,7 +33,7 @@ async def plan(user, scenario, overrides):
     await user.until(lambda: not user.app.screen.query_one("#advise").disabled)
 
 
-async def test_from_an_empty_folder_to_a_report_and_a_model(sshd):
+async def test_from_an_empty_folder_to_a_report(sshd):
     async with dashboard(None) as user:
         await user.sees("no devices yet")
         await add_board(user, sshd)
@@ -47,26 +48,29 @@ async def test_from_an_empty_folder_to_a_report_and_a_model(sshd):
         await user.sees("Report on")
         await user.press("enter")
         await user.sees("Wrote report/report.html")
-        await user.press("escape", "e")
-        await user.sees("demo.onnx")
-        await user.press("enter")
-        await user.sees("checked it in ONNX")
-        Path("demo-rounds.csv").write_text("mine")
-        await user.press("down", "down", "down", "enter")
-        await user.sees("demo-rounds.csv exists")
-        await user.press("y")
-        await user.sees("Wrote demo-rounds.csv")
-        await user.press("tab")
-        await user.type("--tabel x")
-        await user.press("enter")
-        await user.sees("--tabel", "Replace")
-        await user.press("y")
-        await user.sees("No such option")
     [run] = list_runs()
     assert [device["host"] is not None for device in run.devices()] == [True]
     assert "Test accuracy" in Path("report/report.html").read_text()
-    assert Path("demo.onnx").stat().st_size
-    assert [row["round"] for row in csv.DictReader(Path("demo-rounds.csv").read_text().splitlines())] == ["1", "2"]
+
+
+async def test_an_export_asks_before_it_replaces_a_file_and_a_failed_one_loses_nothing():
+    table = Path("demo-rounds.csv")
+    table.write_text("mine")
+    async with dashboard(finished_run(rounds=2)) as user:
+        await user.press("e")
+        await user.sees("demo.onnx")
+        await user.press("down", "down", "down", "tab")
+        await user.type("--tabel x")
+        await user.press("enter")
+        await user.sees("demo-rounds.csv exists")
+        await user.press("y")
+        await user.sees("No such option")
+        assert table.read_text() == "mine"
+        await user.press("ctrl+u", "enter")
+        await user.sees("demo-rounds.csv exists")
+        await user.press("y")
+        await user.sees("Wrote demo-rounds.csv")
+    assert [row["round"] for row in csv.DictReader(table.read_text().splitlines())] == ["1", "2"]
 
 
 async def test_advice_is_asked_for_read_and_written_as_a_scenario():

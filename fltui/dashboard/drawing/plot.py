@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fltui.dashboard.drawing import words
 from fltui.dashboard.drawing.axes import ROUND_AXIS, ChartAxis, metric_axis, time_axis
-from fltui.dashboard.drawing.chart import BAND, ChartLine, chart
+from fltui.dashboard.drawing.chart import ChartLine, chart
 from fltui.dashboard.drawing.lines import Line, box, fit, join, length, say
 from fltui.dashboard.palette import SERIES_COLOURS
 from fltui_core.device.scoring.metrics import Metric
@@ -114,5 +114,5 @@ def _notes(plot: Plot, options: PlotOptions) -> Line:
         notes.append(say(f"log {' and '.join(logs)}", "accent"))
     notes += [say(target_note(plot.metric, target), "muted") for target in plot.targets]
     if any(line.deviations for line in plot.lines):
-        notes.append(say(f"{BAND} ±1 SD of seeds", "muted"))
+        notes.append(say("band ±1 SD of seeds", "muted"))
     return join(notes, " · ")
