@@ -17,6 +17,7 @@ from fltui_core.results.names import setting_name, setting_phrase
 from fltui_core.results.series import Series
 from fltui_core.results.spread import Spread, spread_row
 from fltui_core.results.text import listed
+from fltui_core.scenario.references import CODE_KEYS, is_code
 from fltui_core.scenario.roles import Role
 from fltui_core.store.reader import Row
 
@@ -221,7 +222,18 @@ def _changed_alongside(cells: Sequence[Cell], keys: Sequence[str]) -> Iterator[s
         for key in differing([cell.experiment.given_settings for cell in alike]):
             is_asked = any(_is_within(key, asked) for asked in keys)
             follows_method = role_of(key) == Role.METHOD and any(asked.startswith("algorithm") for asked in keys)
-            if not is_asked and not follows_method and role_of(key) != Role.LABEL:
+            follows_files = key == "versions.code" and not _has_edited_code(alike)
+            if not (is_asked or follows_method or follows_files) and role_of(key) != Role.LABEL:
                 found[setting_name(key)] = None
     if found:
         yield f"These settings differ too, and may explain a gap: {some_of(list(found), _MOST_NAMED)}."
+
+
+def _has_edited_code(cells: Sequence[Cell]) -> bool:
+    """Returns whether two experiments name the same files of the user's, and yet ran different code."""
+
+    def files(settings: Row) -> str:
+        return _identity([settings[key] for key in CODE_KEYS if is_code(settings.get(key))])
+
+    by_files = grouped((cell.experiment.settings for cell in cells), files)
+    return any("versions.code" in differing(alike) for alike in by_files.values())

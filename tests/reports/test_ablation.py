@@ -78,6 +78,14 @@ def test_a_key_may_be_a_table_and_what_changes_with_a_key_is_named():
     assert by("constraints").notes == ["These settings differ too, and may explain a gap: momentum."]
 
 
+def test_a_users_own_method_is_no_other_code_until_its_file_is_edited():
+    stored("fedavg", AHEAD, train={"lr": 0.1})
+    stored("/lab/mine.py:Mine", BEHIND, {"code": "first"}, train={"lr": 0.1})
+    assert by("algorithm.name").notes == []
+    stored("/lab/mine.py:Mine", AHEAD, {"code": "second"}, train={"lr": 0.2})
+    assert by("train.lr").notes == ["These settings differ too, and may explain a gap: code version."]
+
+
 def test_a_repeated_experiment_is_not_averaged_with_the_first():
     for lr in (0.1, 0.1, 0.2):
         point("fedavg", lr, [0.5])
