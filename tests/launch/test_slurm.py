@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 
 from fltui_core import InputError
-from fltui_core.store.manifest import Cluster
+from fltui_core.store.manifest import Cluster, Manifest
 from fltui_core.studies import slurm
 from fltui_core.studies.slurm import slurm_cluster
 from fltui_core.studies.study import load_study
@@ -66,6 +66,7 @@ def test_srun_is_told_the_cores_of_its_job(tmp_path, monkeypatch, given, seen):
     (tmp_path / "srun").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.defpath}")
     monkeypatch.setattr(slurm, "_submit", submit := Mock(return_value={}))
-    slurm.send_to_cluster(Mock(path=tmp_path, id="sweep", entries=list), Cluster("slurm", {"cpus-per-task": "4"}))
+    sweep = Mock(path=tmp_path, id="sweep", current_manifest=lambda: Manifest("empty", []))
+    slurm.send_to_cluster(sweep, Cluster("slurm", {"cpus-per-task": "4"}))
     script = submit.call_args.args[2]._make_submission_file_text("true", "job")
     assert subprocess.check_output(["sh", "-c", script], env=os.environ | given, text=True).strip() == seen
