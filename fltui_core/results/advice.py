@@ -163,10 +163,10 @@ class Advice:
             return
         shown = self._runs[0].shown
         where = " on the clients' own data" if shown.split == "own" else ""
-        deviation = "" if score.std is None else f" ± {shown.metric.text(score.std)}"
+        deviation = "" if score.std is None else f" with a standard deviation of {shown.metric.text(score.std)}"
         yield (
             f"With {values}, the test {shown.metric.label} of {title(self.suggestion)}{where} is "
-            f"{shown.metric.text(score.mean)}{deviation}, over {counted(score.runs, 'seeds')}."
+            f"{shown.metric.text(score.mean)},{deviation} over {counted(score.runs, 'seeds')}."
         )
 
     def _weakest_device(self) -> Iterator[str]:
@@ -198,8 +198,8 @@ class Advice:
         first = self._runs[0]
         rounds = counted(round(fmean(len(run.rounds) for run in self._runs)), "rounds")
         energy_j = self._mean("net_energy_j")
-        spent = f"{_spent(time_s, energy_j)} ({first.record.timing})"
-        yield f"Reaching that takes {rounds}, in which the devices spend {spent}."
+        energy = "" if energy_j is None else f", in which all the devices together use {format_energy(energy_j)}"
+        yield f"Reaching that takes {rounds} and {format_duration(time_s)}{energy} ({first.record.timing})."
         if energy_j is None:
             yield "The joules are not known, because some devices have no known power."
         target = first.record.scenario["evaluate"].get("target")
@@ -223,6 +223,12 @@ class Advice:
         if guesses:
             model = "the weakest devices' model" if guesses[0].model else "the model"
             yield f"Warning: {model} is little or no better than {record.scoring.baseline}. Try more rounds."
+        headline = record.scoring.headline
+        if self._standing.metric != headline:
+            yield (
+                f"Warning: the validation data gives no {headline.label}, so the loss decided. "
+                f"The method with the lowest loss need not have the best {headline.label}."
+            )
         yield from self._lead_lost_on_test()
         if record.tuning:
             yield from (f"Warning: {warning}" for warning in record.tuning.warnings)

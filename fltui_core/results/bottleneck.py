@@ -35,11 +35,11 @@ def bottleneck_of(run: Run, sizing: Plan) -> Bottleneck | None:
         return Bottleneck("memory", f"Memory is the bottleneck: it {keeps('memory')}.")
     if run.record().timing == "measured" and (slowest["mem_pct"] or 0) >= _FULL_PCT:
         used = f"{slowest['mem_pct']:.0f}%"
-        return Bottleneck("memory", f"Memory is the bottleneck: a round's slowest device uses {used} of its own.")
+        return Bottleneck("memory", f"Memory is the bottleneck: a round's slowest device uses {used} of its memory.")
     share = slowest["train_s"] / busy_s
     training = f"a round's slowest device spends {share:.0%} of its time training"
     if held_back["communication"] > held_back["computation"]:
-        cause = f"its limit {keeps('communication')}"
+        cause = f"the communication limit {keeps('communication')}"
         return Bottleneck("link", f"The link is the bottleneck: {cause}. Within that limit, {training}.")
     limit = "".join(f" The {name} limit {keeps(name)}." for name, _ in held_back.most_common(1))
     if share >= 0.5:

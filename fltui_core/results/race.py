@@ -148,7 +148,7 @@ class RaceResult:
             )
         if ending == Ending.OUT_OF_SEEDS:
             return (
-                f"No one method is shown to be the best: after all {seeds}, {titles(self.leading)} are not separated. "
+                f"No method is shown to be the best: after all {seeds}, {titles(self.leading)} are not separated. "
                 f"The best is among them, {_SURE}. Try {title(self.suggestion)}, which has the best mean "
                 f"{self.score_label}{self._quickest()}."
             )

@@ -60,12 +60,15 @@ def cost_sentences(result: RaceResult, training: Training) -> Iterator[str]:
     if not result.suggestion:
         return
     seeds = f"all {len(race.seeds)} seeds"
-    share = f"{trained}, which is {training.rounds / training.full_grid:.0%}"
+    share = f"{trained}. That is {training.rounds / training.full_grid:.0%}"
     if training.full_grid == training.grid_then_seeds:
-        yield f"{share} of running {seeds}."
+        yield f"{share} of running every method with {seeds}."
     else:
         strict = training.rounds / training.grid_then_seeds
-        yield f"{share} of the full grid with {seeds}, and {strict:.0%} of the grid once and then {seeds}."
+        yield (
+            f"{share} of running every setting with {seeds}, "
+            f"and {strict:.0%} of trying each setting once and then running each method with {seeds}."
+        )
     if result.standing.judgement.ending != Ending.OUT_OF_SEEDS:
         return
     best, second, *_ = result.leading

@@ -19,7 +19,7 @@ def why_not_applicable(entry: AlgorithmEntry, scenario: Scenario, registry: Regi
     if settings.resists_attacks:
         return None if scenario.faults.label_flip or scenario.faults.sign_flip else "for attacks"
     if entry.heterogeneity is None:
-        return "needs a server optimiser tuned"
+        return "the server's optimiser would need its own tuning"
     if entry.heterogeneity == "personal":
         own = find_algorithm(scenario.algorithm.name, registry)
         return None if own and own.heterogeneity == "personal" else "for personal models"
