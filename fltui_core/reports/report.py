@@ -57,7 +57,7 @@ def write_report(
         raise InputError(f"There is no style {style!r:.80}.", suggest(str(style), _STYLES))
     chosen = _STYLES[style]
     comparison = comparison.to_publish(chosen.for_paper)
-    setup = setup_paragraph(comparison.experiments)
+    setup = setup_paragraph(comparison.experiments, comparison.race is not None)
     tables = _tables(comparison)
     figures = _figures(comparison)
     if by:
@@ -102,7 +102,7 @@ def write_ablation(comparison: Comparison, keys: Sequence[str], folder: Path) ->
 
 def table_files(comparison: Comparison) -> dict[str, bytes]:
     """Returns the setup paragraph and the tables in each format, by their paths within a report."""
-    return _text_files(setup_paragraph(comparison.experiments), _tables(comparison))
+    return _text_files(setup_paragraph(comparison.experiments, comparison.race is not None), _tables(comparison))
 
 
 def _text_files(setup: str, sections: dict[str, list[Table]]) -> dict[str, bytes]:

@@ -17,6 +17,7 @@ from fltui_core.scenario.datasets import APP, DATASETS, ON_DEVICE
 from fltui_core.store.reader import Row
 
 _MOST_VARIANTS = 8
+_RACE = "The methods were compared on validation data, and only those that could still be the best got more seeds."
 _SOFTWARE = {"fltui": "fltui", "flwr": "Flower", "torch": "PyTorch", "python": "Python"}
 _SELECTIONS = {"energy": "their charge and the joules spent"}
 _TEST_DATA = {
@@ -36,7 +37,7 @@ _PARTITIONS = {
 }
 
 
-def setup_paragraph(experiments: Sequence[Experiment]) -> str:
+def setup_paragraph(experiments: Sequence[Experiment], is_race: bool = False) -> str:
     """Describes the data, methods, training, devices, seeds, software and times. What differs is listed with "or"."""
     methods = [each for each in experiments if not each.is_smallest_model] or experiments
     own = [each for each in methods if each.settings["algorithm.name"] != APP]
@@ -52,6 +53,7 @@ def setup_paragraph(experiments: Sequence[Experiment]) -> str:
         *_if_any(methods, setup_details.other_settings, "Other settings were {}."),
         *_smallest_models(experiments),
         f"Each experiment ran with {_either(methods, _seeds)}.",
+        *([_RACE] if is_race else []),
         f"The server ran {_either(methods, _versions)}.",
         *_if_any(methods, _board_versions, "The boards ran {}."),
         timing_sentence(each.timing for each in methods),
