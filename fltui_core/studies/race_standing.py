@@ -113,13 +113,14 @@ def _outcomes(sweep: Sweep, entries: Sequence[SweepEntry]) -> tuple[dict[int, Fi
 
 def _why_not_started(sweep: Sweep, entry: SweepEntry, trials: Sequence[SweepEntry]) -> Failure:
     error = entry.error or ""
-    if entry.is_refused:
-        return Failure("cannot run here", error, is_refusal=True)
-    for trial in trials:
-        outcome = _outcome(sweep.run(trial.run_id), "in a trial") if trial.run_id else None
-        if isinstance(outcome, Failure) and outcome.is_accident:
-            return outcome
-    return Failure("could not start", error, is_accident=True)
+    outcomes = [_outcome(sweep.run(trial.run_id), "in a trial") for trial in trials if trial.run_id]
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+    accidents = [failure for failure in failures if failure.is_accident]
+    if not entry.is_refused:
+        return accidents[0] if accidents else Failure("could not start", error, is_accident=True)
+    if outcomes and len(failures) == len(outcomes) and not accidents:
+        return Failure("diverged with every setting that was tried", error)
+    return Failure("cannot run here", error, is_refusal=True)
 
 
 def _outcome(run: Run, where: str) -> Finished | Failure | None:

@@ -1,4 +1,4 @@
-"""`fltui advise`, from a user's scenario to the winner's, on the digits."""
+"""`fltui advise`, from a user's scenario to the winner's."""
 
 import json
 import shutil
@@ -13,6 +13,8 @@ from fltui_core.results.race import race_of
 from fltui_core.store.manifest import Cluster
 from fltui_core.store.sweeps import open_run_or_sweep
 from fltui_core.studies.sweeps import start_sweep
+from tests.support.runs import write_scenario
+from tests.support.tasks import regression_data
 
 STILL = """
 from fltui_core import FedAvg
@@ -44,6 +46,25 @@ def scenario():
     Path("code/still.py").write_text(STILL)
     Path("mine.toml").write_text(SCENARIO)
     return "mine.toml"
+
+
+@pytest.mark.slow
+def test_the_lowest_error_wins_and_a_method_whose_trials_all_diverge_is_out(fltui, scenario):
+    write_scenario(
+        "code/tiny.toml",
+        rounds=1,
+        data=regression_data(),
+        clients={"count": 1},
+        train={"optimizer": "sgd", "epochs": 5, "batch_size": 16},
+        tune={"train.lr": [0.02, 0.05]},
+        sweep={"algorithm": [{"name": "still.py:Still"}, {"name": "fedavg"}, {"name": "fedprox", "mu": 1000}]},
+    )
+    advice = json.loads(fltui("advise", "code/tiny.toml", "--seeds", 3, "--json").stdout)
+    assert (advice["best"], advice["metric"], advice["finished"]) == ("fedavg", "rmse", True)
+    assert "FedProx diverged with every setting that was tried, so it is out." in advice["lines"][0]
+    written = fltui_core.load_scenario(advice["file"])
+    assert (written.algorithm.name, written.train.lr) == ("fedavg", advice["settings"]["train.lr"])
+    assert fltui_core.compare([advice["sweep_id"]]).verdicts == advice["lines"][:1]
 
 
 @pytest.mark.slow
@@ -83,6 +104,7 @@ def test_it_names_the_winner_and_writes_a_scenario_that_repeats_its_run(fltui, s
 
     write_bundle(sweep, Path("study.zip"), lambda _warning: None)
     shutil.unpack_archive("study.zip", "unpacked")
+    assert "could still be the best got more seeds" in Path(f"unpacked/{sweep.id}/setup.md").read_text()
     assert race_of(open_run_or_sweep(f"unpacked/{sweep.id}")).verdict == advice["lines"][0]
 
 
