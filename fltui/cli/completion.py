@@ -18,10 +18,10 @@ def scenarios(incomplete: str) -> list[str]:
 
 
 def runs(incomplete: str) -> list[str]:
-    from fltui_core.store.reader import list_runs
-    from fltui_core.store.sweeps import list_sweeps
+    from fltui_core.store.reader import Run, list_runs
+    from fltui_core.store.sweeps import Sweep, list_sweeps
 
-    targets = [*list_runs()[::-1], *list_sweeps()]
+    targets: list[Run | Sweep] = [*list_runs()[::-1], *list_sweeps()]
     words = ["latest", *(target.id for target in targets)]
     if not incomplete[:1].isdigit():  # Names take longer to read, and ids begin with a digit.
         words += filter(None, (target.name() for target in targets))

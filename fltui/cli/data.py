@@ -75,6 +75,7 @@ def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
         label, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn(), console=err
     )
     tasks: dict[str, progress.TaskID] = {}
+    shown = ExitStack()
 
     def show(name: str, done: int, total: int | None) -> None:
         if name not in tasks:
@@ -84,7 +85,7 @@ def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
             tasks[name] = bars.add_task(printable(name), total=total)
         bars.update(tasks[name], completed=done, total=total)
 
-    with ExitStack() as shown:
+    with shown:
         yield show
 
 

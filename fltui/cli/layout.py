@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 
 from rich.cells import cell_len
 
@@ -80,8 +79,8 @@ def fitted(columns: Sequence[Column], width: int, keys: int = 1) -> list[list[Co
 def _squeezed(columns: Sequence[Column], width: int) -> list[Column]:
     """Wraps the columns into `width`. Spare room goes to cells before headers, and first to those that lack least."""
     widths = [column.least_width for column in columns]
-    for measure in map(attrgetter, ("comfortable_width", "width_of_cells", "full_width")):
-        wanted = map(measure, columns)
+    for measure in ("comfortable_width", "width_of_cells", "full_width"):
+        wanted = [getattr(column, measure) for column in columns]
         lacking = sorted((want - widths[place], place) for place, want in enumerate(wanted) if want > widths[place])
         for served, (lack, place) in enumerate(lacking):
             share = max(width - _total(widths), 0) // (len(lacking) - served)
@@ -98,7 +97,7 @@ def _squeezed(columns: Sequence[Column], width: int) -> list[Column]:
 
 def _words(text: str, split_names: bool) -> list[str]:
     """Returns the words, each with the spaces after it. A figure such as "1.2 s to 3.4 s" is one word."""
-    words = []
+    words: list[str] = []
     for word in _WORD.findall(text):
         is_long = cell_len(word.rstrip()) > _LONGEST_WHOLE_WORD
         words += _WITHIN_NAME.split(word) if split_names and is_long else [word]

@@ -144,7 +144,7 @@ def _sweeps_of(listed: list["ListedRun"], chosen: Sweep | None) -> list[Sweep]:
 
 
 def _print_sweeps(sweeps: list[Sweep]) -> None:
-    rows = []
+    rows: list[list[object]] = []
     with doing("Reading the sweeps"):
         for sweep in sweeps:
             try:

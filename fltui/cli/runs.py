@@ -15,7 +15,6 @@ from fltui_core.common.errors import InputError
 from fltui_core.common.units import format_duration, format_energy, format_size
 from fltui_core.device.reading.phrases import some_of
 from fltui_core.launch.programs import program_for
-from fltui_core.results.scores import first_to_reach
 from fltui_core.store.health import damage_of
 from fltui_core.store.reader import Row, Run
 from fltui_core.store.scoring import BASELINE, Scoring
@@ -36,7 +35,7 @@ def show(
         shown = target.runs() if isinstance(target, Sweep) else [target]
         for run in shown:
             record = run.record()
-            details = {
+            details: Row = {
                 "caveats": run.caveats(),
                 "versions": record.versions,
                 "predictions": _predictions(run),
@@ -123,7 +122,7 @@ def _show_run(run: Run, metric: str | None) -> None:
         """SELECT (SELECT count(*) FROM assignments) AS n, group_concat(DISTINCT model) AS models
         FROM (SELECT model FROM assignments UNION ALL SELECT model FROM tasks)"""
     )
-    facts = {
+    facts: dict[str, object] = {
         "run": run.id,
         "name": summary["name"],
         "status": summary["status"] + (f" (pid {summary['pid']})" if summary["pid"] else ""),
@@ -183,6 +182,8 @@ def _describe_target(run: Run) -> str | None:
     target = record.scenario["evaluate"].get("target")
     if target is None:
         return None
+    from fltui_core.results.scores import first_to_reach
+
     metric = record.scoring.headline
     reached = first_to_reach(run.series(metric.name, record.scoring.split), target, metric)
     outcome = "not reached" if reached is None else f"first reached in round {reached}"
@@ -271,7 +272,7 @@ def _show_sweep(sweep: Sweep, metric: str | None) -> None:
     for entry in entries:
         run_summary = summaries.get(entry.run_id)
         if run_summary:
-            results = [run_summary["status"], rounds_cell(run_summary)]
+            results: list[object] = [run_summary["status"], rounds_cell(run_summary)]
             results += [score_cell(run_summary, figures[1]), time_cell(run_summary, figures[2])]
         else:
             results = ["failed" if entry.error else "unreadable" if entry.run_id else "queued"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
@@ -49,10 +50,9 @@ class RunFilter:
     def newest_first(self) -> Iterator[ListedRun]:
         runs = self.sweep.known_runs() if self.sweep else list_runs()
         for run_id, run in sorted({run.id: run for run in runs}.items(), reverse=True):
-            try:
+            record: RunRecord | None = None
+            with suppress(InputError):
                 record = run.record()
-            except InputError:
-                record = None
             name = record.name if record else run.name()
             if self._admits(run_id, name, record):
                 listed = _examined(run, name, record)

@@ -384,8 +384,8 @@ def time_order(run_id: str) -> tuple[bool, str]:
 
 def _latest_result(newest_first: list[Run]) -> Run:
     """Passes over a sweep's trials and baselines, unless there is nothing else."""
-    pooled = None  # It is a baseline only if its sweep has federated runs too.
-    sweep_id = None
+    pooled: Run | None = None  # It is a baseline only if its sweep has federated runs too.
+    sweep_id: str | None = None
     for run in newest_first:
         try:
             record = run.record()
