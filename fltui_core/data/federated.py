@@ -99,7 +99,8 @@ class FederatedData:
         self._public_rows, dealt = _set_aside(corpus, settings.public, random)
         if corpus.users and settings.partition == "natural":
             dealt = dealt[np.isin(corpus.users.train[dealt], _users_that_can_train(corpus, settings))]
-            parts = partitions.by_user(settings.dataset, corpus.users.train[dealt], self.clients)
+            users = corpus.users.train[dealt]
+            parts = partitions.by_user(settings.dataset, users, self.clients, len(self._test_users()))
         else:
             classes = splits.TARGET_RANGES if corpus.has_values else info.classes
             count = _partition_count(settings, self.clients)

@@ -32,14 +32,14 @@ def deal(settings: DataSettings, labels: np.ndarray, classes: int, count: int, r
     return list(random.permutation(len(labels))[: len(labels) // count * count].reshape(count, -1))
 
 
-def by_user(dataset: str, users: np.ndarray, count: int) -> list[np.ndarray]:
-    """Returns the rows of each of the first `count` users."""
+def by_user(dataset: str, users: np.ndarray, count: int, held_out: int) -> list[np.ndarray]:
+    """Returns the rows of each of the first `count` users. `held_out` counts the users that are only tested on."""
     rows_by_user = rows_by_owner(users)
     if count > len(rows_by_user):
-        raise InputError(
-            f"{dataset} has {len(rows_by_user):,} users, too few for {count:,} clients with natural partitions.",
-            'Lower clients.count, or set data.partition = "iid".',
-        )
+        problem = f"{dataset} has {len(rows_by_user):,} users, too few for {count:,} clients with natural partitions."
+        if held_out:
+            problem += f" Testing holds out {held_out:,} more, and data.split can change that."
+        raise InputError(problem, 'Lower clients.count, or set data.partition = "iid".')
     return rows_by_user[:count]
 
 

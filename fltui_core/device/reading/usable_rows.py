@@ -76,9 +76,15 @@ class UsableRows:
 
     def _no_samples(self, rows: int) -> BadData:
         if rows:
-            between = " between pauses in the recording" if self._notes.pauses else ""
-            keys = "data.window or data.horizon" if self._options.horizon else "data.window"
-            return BadData(f"no user has {self._span:,} complete rows in a row{between}", f"Lower {keys}.")
+            problem = f"no user has {self._span:,} complete rows in a row"
+            fix = "Lower data.window or data.horizon." if self._options.horizon else "Lower data.window."
+            if not self._notes.pauses:
+                return BadData(problem, fix)
+            return BadData(
+                f"{problem} between pauses in the recording",
+                f"{fix} If windows should span the pauses, keep the rows in order, and move the time's column from "
+                "data.time to data.drop.",
+            )
         worst = max((entry for entry in self._notes.left_out if entry.what == "rows"), key=lambda entry: entry.count)
         return BadData(
             f"every row has a missing value; in {worst.count:,}, {worst.reason}", 'Try data.missing = "fill".'
