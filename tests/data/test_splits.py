@@ -43,6 +43,9 @@ def owners(samples):
         (lambda age, life: 1 - (age + 1) / life, {}),
         (lambda age, life: "failing" if life - age < 6 else "sound", {}),
         (lambda age, life: life - 1 - age, {"task": "regression", "time": None}),
+        (lambda age, life: age - life, {"task": "regression", "time": None}),
+        (lambda age, life: "failing" if life > 52 and life - age < 3 else "sound", {}),
+        (lambda age, life: min(life - age, 9) if life > 45 else 9, {"task": "regression"}),
     ],
 )
 def test_machines_that_run_until_they_fail_are_held_out_whole(label, keys):
@@ -52,6 +55,17 @@ def test_machines_that_run_until_they_fail_are_held_out_whole(label, keys):
     assert owners(data.test) == set(map(int, description.test_users)) and len(description.test_users) == 2
     assert not owners(data.test) & set().union(*(owners(data.shard(client)) for client in range(8)))
     assert all(data.held_out(client) for client in range(8))
+    assert data.test.y.min() < data.test.y.max()
+
+
+def test_shuffled_rows_with_no_times_still_show_machines():
+    headings, *lines = machines(lambda age, life: min(life - age, 30)).splitlines()
+    text = "\n".join([headings, *np.random.default_rng(0).permutation(lines)])
+    keys = {"user": "unit", "inputs": ["a"], "task": "regression"}
+    assert table(text, 8, **keys).description.split == "users"
+    with pytest.raises(InputError, match=r"8 users, too few for 10 .* holds out 2 more"):
+        table(text, 10, **keys)
+    assert table(machines(lambda age, life: age % 7), 10, **keys).description.split == "random"
 
 
 def test_validation_data_is_whole_machines_or_else_covers_every_age():
@@ -66,8 +80,16 @@ def test_validation_data_is_whole_machines_or_else_covers_every_age():
         assert validation and not train & validation
 
 
-def test_where_the_data_cannot_tell_the_lines_on_offer_work():
-    text = machines(lambda age, life: round(age / life + 0.05 * np.sin(age * age), 3))
+@pytest.mark.parametrize(
+    "label",
+    [
+        lambda age, life: age / life + 0.05 * np.sin(age * age),
+        lambda age, life: np.exp(9 * (age + 1 - life) / life) + 0.01 * np.sin(age * age),
+        lambda age, life: min(life - age, 10) + 0.3 * np.sin(age * age),
+    ],
+)
+def test_where_the_data_cannot_tell_the_lines_on_offer_work(label):
+    text = machines(lambda age, life: round(label(age, life), 3))
     with pytest.raises(InputError, match="keeps rising or falling") as refusal:
         table(text, **MACHINES)
     offered = re.findall(r'data\.split = "(\w+)"', refusal.value.fix)

@@ -31,6 +31,7 @@ class TableSplit:
         self._notes = notes
         self._users = users
         self._starts = starts
+        self._y = y
         self._classes = y if y.ndim == 1 else None
         self._blocks = self._classes if blocks is None else blocks
         self._length = options.window or 1
@@ -64,11 +65,19 @@ class TableSplit:
             train, test = recordings.hold_out(options.test)
         else:
             users = self._users if has_users or self._classes is None else None
-            test = splitting.held_out(replace(options, split=self.name), users, self._classes)
+            classes = self._target_changes() if self.name == "users" and self._classes is None else self._classes
+            test = splitting.held_out(replace(options, split=self.name), users, classes)
             train = ~test
         if not (train.any() and test.any()):
             raise BadData("has too few samples of each class or user to hold any out for testing", self._fix(has_users))
         return train, test
+
+    def _target_changes(self) -> np.ndarray:
+        """Gives 1 to the samples of users whose target changes, so that not only healthy machines are tested on."""
+        changes = np.zeros(len(self._y), np.uint8)
+        for rows in splitting.rows_by_owner(self._users):
+            changes[rows] = np.ptp(self._y[rows], axis=0).any()
+        return changes
 
     def _fix(self, has_users: bool) -> str:
         if self._options.horizon:
