@@ -71,7 +71,7 @@ def _on_dark(colour: str) -> str:
     # Two methods may differ only in their lightness, so the lighter colour stays the lighter.
     lightness = min(0.2 + 0.9 * lightness, 0.85) if saturation else 1 - 0.7 * lightness
     lighter = colorsys.hls_to_rgb(hue, lightness, saturation)
-    return Color(*(round(255 * part) for part in lighter)).hex
+    return "#" + "".join(f"{round(255 * part):02X}" for part in lighter)
 
 
 @cache

@@ -69,7 +69,7 @@ def assert_whole(user):
         for line in user.screen.splitlines():
             assert sum(map(line.count, "╭┏╰┗")) == sum(map(line.count, "╮┓╯┛")), user.screen
     for widget in screen.query("*"):
-        assert widget.region.right <= 80 and not widget.max_scroll_x, f"{widget}\n{user.screen}"
+        assert widget.region.right <= 80 and not widget.show_horizontal_scrollbar, f"{widget}\n{user.screen}"
         assert widget.region.bottom <= 24 or widget.parent.allow_vertical_scroll, f"{widget}\n{user.screen}"
 
 
