@@ -36,7 +36,7 @@ from fltui_core.probes.data_summary import require_same_reading
 from fltui_core.remote.access import Access
 from fltui_core.store.checkpoints import Checkpoints
 from fltui_core.store.folder import writing_to
-from fltui_core.store.reader import Run, runs_folder
+from fltui_core.store.reader import Run, id_prefix, runs_folder
 from fltui_core.store.tuning import TuningResult
 from fltui_core.store.undo import prepare_undo, undo_resume
 from fltui_core.store.writer import Store
@@ -80,7 +80,7 @@ def create_run(
 ) -> Iterator[tuple[Run, int]]:
     """Writes a new run's folder, and yields the run with the file descriptor of its lock."""
     now = datetime.now(UTC)
-    run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond * 256 // 10**6:02x}{secrets.token_hex(1)}"
+    run_id = id_prefix(now) + secrets.token_hex(1)
     draft = Run((folder or runs_folder()) / f".{run_id}")  # The folder stays hidden until it is complete.
     require_local_disk(draft.path)
     with writing_to(draft.path.parent):
