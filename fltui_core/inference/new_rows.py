@@ -141,7 +141,7 @@ class NewRows:
         """Marks the rows that data.missing drops, given each column's missing cells, or refuses them."""
         for cells, is_missing in missing:
             if self._options.missing in (None, "refuse") and is_missing.any():
-                line = cells.series.index[is_missing.argmax()]
+                line = cells.series.index[int(is_missing.argmax())]
                 raise BadData(f"line {line}: '{cells.heading}' is blank or missing", _TO_FILL)
         is_incomplete = np.logical_or.reduce([is_missing for _, is_missing in missing])
         return is_incomplete if self._options.missing == "drop" else np.zeros_like(is_incomplete)

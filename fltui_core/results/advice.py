@@ -156,7 +156,7 @@ class Advice:
         if not self._candidate:
             return
         chosen = {"algorithm.name": self.scenario["algorithm.name"]} | self._candidate.values | self.settings
-        values = listed([f"{key} = {short_name(setting_text(value))}" for key, value in chosen.items()])
+        values = listed([f"{key} = {short_name(str(setting_text(value)))}" for key, value in chosen.items()])
         score = self.test_score
         if not score:
             yield f"The settings of {title(self.suggestion)} so far are {values}."

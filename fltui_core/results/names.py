@@ -165,7 +165,7 @@ def find_renames(names: Mapping[str, str], settings: Iterable[Row]) -> Renames:
     """Finds the values that the user means. Each is known as the scenario has it, or by its published name."""
     values = dict.fromkeys((key, one[key]) for one in settings for key in _RENAMEABLE if key in one)
     usual = {(key, value): basename(str(published_name(key, value))) for key, value in values}
-    renames = {}
+    renames: dict[tuple[str, str], str] = {}
     for old, new in names.items():
         wanted = old.strip().casefold()
         spellings = {found: (found[1], basename(found[1]), name) for found, name in usual.items()}

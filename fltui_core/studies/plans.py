@@ -88,7 +88,7 @@ def _in_planners(result_of: Callable[[int], T], groups: list[list[int]], planner
         waiting.writelines(place.to_bytes(_PLACE_BYTES) for place in range(len(groups)))
 
     def plan_groups() -> dict[int, T]:
-        results = {}
+        results: dict[int, T] = {}
         while place := os.read(reading, _PLACE_BYTES):
             results |= {number: result_of(number) for number in groups[int.from_bytes(place)]}
         return results

@@ -84,14 +84,16 @@ def _figure(ablation: Ablation, lines: Mapping[str, Sequence[Cell]], across: int
 
 def _join(axes: Axes, line: Sequence[Cell], xs: Sequence[float], look: Look) -> None:
     ys = [cell.score.mean if cell.score else float("nan") for cell in line]
-    axes.plot(xs, ys, linewidth=1, **look | {"marker": ""})
+    unmarked: Look = look | {"marker": ""}
+    axes.plot(xs, ys, linewidth=1, **unmarked)
 
 
 def _draw_point(axes: Axes, cell: Cell, x: float, look: Look) -> None:
     if cell.score is None:
         axes.plot(x, 0.03, marker="x", color=look["color"], transform=axes.get_xaxis_transform())
         return
-    axes.plot(x, cell.score.mean, **look | {"linestyle": ""})
+    unjoined: Look = look | {"linestyle": ""}
+    axes.plot(x, cell.score.mean, **unjoined)
     if cell.low is not None and cell.high is not None:
         axes.vlines(x, cell.low, cell.high, color=look["color"], linewidth=1)
 
