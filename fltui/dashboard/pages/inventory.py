@@ -176,9 +176,10 @@ class InventoryPage(Browsing["DeviceStatus"]):
             self.view.device_command = ""
         if outcomes:
             tell(self.app, f"{command.title()}: {sum(done.ok for done in outcomes)} of {count} {_SUCCESS[command]}.")
-            types = found_types(outcomes)
-            if types and await self.app.push_screen_wait(Confirm("Write", _types_question(types))):
-                await self._do(self._inventory_status.write_types, types)
+            if types := found_types(outcomes):
+                agreed = await self.app.push_screen_wait(Confirm("Write", _types_question(types)))
+                if agreed:
+                    await self._do(self._inventory_status.write_types, types)
 
     async def _do(self, task: Callable[..., T], *arguments: object) -> T | None:
         """Runs `task` in the background, and shows its error if it fails."""
