@@ -1,6 +1,6 @@
 """Times a tuned comparison of methods: `fltui advise` beside the full grid and all the seeds on pfl-research.
 
-python -m benchmarks.peers.tuned [fltui | pfl]        # needs MNIST, and the `bench` extra
+python -m benchmarks.peers.tuned [fltui | pfl]        # needs MNIST, and pfl as `make bench` installs it
 
 Each side is one command, and its CPU time includes its start-up and every process that it starts.
 """
