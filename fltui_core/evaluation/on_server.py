@@ -1,14 +1,16 @@
 """Scores a round's models on the server, which has the test and validation data."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from flwr.app import ArrayRecord
 
 from fltui_core.algorithms.records import from_record
 from fltui_core.data.corpus import Samples
-from fltui_core.evaluation.run_models import RunModels, States
+from fltui_core.evaluation.run_models import RunModels, States, is_same_network
 from fltui_core.evaluation.score_sheet import ScoreSheet
 from fltui_core.evaluation.scores import ClientScore, Score
+from fltui_core.models.builder import Predictor
 from fltui_core.store.scoring import Scoring
 
 
@@ -20,6 +22,7 @@ class ServerScorer:
         self._evaluator = models.evaluator
         self._data = models.strategy.data
         self._last_clients: tuple[ArrayRecord, list[ClientScore]] | None = None
+        self._last_test: tuple[Predictor, Score] | None = None  # of the global model
         # The shared test set would have to go through every client's model, and it is not the headline.
         self._tests_only_with_details = scoring.split == "own" and not scoring.global_model
 
@@ -54,7 +57,9 @@ class ServerScorer:
     def test_score(self, arrays: ArrayRecord) -> Score:
         """Returns the global model's score on the shared test set or, without one, the mean of the clients' models'."""
         if self._scoring.global_model:
-            return self._evaluator.test(self._models.global_model(arrays))
+            model = self._models.global_model(arrays)
+            self._last_test = model, self._evaluator.test(model)
+            return self._last_test[1]
         mean = Score.mean(client.test for client in self.client_scores(arrays) if client.test)
         if self._models.strategy.has_probabilities:
             return mean
@@ -67,7 +72,7 @@ class ServerScorer:
         scores = []
         pools_validation = self._scoring.validates and self._scoring.split != "own"
         for model, clients in self._models.distinct_models(from_record(arrays), self._states):
-            test = self._evaluator.local_score(model, self._data.test)
+            test = self._on_shared_test(model)
             for client in clients:
                 local = self._evaluator.local_score(model, self._data.held_out(client))
                 validation = self._data.validation_of(client) if pools_validation else None
@@ -76,6 +81,12 @@ class ServerScorer:
         if not self._scoring.global_model:  # The test score needs them too.
             self._last_clients = arrays, scores
         return scores
+
+    def _on_shared_test(self, model: Predictor) -> Score | None:
+        """Scores a client's model. That is often the global model, which has just been scored."""
+        if self._last_test and is_same_network(model, self._last_test[0]):
+            return replace(self._last_test[1], totals={})
+        return self._evaluator.local_score(model, self._data.test)
 
     def _validate(self, arrays: ArrayRecord) -> Score:
         """Scores the same models as the headline does, in the same way, but on validation data."""

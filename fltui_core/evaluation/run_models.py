@@ -11,6 +11,7 @@ from fltui_core.algorithms.base import Algorithm
 from fltui_core.algorithms.records import from_record
 from fltui_core.algorithms.traits import overrides
 from fltui_core.device.link.wire import Arrays
+from fltui_core.device.models.network import Network
 from fltui_core.device.models.spec import ModelSpec
 from fltui_core.evaluation.evaluator import Evaluator
 from fltui_core.models import trials
@@ -102,6 +103,15 @@ class _Exportable(Protocol):
 def tensors_of(model: Predictor) -> Arrays | None:
     """Returns a model's tensors for use without fltui, or None if it is only a function."""
     return model.exported() if isinstance(model, _Exportable) else None
+
+
+def is_same_network(one: Predictor, other: Predictor) -> bool:
+    """Returns whether both are the same built-in network, with the same weights and statistics."""
+    if type(one) is not Network or type(other) is not Network or one.context.spec != other.context.spec:
+        return False
+    ours = one.exported()
+    theirs = other.exported()
+    return ours.keys() == theirs.keys() and is_part_of(ours, theirs)
 
 
 def is_part_of(arrays: Mapping[str, np.ndarray], others: Mapping[str, np.ndarray]) -> bool:
