@@ -9,8 +9,8 @@ from fltui.dashboard.drawing.plot import Plot, PlotLine, PlotOptions, plot_panel
 from fltui_core.device.scoring.metrics import METRICS
 from fltui_core.results.sweep_review import Group, SweepReview
 from fltui_core.watch.plotting import moved_cursor, smoothed, value_at
-from tests.support.dashboard import dashboard, two_methods
-from tests.support.stores import finished_run
+from tests.support.dashboard import dashboard
+from tests.support.stores import finished_run, two_methods
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 

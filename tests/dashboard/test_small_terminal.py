@@ -8,9 +8,9 @@ from fltui.dashboard.dialogs import Dialog
 from fltui.dashboard.pages.device import DevicePage
 from fltui_core.common.errors import FltuiError
 from fltui_core.watch.inventory_status import InventoryStatus
-from tests.support.dashboard import dashboard, two_methods
+from tests.support.dashboard import dashboard
 from tests.support.sshd import write_inventory
-from tests.support.stores import RunWriter
+from tests.support.stores import RunWriter, two_methods
 
 PAGES = {  # the keys that open each, and what appears last
     "1": "4 devices",

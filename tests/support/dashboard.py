@@ -3,12 +3,8 @@
 import asyncio
 import re
 import time
-from contextlib import asynccontextmanager
 
 from textual import events
-
-from fltui.dashboard.app import Dashboard
-from tests.support.stores import finished_run, write_sweep
 
 PATIENCE_S = 180
 
@@ -52,31 +48,3 @@ class User:
         await self.pilot.pause()  # for the layout to settle
         y, line = next((y, line) for y, line in enumerate(self.screen.splitlines()) if text in line)
         await self.pilot.click(offset=(line.index(text), y))
-
-
-def two_methods(*other_entries):
-    """Writes a sweep in which FedProx is clearly ahead of FedAvg, over three seeds that start 0.1 apart."""
-    entries = []
-    for method, first, last in (("fedavg", 0.2, 0.7), ("fedprox", 0.4, 0.9)):
-        for seed in range(3):
-            values = {"algorithm.name": method, "seed": seed}
-            run = finished_run(
-                f"20260101-10000{len(entries)}-study",
-                2,
-                sample_s=None,
-                scenario={"seed": seed, "algorithm": {"name": method}},
-                series={(None, "test", "accuracy"): {1: first + seed / 10, 2: last + seed * last / 100}},
-                sweep_id="sweep-20260101-120000-study",
-                sweep_values=values,
-            )
-            entries.append((values, run))
-    return write_sweep([*entries, *other_entries])
-
-
-@asynccontextmanager
-async def dashboard(run, size=(80, 24), **options):
-    async with Dashboard(run, **options).run_test(size=size, notifications=True) as pilot:
-        user = User(pilot)
-        if run:
-            await user.sees("round ")
-        yield user

@@ -263,3 +263,31 @@ def write_sweep(entries, sweep_id="sweep-20260101-120000-study"):
     name = sweep_id.split("-", 3)[-1]
     sweep.write(Manifest(name, [SweepEntry(values, run.id if run else None) for values, run in entries]))
     return sweep
+
+
+def two_methods(*other_entries):
+    """Writes a sweep in which FedProx is clearly ahead of FedAvg, over three seeds that start 0.1 apart."""
+    entries = []
+    for method, first, last in (("fedavg", 0.2, 0.7), ("fedprox", 0.4, 0.9)):
+        for seed in range(3):
+            values = {"algorithm.name": method, "seed": seed}
+            run = finished_run(
+                f"20260101-10000{len(entries)}-study",
+                2,
+                sample_s=None,
+                scenario={"seed": seed, "algorithm": {"name": method}},
+                series={(None, "test", "accuracy"): {1: first + seed / 10, 2: last + seed * last / 100}},
+                sweep_id="sweep-20260101-120000-study",
+                sweep_values=values,
+            )
+            entries.append((values, run))
+    return write_sweep([*entries, *other_entries])
+
+
+@asynccontextmanager
+async def dashboard(run, size=(80, 24), **options):
+    async with Dashboard(run, **options).run_test(size=size, notifications=True) as pilot:
+        user = User(pilot)
+        if run:
+            await user.sees("round ")
+        yield user
