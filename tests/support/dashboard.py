@@ -3,8 +3,11 @@
 import asyncio
 import re
 import time
+from contextlib import asynccontextmanager
 
 from textual import events
+
+from fltui.dashboard.app import Dashboard
 
 PATIENCE_S = 180
 
@@ -48,3 +51,12 @@ class User:
         await self.pilot.pause()  # for the layout to settle
         y, line = next((y, line) for y, line in enumerate(self.screen.splitlines()) if text in line)
         await self.pilot.click(offset=(line.index(text), y))
+
+
+@asynccontextmanager
+async def dashboard(run, size=(80, 24), **options):
+    async with Dashboard(run, **options).run_test(size=size, notifications=True) as pilot:
+        user = User(pilot)
+        if run:
+            await user.sees("round ")
+        yield user

@@ -282,12 +282,3 @@ def two_methods(*other_entries):
             )
             entries.append((values, run))
     return write_sweep([*entries, *other_entries])
-
-
-@asynccontextmanager
-async def dashboard(run, size=(80, 24), **options):
-    async with Dashboard(run, **options).run_test(size=size, notifications=True) as pilot:
-        user = User(pilot)
-        if run:
-            await user.sees("round ")
-        yield user
