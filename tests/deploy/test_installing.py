@@ -196,6 +196,7 @@ def test_a_failed_or_interrupted_deploy_leaves_the_old_one(bare_board, index, ss
     assert installed(bare_board(), "torch") == ["2.9.1"]
 
 
+@pytest.mark.long
 def test_a_board_with_no_internet_gets_wheels_downloaded_here(bare_board, index):
     index.add("torch", "2.9.1")
     assert deploy(bare_board(online=False)).problems == []

@@ -18,6 +18,7 @@ from tests.support.sshd import complaint, json_rows, wait_until, write_inventory
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_it_trains_for_a_current_server_after_nothing_but_deploy(sshd, fltui, old_python, tmp_path):
     (tmp_path / "bin").mkdir()
     for program in ["/bin/sh", "/bin/rm", "/bin/sync"]:

@@ -102,6 +102,7 @@ def test_a_sweep_follows_imported_modules_and_starting_weights(library):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_sweep_on_changed_data_trains_afresh_and_its_runs_are_not_averaged_with_the_old():
     write_data()
     old = run_scenario(write_scenario(sweep={"seed": [0, 1]}, **CUSTOM_DATA))

@@ -108,6 +108,7 @@ def test_rank_saves_bytes_and_only_fewer_layers_save_much_work(tables):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_link_budget_gives_ranks_and_clients_that_can_afford_nothing_may_sit_out(tables):
     with open("links.csv", "w") as file:
         file.write("name,gflops,down,up,memory\n" + "".join(f"d{n},1,{n}kbps,{n}kbps,4GB\n" for n in (100, 30, 1)))

@@ -42,6 +42,7 @@ def test_an_optimisers_state_counts_once_for_each_copy_of_the_weights():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_board_is_measured_once_and_its_times_decide_its_model(fltui, sshd):
     write_inventory(sshd.device("pi"))
     tables = {"algorithm": {"name": "sheterofl", "levels": [0.5]}, "constraints": {"computation": "1h"}}

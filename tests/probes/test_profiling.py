@@ -73,6 +73,7 @@ def test_a_gpus_rates_are_found_from_a_prior_with_other_proportions(monkeypatch)
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_profile_is_saved_published_and_set_beside_a_run(few_workloads, fltui, sshd):
     tools = Path("tools").absolute()
     tools.mkdir()
