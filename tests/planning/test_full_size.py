@@ -26,7 +26,7 @@ REAL_SIZES = {
     "stackoverflow": {"users": 500, "sentences": 400, "vocabulary": 10_000},  # Only the clients' users are read.
 }
 ETT_COLUMNS = ["HUFL", "HULL", "MUFL", "MULL", "LUFL", "LULL", "OT"]
-# Under these limits a method has fewer than three sizes of different cost, as docs/results/pracmhbench.md explains.
+# Under these limits a method has fewer than three sizes of different cost.
 WIDTH, DEPTH = ("fjord", "sheterofl", "fedrolex"), ("fedepth", "inclusivefl", "depthfl")
 TOPOLOGY = ("fedproto", "fed-et")
 FEWER_SIZES = {
